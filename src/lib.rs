@@ -25,13 +25,7 @@ pub mod process;
 
 pub mod template;
 
-pub mod event;
+pub mod types;
 
-pub mod message;
-pub mod stop;
-
-pub mod arguments;
-pub mod error;
-
-pub mod mask;
+pub mod secrets;
 pub mod text;

@@ -12,24 +12,37 @@ const LONGEST_PADDING: usize = 12;
 
 /// Whether a terminal would take `c` as an order, and not as text.
 fn steers(c: char) -> bool {
-    (c.is_control() && c != '\n' && c != '\t') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    (c.is_control() && c != '\n' && c != '\t')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Prose that cannot steer a terminal. Lines, tabs, emoji and every script stay as they are.
-pub fn harmless(text: &str) -> Cow<'_, str> {
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
     if !text.contains(steers) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());
     for c in text.chars().filter(|&c| c != '\r') {
-        if steers(c) { shown.push_str(&name_of(c)) } else { shown.push(c) }
+        if steers(c) {
+            shown.push_str(&name_of(c))
+        } else {
+            shown.push(c)
+        }
     }
     shown.into()
 }
 
 /// The same JSON value, spelt so that it cannot steer a terminal.
 pub fn escaped_json(json: &str) -> String {
-    json.chars().map(|c| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() }).collect()
+    json.chars()
+        .map(|c| {
+            if steers(c) {
+                format!("\\u{:04x}", u32::from(c))
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }
 
 /// One line in which every character of `text` can be seen.
@@ -55,7 +68,8 @@ pub fn visible(text: &str) -> String {
 fn is_invisible(c: char) -> bool {
     let blank = matches!(
         c,
-        '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}' | '\u{fff9}'..='\u{fffc}'
+        '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}' | '\u{fff9}'
+            ..='\u{fffc}'
     );
     let accent = c.is_alphabetic() || ('\u{300}'..='\u{36f}').contains(&c);
     blank || c.is_control() || c.is_whitespace() || (c.width() == Some(0) && !accent)
@@ -89,7 +103,11 @@ pub fn clip(text: &str, columns: usize) -> Cow<'_, str> {
 /// `text` as one shell word that a person can paste.
 pub fn shell_word(text: &str) -> Cow<'_, str> {
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-+=./:,@%".contains(c);
-    if !text.is_empty() && text.chars().all(plain) { text.into() } else { single_quoted(text).into() }
+    if !text.is_empty() && text.chars().all(plain) {
+        text.into()
+    } else {
+        single_quoted(text).into()
+    }
 }
 
 /// Always quoted, unlike `shlex`'s words, so that it is never a keyword or an assignment.
@@ -104,7 +122,9 @@ pub fn without_bom(bytes: &[u8]) -> &[u8] {
 /// The candidates that look like `word`, best first.
 pub fn similar<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let word = clip(word, 200);
-    let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
+    let scored = candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
     let mut near: Vec<_> = scored.filter(|(score, _)| *score > 0.75).collect();
     near.sort_by(|a, b| b.0.total_cmp(&a.0));
     near.into_iter().map(|(_, candidate)| candidate).collect()
@@ -126,21 +146,30 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// SHA-256, in hexadecimal.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    Sha256::digest(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// Half of a SHA-256, for large sets.
 pub fn digest_bits(bytes: impl AsRef<[u8]>) -> u128 {
-    Sha256::digest(bytes).iter().take(16).fold(0, |bits, &byte| bits << 8 | u128::from(byte))
+    Sha256::digest(bytes)
+        .iter()
+        .take(16)
+        .fold(0, |bits, &byte| bits << 8 | u128::from(byte))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{clip, harmless, visible};
+    use super::{clip, escape_controls, visible};
 
     #[test]
     fn prose_keeps_its_scripts_and_loses_its_control_sequences() {
-        assert_eq!(harmless("Ọ̀yọ́ 👩‍💻\r\n\x1b[2J\u{9b}\u{202e}"), "Ọ̀yọ́ 👩‍💻\n⟨ESC⟩[2J⟨U+009B⟩⟨U+202E⟩");
+        assert_eq!(
+            escape_controls("Ọ̀yọ́ 👩‍💻\r\n\x1b[2J\u{9b}\u{202e}"),
+            "Ọ̀yọ́ 👩‍💻\n⟨ESC⟩[2J⟨U+009B⟩⟨U+202E⟩"
+        );
     }
 
     #[test]
@@ -151,6 +180,9 @@ mod tests {
 
     #[test]
     fn clipping_counts_columns() {
-        assert_eq!([clip("東京都", 5), clip("東京都", 6), clip("abcd", 3)], ["東京…", "東京都", "ab…"]);
+        assert_eq!(
+            [clip("東京都", 5), clip("東京都", 6), clip("abcd", 3)],
+            ["東京…", "東京都", "ab…"]
+        );
     }
 }

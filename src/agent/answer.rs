@@ -1,10 +1,10 @@
 //! Whether a reply can be used, and whether an answer meets its schema.
 
-use crate::arguments::Json;
-use crate::error::{Error, Result};
-use crate::mask::Masker;
-use crate::message::{Finish, Reply, ToolChoice};
+use crate::secrets::Masker;
 use crate::tool::Schema;
+use crate::types::arguments::Json;
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::{Finish, Reply, ToolChoice};
 
 pub struct Answer {
     pub text: String,
@@ -14,14 +14,14 @@ pub struct Answer {
 /// Refuses a reply that is not whole. None of its calls may run.
 pub fn check_whole(reply: &Reply) -> Result<()> {
     match &reply.finish {
-        Finish::Refused(words) => Err(Error::model("refusal", format!("the model refused: {words}"))),
-        Finish::Filtered => Err(Error::model("content_filter", "the provider's content filter stopped the reply")),
+        Finish::Refused(words) => Err(Error::model(ErrorKind::Refusal, format!("the model refused: {words}"))),
+        Finish::Filtered => Err(Error::model(ErrorKind::ContentFilter, "the provider's content filter stopped the reply")),
         Finish::Length => {
-            Err(Error::model("length", "the reply was cut by the token limit")
+            Err(Error::model(ErrorKind::Length, "the reply was cut by the token limit")
                 .hint("raise --max-tokens, or ask for less"))
         }
         Finish::Complete if reply.message.calls.is_empty() && reply.message.text.trim().is_empty() => {
-            Err(Error::model("empty_answer", "the model answered with nothing").hint(
+            Err(Error::model(ErrorKind::EmptyAnswer, "the model answered with nothing").hint(
                 "the prompt may be too long for its context, or the server dropped a call that it could not read",
             ))
         }
@@ -33,14 +33,18 @@ pub fn check_whole(reply: &Reply) -> Result<()> {
 pub fn check_choice(reply: &Reply, choice: &ToolChoice) -> Result<()> {
     let calls = &reply.message.calls;
     let problem = match choice {
-        ToolChoice::None if !calls.is_empty() => "the model called a tool, though none was allowed".to_owned(),
-        ToolChoice::Required if calls.is_empty() => "the model called no tool, though one was required".to_owned(),
+        ToolChoice::None if !calls.is_empty() => {
+            "the model called a tool, though none was allowed".to_owned()
+        }
+        ToolChoice::Required if calls.is_empty() => {
+            "the model called no tool, though one was required".to_owned()
+        }
         ToolChoice::Named(name) if !calls.iter().any(|call| call.name == *name) => {
             format!("the model did not call `{name}`")
         }
         _ => return Ok(()),
     };
-    Err(Error::model("tool_choice", problem)
+    Err(Error::model(ErrorKind::ToolChoice, problem)
         .hint("this server may ignore `tool_choice`; say in the prompt what you want"))
 }
 
@@ -54,5 +58,8 @@ pub fn conform(text: &str, schema: &Schema, masker: &Masker) -> Result<Answer, S
     let text = fenced.unwrap_or(text);
     let data = Json::parse(text).map_err(|cause| format!("it is not JSON ({cause})"))?;
     schema.check(&data.value(), masker)?;
-    Ok(Answer { text: text.to_owned(), data: Some(data) })
+    Ok(Answer {
+        text: text.to_owned(),
+        data: Some(data),
+    })
 }

@@ -5,8 +5,8 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use crate::event::{Call, Event};
-use crate::message::{Assistant, Message, ToolCall};
+use crate::types::event::{Call, Event};
+use crate::types::message::{Assistant, Message, ToolCall};
 
 const NEVER_RAN: &str = "This call was not run: the user moved on without approving it.";
 
@@ -31,18 +31,19 @@ pub struct OpenCall {
 }
 
 impl OpenCall {
-    pub const OUTCOME_UNKNOWN: &str =
-        "The run was cut short while this call was running, so its outcome is unknown. It was not repeated.";
+    pub const OUTCOME_UNKNOWN: &str = "The run was cut short while this call was running, so its outcome is unknown. It was not repeated.";
 }
 
 impl Conversation {
     pub fn apply(&mut self, event: Event) {
         match event {
-            Event::Message { message: Message::Tool { tool_call_id, content } }
-                if self.open.contains_key(&tool_call_id) =>
-            {
-                self.answer(&tool_call_id, content)
-            }
+            Event::Message {
+                message:
+                    Message::Tool {
+                        tool_call_id,
+                        content,
+                    },
+            } if self.open.contains_key(&tool_call_id) => self.answer(&tool_call_id, content),
             Event::Message { message } => {
                 self.reminded = false;
                 self.push(message);
@@ -57,7 +58,11 @@ impl Conversation {
                     open.shown.get_or_insert(call);
                 }
             }
-            Event::Started { id, .. } => self.open.get_mut(&id).into_iter().for_each(|open| open.started = true),
+            Event::Started { id, .. } => self
+                .open
+                .get_mut(&id)
+                .into_iter()
+                .for_each(|open| open.started = true),
             Event::Result(call) => self.answer(&call.id, call.output.unwrap_or_default()),
             _ => {}
         }
@@ -74,10 +79,12 @@ impl Conversation {
 
     /// Also the results of a step that is not over.
     pub fn so_far(&self) -> Vec<Message> {
-        let ended = self
-            .open
-            .iter()
-            .filter_map(|(id, open)| Some(Message::Tool { tool_call_id: id.clone(), content: open.result.clone()? }));
+        let ended = self.open.iter().filter_map(|(id, open)| {
+            Some(Message::Tool {
+                tool_call_id: id.clone(),
+                content: open.result.clone()?,
+            })
+        });
         self.messages.iter().cloned().chain(ended).collect()
     }
 
@@ -93,7 +100,9 @@ impl Conversation {
     /// The model's last word, if nothing has followed it.
     pub fn last_answer(&self) -> Option<&str> {
         match self.messages.last() {
-            Some(Message::Assistant(Assistant { text, calls, .. })) if calls.is_empty() => Some(text),
+            Some(Message::Assistant(Assistant { text, calls, .. })) if calls.is_empty() => {
+                Some(text)
+            }
             _ => None,
         }
     }
@@ -102,7 +111,10 @@ impl Conversation {
     pub fn make_ids_unique(&self, calls: &mut [ToolCall]) {
         let mut taken = HashSet::new();
         for call in calls {
-            while call.id.is_empty() || self.ids.contains(&call.id) || !taken.insert(call.id.clone()) {
+            while call.id.is_empty()
+                || self.ids.contains(&call.id)
+                || !taken.insert(call.id.clone())
+            {
                 call.id = ToolCall::fresh_id();
             }
         }
@@ -112,7 +124,15 @@ impl Conversation {
         self.close();
         if let Message::Assistant(assistant) = &message {
             let opened = |call: &ToolCall| {
-                (call.id.clone(), OpenCall { asked: call.clone(), shown: None, started: false, result: None })
+                (
+                    call.id.clone(),
+                    OpenCall {
+                        asked: call.clone(),
+                        shown: None,
+                        started: false,
+                        result: None,
+                    },
+                )
             };
             self.open = assistant.calls.iter().map(opened).collect();
             self.unanswered = self.open.len();
@@ -122,7 +142,9 @@ impl Conversation {
     }
 
     fn answer(&mut self, id: &str, result: String) {
-        let Some(open) = self.open.get_mut(id).filter(|open| open.result.is_none()) else { return };
+        let Some(open) = self.open.get_mut(id).filter(|open| open.result.is_none()) else {
+            return;
+        };
         open.result = Some(result);
         self.unanswered -= 1;
         if self.unanswered == 0 {
@@ -133,10 +155,18 @@ impl Conversation {
     /// Servers refuse a history in which a call has no result, so every call gets one, in order.
     fn close(&mut self) {
         for (tool_call_id, open) in self.open.drain(..) {
-            let content = open
-                .result
-                .unwrap_or_else(|| if open.started { OpenCall::OUTCOME_UNKNOWN } else { NEVER_RAN }.to_owned());
-            Rc::make_mut(&mut self.messages).push(Message::Tool { tool_call_id, content });
+            let content = open.result.unwrap_or_else(|| {
+                if open.started {
+                    OpenCall::OUTCOME_UNKNOWN
+                } else {
+                    NEVER_RAN
+                }
+                .to_owned()
+            });
+            Rc::make_mut(&mut self.messages).push(Message::Tool {
+                tool_call_id,
+                content,
+            });
         }
     }
 }

@@ -6,9 +6,9 @@ use std::time::Instant;
 use indexmap::IndexMap;
 
 use super::Conversation;
-use crate::error::Result;
-use crate::event::{Call, Event, Report, Sink};
-use crate::mask::Masker;
+use crate::secrets::Masker;
+use crate::types::error::Result;
+use crate::types::event::{Call, Event, Report, Sink};
 
 pub struct Journal<'a> {
     conversation: RefCell<&'a mut Conversation>,
@@ -53,11 +53,17 @@ impl<'a> Journal<'a> {
             Event::Retry { .. } => self.held.iter().for_each(|held| drop(held.take())),
             Event::Reply { reply, .. } => {
                 self.report.borrow_mut().usage += reply.usage.unwrap_or_default();
-                self.pass_on(self.held.each_ref().map(|held| self.masker.flush(&mut held.borrow_mut())))?;
+                self.pass_on(
+                    self.held
+                        .each_ref()
+                        .map(|held| self.masker.flush(&mut held.borrow_mut())),
+                )?;
             }
-            Event::Call(call) | Event::Result(call) => {
-                drop(self.calls.borrow_mut().insert(call.id.clone(), call.clone()))
-            }
+            Event::Call(call) | Event::Result(call) => drop(
+                self.calls
+                    .borrow_mut()
+                    .insert(call.id.clone(), call.clone()),
+            ),
             _ => {}
         }
         let passed_on = self.sink.accept(&event);
@@ -69,17 +75,25 @@ impl<'a> Journal<'a> {
     }
 
     fn pass_on(&self, safe: [Vec<u8>; 2]) -> Result<()> {
-        let [text, reasoning] =
-            safe.map(|bytes| (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).into_owned()));
-        let events = [reasoning.map(|text| Event::Reasoning { text }), text.map(|text| Event::Text { text })];
-        events.iter().flatten().try_for_each(|event| self.sink.accept(event))
+        let [text, reasoning] = safe
+            .map(|bytes| (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).into_owned()));
+        let events = [
+            reasoning.map(|text| Event::Reasoning { text }),
+            text.map(|text| Event::Text { text }),
+        ];
+        events
+            .iter()
+            .flatten()
+            .try_for_each(|event| self.sink.accept(event))
     }
 }
 
 impl Sink for Journal<'_> {
     fn accept(&self, event: &Event) -> Result<()> {
-        let release =
-            |stream: usize, text: &str| self.masker.release(&mut self.held[stream].borrow_mut(), text.as_bytes());
+        let release = |stream: usize, text: &str| {
+            self.masker
+                .release(&mut self.held[stream].borrow_mut(), text.as_bytes())
+        };
         match event {
             Event::Text { text } => self.pass_on([release(0, text), Vec::new()]),
             Event::Reasoning { text } => self.pass_on([Vec::new(), release(1, text)]),

@@ -11,16 +11,16 @@ use std::time::Duration;
 pub use self::conversation::{Conversation, OpenCall};
 use self::journal::Journal;
 use self::turn::Turn;
-use crate::error::Result;
-use crate::event::{Report, Sink};
-use crate::message::{Message, ToolChoice};
 use crate::provider::Model;
-use crate::stop::Stop;
 use crate::tool::{Gate, Schema};
+use crate::types::cancel::Cancellation;
+use crate::types::error::Result;
+use crate::types::event::{Report, Sink};
+use crate::types::message::{Message, ToolChoice};
 
 /// How the model is to be asked, and how far a run may go.
 #[derive(Default)]
-pub struct Brief {
+pub struct AgentConfig {
     pub system: Option<String>,
     pub choice: ToolChoice,
     /// What the answer must be.
@@ -38,7 +38,7 @@ pub struct Brief {
 pub struct Agent<'a> {
     pub model: &'a dyn Model,
     pub gate: Gate<'a>,
-    pub brief: &'a Brief,
+    pub brief: &'a AgentConfig,
 }
 
 impl Agent<'_> {
@@ -49,15 +49,21 @@ impl Agent<'_> {
         conversation: &mut Conversation,
         input: Vec<Message>,
         sink: &dyn Sink,
-        stop: &Stop,
+        stop: &Cancellation,
     ) -> (Report, Result<()>) {
         let masker = self.gate.masker();
         let journal = Journal::new(conversation, sink, masker);
-        let answered = Turn::new(self, &journal, stop.within(self.brief.max_time)).play(input).await;
-        let mut report = Report { model: Some(self.model.name().to_owned()), ..journal.into_report() };
+        let answered = Turn::new(self, &journal, stop.within(self.brief.max_time))
+            .play(input)
+            .await;
+        let mut report = Report {
+            model: Some(self.model.name().to_owned()),
+            ..journal.into_report()
+        };
         match answered {
             Ok(answer) => {
-                (report.answer, report.data) = answer.map_or((None, None), |answer| (Some(answer.text), answer.data));
+                (report.answer, report.data) =
+                    answer.map_or((None, None), |answer| (Some(answer.text), answer.data));
                 (report, Ok(()))
             }
             Err(error) => {

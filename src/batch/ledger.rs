@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::Outcome;
-use crate::error::{Error, Result, Status, code};
 use crate::text::without_bom;
+use crate::types::error::{Error, ErrorKind, Result, Status};
 
 pub struct Ledger {
     output: File,
@@ -41,14 +41,21 @@ struct Stored {
 impl Ledger {
     pub fn open(path: &Path) -> Result<Self> {
         let unusable = |cause: io::Error| Error::file("write", path, cause);
-        let output = OpenOptions::new().read(true).append(true).create(true).open(path).map_err(unusable)?;
+        let output = OpenOptions::new()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(path)
+            .map_err(unusable)?;
         if !output.metadata().map_err(unusable)?.is_file() {
             return Err(
-                Error::file("write", path, "--output must be a regular file").hint("leave it out to print the results")
+                Error::file("write", path, "--output must be a regular file")
+                    .hint("leave it out to print the results"),
             );
         }
         output.try_lock().map_err(|_| {
-            Error::file("write", path, "another batch is writing it").hint("give each shard a file of its own")
+            Error::file("write", path, "another batch is writing it")
+                .hint("give each shard a file of its own")
         })?;
         let mut journal_path = path.as_os_str().to_owned();
         journal_path.push(".started");
@@ -68,7 +75,9 @@ impl Ledger {
                     .lines()
                     .map_while(io::Result::ok)
                     .filter_map(|line| u128::from_str_radix(line.trim(), 16).ok());
-                ledger.side_effects.extend(keys.filter(|key| !ledger.finished.contains(key)));
+                ledger
+                    .side_effects
+                    .extend(keys.filter(|key| !ledger.finished.contains(key)));
             }
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
             Err(cause) => return Err(Error::file("read", &ledger.journal_path, cause)),
@@ -87,20 +96,34 @@ impl Ledger {
             let text = without_bom(&line).trim_ascii();
             let is_torn = || {
                 br#"{"id":"#.iter().zip(text).all(|(a, b)| a == b)
-                    && serde_json::from_slice::<serde_json::Value>(text).is_err_and(|cause| cause.is_eof())
+                    && serde_json::from_slice::<serde_json::Value>(text)
+                        .is_err_and(|cause| cause.is_eof())
             };
             match serde_json::from_slice::<Stored>(text)
                 .ok()
                 .and_then(|stored| Some((u128::from_str_radix(&stored.row_key, 16).ok()?, stored)))
             {
-                Some((key, Stored { status: Status::Ok, .. })) => drop(self.finished.insert(key)),
-                Some((key, Stored { side_effects, .. })) => self.side_effects.extend(side_effects.then_some(key)),
+                Some((
+                    key,
+                    Stored {
+                        status: Status::Ok, ..
+                    },
+                )) => drop(self.finished.insert(key)),
+                Some((key, Stored { side_effects, .. })) => {
+                    self.side_effects.extend(side_effects.then_some(key))
+                }
                 // Half a result is of no use, and would stop every JSON reader.
-                None if is_torn() && !line.ends_with(b"\n") => return self.output.set_len(length).map_err(unusable),
+                None if is_torn() && !line.ends_with(b"\n") => {
+                    return self.output.set_len(length).map_err(unusable);
+                }
                 None if is_torn() => {}
                 None => {
-                    return Err(Error::file("add to", &self.path, format!("line {number} is not a batch result"))
-                        .hint("name another file with --output"));
+                    return Err(Error::file(
+                        "add to",
+                        &self.path,
+                        format!("line {number} is not a batch result"),
+                    )
+                    .hint("name another file with --output"));
                 }
             }
             length += line.len() as u64;
@@ -132,11 +155,14 @@ impl Ledger {
             }
         };
         // The newline comes first, to close any torn line.
-        journal.write_all(format!("\n{key:032x}").as_bytes()).map_err(|cause| unwritable(&self.journal_path, &cause))
+        journal
+            .write_all(format!("\n{key:032x}").as_bytes())
+            .map_err(|cause| unwritable(&self.journal_path, &cause))
     }
 
     pub(super) fn append(&self, outcome: &Outcome) -> Result<()> {
-        let mut line = serde_json::to_vec(outcome).map_err(|cause| unwritable(&self.path, &cause))?;
+        let mut line =
+            serde_json::to_vec(outcome).map_err(|cause| unwritable(&self.path, &cause))?;
         line.push(b'\n');
         if self.torn.get() {
             return Err(unwritable(&self.path, &"an earlier write failed"));
@@ -157,6 +183,10 @@ impl Ledger {
 }
 
 fn unwritable(path: &Path, cause: &dyn std::fmt::Display) -> Error {
-    Error::new(Status::Failed, code::OUTPUT, format!("cannot write {}: {cause}", path.display()))
-        .hint("make room on the disk, then run the same command again")
+    Error::new(
+        Status::Failed,
+        ErrorKind::Output,
+        format!("cannot write {}: {cause}", path.display()),
+    )
+    .hint("make room on the disk, then run the same command again")
 }

@@ -14,12 +14,12 @@ use self::ledger::Past;
 use self::rows::Row;
 pub use self::rows::{Rows, Shard};
 use crate::agent::{Agent, Conversation};
-use crate::arguments::Json;
-use crate::error::{Error, Result, Status, code};
-use crate::event::{Event, Report, Sink};
-use crate::message::{Message, Usage};
 use crate::provider::is_lasting;
-use crate::stop::Stop;
+use crate::types::arguments::Json;
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::event::{Event, Report, Sink};
+use crate::types::message::{Message, Usage};
 
 pub struct Batch<'a> {
     pub agent: Agent<'a>,
@@ -61,8 +61,16 @@ struct Watch<'a> {
 
 impl Sink for Watch<'_> {
     fn accept(&self, event: &Event) -> Result<()> {
-        if matches!(event, Event::Started { read_only: false, .. }) && !self.side_effects.get() {
-            self.ledger.map_or(Ok(()), |ledger| ledger.note_side_effect(self.key))?;
+        if matches!(
+            event,
+            Event::Started {
+                read_only: false,
+                ..
+            }
+        ) && !self.side_effects.get()
+        {
+            self.ledger
+                .map_or(Ok(()), |ledger| ledger.note_side_effect(self.key))?;
             self.side_effects.set(true);
         }
         Ok(())
@@ -76,7 +84,7 @@ impl Batch<'_> {
         mut rows: Rows,
         tally: &mut Tally,
         mut observe: impl FnMut(Option<&Outcome>, &Tally) -> Result<()>,
-        stop: &Stop,
+        stop: &Cancellation,
     ) -> Result<()> {
         let mut running = FuturesUnordered::new();
         // After a fatal fault no row is begun, but those under way are seen to their end.
@@ -110,34 +118,59 @@ impl Batch<'_> {
     }
 
     fn past(&self, row: &Row) -> Past {
-        self.ledger.map_or(Past::Nothing, |ledger| ledger.past(row.key))
+        self.ledger
+            .map_or(Past::Nothing, |ledger| ledger.past(row.key))
     }
 
     /// The outcome, the row's share of the input, and a fault that ends the batch.
-    async fn row(&self, row: Row, stop: &Stop) -> (Outcome, u64, Option<Error>) {
+    async fn row(&self, row: Row, stop: &Cancellation) -> (Outcome, u64, Option<Error>) {
         let began_before = self.past(&row) == Past::SideEffects;
-        let watch = Watch { ledger: self.ledger, key: row.key, side_effects: Cell::new(false) };
-        let refused = |error: Error| (Report::of_failure(&error.masked(self.agent.gate.masker())), None);
+        let watch = Watch {
+            ledger: self.ledger,
+            key: row.key,
+            side_effects: Cell::new(false),
+        };
+        let refused = |error: Error| {
+            (
+                Report::of_failure(&error.masked(self.agent.gate.masker())),
+                None,
+            )
+        };
         let (report, fatal) = match row.prompt {
             Err(error) => refused(error),
             Ok(_) if began_before && !self.redo => {
                 let message = "an earlier run did not finish this row, but had started a tool that is not read-only";
                 refused(
-                    Error::new(Status::Failed, "needs_redo", message)
+                    Error::new(Status::Failed, ErrorKind::NeedsRedo, message)
                         .hint("check what it did, then repeat it with --redo"),
                 )
             }
             Ok(prompt) => {
-                let (report, ended) =
-                    self.agent.run(&mut Conversation::default(), vec![Message::user(prompt)], &watch, stop).await;
-                let is_fatal =
-                    |error: &Error| is_lasting(error) || [code::INVALID_FILE, code::OUTPUT].contains(&error.code);
+                let (report, ended) = self
+                    .agent
+                    .run(
+                        &mut Conversation::default(),
+                        vec![Message::user(prompt)],
+                        &watch,
+                        stop,
+                    )
+                    .await;
+                let is_fatal = |error: &Error| {
+                    is_lasting(error)
+                        || [ErrorKind::InvalidFile, ErrorKind::Output].contains(&error.kind)
+                };
                 (report, ended.err().filter(is_fatal))
             }
         };
         let side_effects = began_before || watch.side_effects.get();
         (
-            Outcome { id: row.id, line: row.line, report, row_key: format!("{:032x}", row.key), side_effects },
+            Outcome {
+                id: row.id,
+                line: row.line,
+                report,
+                row_key: format!("{:032x}", row.key),
+                side_effects,
+            },
             row.bytes,
             fatal,
         )

@@ -5,10 +5,10 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use tokio::sync::mpsc;
 
-use crate::arguments::{Arguments, Json};
-use crate::error::{Error, Result};
 use crate::template::fill_prompt;
 use crate::text::{MIB, digest_bits, without_bom};
+use crate::types::arguments::{Arguments, Json};
+use crate::types::error::{Error, ErrorKind, Result};
 
 const MAX_LINE: usize = 64 * MIB;
 
@@ -46,8 +46,9 @@ impl std::str::FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers =
-            text.split_once('/').and_then(|(index, of)| index.trim().parse().ok().zip(of.trim().parse().ok()));
+        let numbers = text
+            .split_once('/')
+            .and_then(|(index, of)| index.trim().parse().ok().zip(of.trim().parse().ok()));
         numbers
             .map(|(index, of)| Self { index, of })
             .filter(|shard| shard.index < shard.of)
@@ -63,7 +64,9 @@ fn short_digest(text: &str) -> [u32; 3] {
 
 fn read_line(reader: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     let mut line = Vec::new();
-    reader.take(MAX_LINE as u64 + 1).read_until(b'\n', &mut line)?;
+    reader
+        .take(MAX_LINE as u64 + 1)
+        .read_until(b'\n', &mut line)?;
     if line.len() <= MAX_LINE {
         return Ok(Some(line));
     }
@@ -86,25 +89,42 @@ fn remedy(line: &str) -> &'static str {
 
 impl Rows {
     /// Reads on a thread of its own, so that a slow writer holds up no running row.
-    pub fn new(input: impl Read + Send + 'static, template: Option<String>, shard: Option<Shard>) -> Self {
+    pub fn new(
+        input: impl Read + Send + 'static,
+        template: Option<String>,
+        shard: Option<Shard>,
+    ) -> Self {
         let (sender, lines) = mpsc::channel(16);
         std::thread::spawn(move || {
             let mut reader = BufReader::new(input);
             loop {
                 let line = read_line(&mut reader);
-                if line.as_ref().is_ok_and(|line| line.as_ref().is_some_and(Vec::is_empty))
+                if line
+                    .as_ref()
+                    .is_ok_and(|line| line.as_ref().is_some_and(Vec::is_empty))
                     || sender.blocking_send(line).is_err()
                 {
                     return;
                 }
             }
         });
-        Self { lines, template, shard, ids: HashMap::new(), repeats: HashMap::new(), line: 0, count: 0, bytes: 0 }
+        Self {
+            lines,
+            template,
+            shard,
+            ids: HashMap::new(),
+            repeats: HashMap::new(),
+            line: 0,
+            count: 0,
+            bytes: 0,
+        }
     }
 
     pub(super) async fn next(&mut self) -> Result<Option<Row>> {
         while let Some(line) = self.lines.recv().await {
-            let line = line.map_err(|cause| Error::usage("input", format!("cannot read the input: {cause}")))?;
+            let line = line.map_err(|cause| {
+                Error::usage(ErrorKind::Input, format!("cannot read the input: {cause}"))
+            })?;
             self.line += 1;
             self.bytes += line.as_ref().map_or(MAX_LINE, Vec::len) as u64;
             let line = line.as_deref().map(|line| without_bom(line).trim_ascii());
@@ -114,8 +134,14 @@ impl Rows {
             // Every shard reads every row, so that each sees the same duplicates.
             let row = self.read(line);
             self.count += 1;
-            if self.shard.is_none_or(|shard| (self.count - 1) % shard.of == shard.index) {
-                return Ok(Some(Row { bytes: std::mem::take(&mut self.bytes), ..row }));
+            if self
+                .shard
+                .is_none_or(|shard| (self.count - 1) % shard.of == shard.index)
+            {
+                return Ok(Some(Row {
+                    bytes: std::mem::take(&mut self.bytes),
+                    ..row
+                }));
             }
         }
         Ok(None)
@@ -125,20 +151,42 @@ impl Rows {
         let text = line
             .ok_or("over the limit of 64 MiB")
             .and_then(|line| str::from_utf8(line).map_err(|_| "not UTF-8; save the file as UTF-8"));
-        let fields = text
-            .map_err(str::to_owned)
-            .and_then(|text| if text == "null" { Err("not a JSON object".into()) } else { Arguments::parse(text) });
-        let fields = fields.map_err(|problem| format!("the row is {problem}{}", text.map_or("", remedy)));
-        let id = fields.as_ref().ok().and_then(|fields| fields.get("id")).cloned();
-        let mut prompt = fields.as_ref().map_err(String::clone).and_then(|fields| self.prompt(fields));
-        let mut content = fields.map(|fields| fields.json().value()).unwrap_or_default();
+        let fields = text.map_err(str::to_owned).and_then(|text| {
+            if text == "null" {
+                Err("not a JSON object".into())
+            } else {
+                Arguments::parse(text)
+            }
+        });
+        let fields =
+            fields.map_err(|problem| format!("the row is {problem}{}", text.map_or("", remedy)));
+        let id = fields
+            .as_ref()
+            .ok()
+            .and_then(|fields| fields.get("id"))
+            .cloned();
+        let mut prompt = fields
+            .as_ref()
+            .map_err(String::clone)
+            .and_then(|fields| self.prompt(fields));
+        let mut content = fields
+            .map(|fields| fields.json().value())
+            .unwrap_or_default();
         content.sort_all_objects();
-        let content = serde_json::json!([content, prompt.as_ref().ok(), id.as_ref().map(Json::plain)]).to_string();
+        let content =
+            serde_json::json!([content, prompt.as_ref().ok(), id.as_ref().map(Json::plain)])
+                .to_string();
         let mut repeat = 0;
         if let Some(id) = &id {
-            let first = *self.ids.entry(short_digest(&id.plain())).or_insert(self.line as u32);
+            let first = *self
+                .ids
+                .entry(short_digest(&id.plain()))
+                .or_insert(self.line as u32);
             if first != self.line as u32 {
-                prompt = Err(format!("duplicate id {}: line {first} has it too", crate::text::clip(id.text(), 100)));
+                prompt = Err(format!(
+                    "duplicate id {}: line {first} has it too",
+                    crate::text::clip(id.text(), 100)
+                ));
                 repeat = self.line;
             }
         } else {
@@ -149,7 +197,12 @@ impl Rows {
         Row {
             id: id.unwrap_or_else(|| Json::of(&self.line.into())),
             line: self.line,
-            prompt: prompt.map_err(|problem| Error::usage("invalid_row", format!("line {}: {problem}", self.line))),
+            prompt: prompt.map_err(|problem| {
+                Error::usage(
+                    ErrorKind::InvalidRow,
+                    format!("line {}: {problem}", self.line),
+                )
+            }),
             key: digest_bits(format!("{repeat} {content}")),
             bytes: 0,
         }
@@ -163,6 +216,10 @@ impl Rows {
                 .and_then(Json::string)
                 .ok_or("the row has no `prompt` string; add one, or make it with --prompt 'Classify {{text}}'")?,
         };
-        if prompt.trim().is_empty() { Err("the prompt is empty".into()) } else { Ok(prompt) }
+        if prompt.trim().is_empty() {
+            Err("the prompt is empty".into())
+        } else {
+            Ok(prompt)
+        }
     }
 }

@@ -3,12 +3,20 @@
 use clap::{Parser, Subcommand};
 
 use super::options::{ScreenOptions, format};
-use super::{ask, batch, chat, check, completions, manual, models, project, resume, run, serve, sessions, test, tools};
+use super::{
+    ask, batch, chat, check, completions, manual, models, project, resume, run, serve, sessions,
+    test, tools,
+};
 use crate::ui::Format;
 
 /// Turn shell commands into safe, typed, testable tools for any OpenAI-compatible model
 #[derive(Parser)]
-#[command(name = "atlas-tools", version, max_term_width = 100, args_override_self = true)]
+#[command(
+    name = "atlas-tools",
+    version,
+    max_term_width = 100,
+    args_override_self = true
+)]
 #[command(
     after_help = "Examples:\n  atlas-tools ask \"weather in Lagos\"\n  atlas-tools init && atlas-tools run now zone=UTC"
 )]
@@ -29,10 +37,14 @@ pub enum Command {
     )]
     Ask(ask::Options),
     /// Talk turn after turn, with line editing
-    #[command(after_help = "Examples:\n  atlas-tools chat\n  atlas-tools chat -c --allow 'read_*,list_*'")]
+    #[command(
+        after_help = "Examples:\n  atlas-tools chat\n  atlas-tools chat -c --allow 'read_*,list_*'"
+    )]
     Chat(chat::Options),
     /// Carry on a run that stopped for approval, a fault or a kill
-    #[command(after_help = "Examples:\n  atlas-tools resume --allow deploy\n  atlas-tools resume plan.jsonl --yes")]
+    #[command(
+        after_help = "Examples:\n  atlas-tools resume --allow deploy\n  atlas-tools resume plan.jsonl --yes"
+    )]
     Resume(resume::Options),
     /// Run one tool with no model, or the calls of a model's message
     #[command(
@@ -41,8 +53,10 @@ pub enum Command {
     )]
     Run(run::Options),
     /// Run many prompts: JSON Lines in, JSON Lines out
-    #[command(after_help = "Examples:\n  atlas-tools batch prompts.jsonl --yes --output results.jsonl\n  \
-        atlas-tools batch --no-tools --prompt 'Classify {{text}}' < tickets.jsonl")]
+    #[command(
+        after_help = "Examples:\n  atlas-tools batch prompts.jsonl --yes --output results.jsonl\n  \
+        atlas-tools batch --no-tools --prompt 'Classify {{text}}' < tickets.jsonl"
+    )]
     Batch(batch::Options),
     /// Run the tests of the tools file
     #[command(
@@ -50,7 +64,9 @@ pub enum Command {
     )]
     Test(test::Options),
     /// List the tools
-    #[command(after_help = "Examples:\n  atlas-tools tools\n  atlas-tools tools --json > tools.json")]
+    #[command(
+        after_help = "Examples:\n  atlas-tools tools\n  atlas-tools tools --json > tools.json"
+    )]
     Tools(tools::Options),
     /// Validate the tools and settings, and say which are in force
     #[command(after_help = "Examples:\n  atlas-tools check\n  atlas-tools check -t ci.toml")]
@@ -62,10 +78,14 @@ pub enum Command {
     #[command(after_help = "Examples:\n  atlas-tools trust\n  atlas-tools trust --revoke")]
     Trust(project::TrustOptions),
     /// List the provider's models, and which of them take tools
-    #[command(after_help = "Examples:\n  atlas-tools models\n  atlas-tools models -p ollama --json")]
+    #[command(
+        after_help = "Examples:\n  atlas-tools models\n  atlas-tools models -p ollama --json"
+    )]
     Models(models::Options),
     /// List, show and remove saved conversations
-    #[command(after_help = "Examples:\n  atlas-tools sessions list\n  atlas-tools sessions prune --older-than 30d")]
+    #[command(
+        after_help = "Examples:\n  atlas-tools sessions list\n  atlas-tools sessions prune --older-than 30d"
+    )]
     Sessions(sessions::Options),
     /// Offer the tools to an MCP host over stdio
     #[command(after_help = "Example:\n  atlas-tools serve --yes -t ~/tools.toml")]
@@ -84,9 +104,8 @@ impl Command {
     /// The form in which a failure is to be told on stdout.
     pub fn format(&self) -> Format {
         match self {
-            Self::Ask(ask::Options { output, .. }) | Self::Resume(resume::Options { output, .. }) => {
-                format(output.json, output.jsonl)
-            }
+            Self::Ask(ask::Options { output, .. })
+            | Self::Resume(resume::Options { output, .. }) => format(output.json, output.jsonl),
             Self::Test(test::Options { json, .. })
             | Self::Tools(tools::Options { json, .. })
             | Self::Models(models::Options { json, .. }) => format(*json, false),

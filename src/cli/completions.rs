@@ -8,9 +8,9 @@ use super::commands::Cli;
 use super::context::Context;
 use super::kit::files_in_force;
 use crate::config::{Environment, Settings};
-use crate::error::{Error, Result};
 use crate::session::Store;
 use crate::text::visible;
+use crate::types::error::{Error, Result};
 
 const PROGRAM: &str = "atlas-tools";
 const VARIABLE: &str = "ATLAS_TOOLS_COMPLETE";
@@ -35,13 +35,17 @@ pub fn run(options: &Options, context: &Context) -> Result<()> {
         Shell::Fish => &Fish,
     };
     let mut script = Vec::new();
-    shell.write_registration(VARIABLE, PROGRAM, PROGRAM, PROGRAM, &mut script).map_err(Error::output)?;
+    shell
+        .write_registration(VARIABLE, PROGRAM, PROGRAM, PROGRAM, &mut script)
+        .map_err(Error::output)?;
     context.show(&format!("{}\n", String::from_utf8_lossy(&script).trim()))
 }
 
 /// Ends the process if a shell is asking.
 pub fn answer_the_shell() {
-    CompleteEnv::with_factory(Cli::command).var(VARIABLE).complete();
+    CompleteEnv::with_factory(Cli::command)
+        .var(VARIABLE)
+        .complete();
 }
 
 /// An MCP server's tools are left out, since it would have to be started.
@@ -53,16 +57,31 @@ pub fn tool_names() -> Vec<CompletionCandidate> {
         .map(|pair| pair[1].clone().into())
         .collect();
     let files = Environment::current().and_then(|environment| files_in_force(&given, &environment));
-    let tools = files.into_iter().flat_map(|files| files.tools).map(|tool| tool.definition);
-    tools.map(|tool| CompletionCandidate::new(tool.name).help(Some(visible(&tool.description).into()))).collect()
+    let tools = files
+        .into_iter()
+        .flat_map(|files| files.tools)
+        .map(|tool| tool.definition);
+    tools
+        .map(|tool| {
+            CompletionCandidate::new(tool.name).help(Some(visible(&tool.description).into()))
+        })
+        .collect()
 }
 
 pub fn provider_names() -> Vec<CompletionCandidate> {
     let settings = Environment::current().and_then(|environment| Settings::load(&environment));
-    settings.into_iter().flat_map(|settings| settings.providers.into_keys()).map(CompletionCandidate::new).collect()
+    settings
+        .into_iter()
+        .flat_map(|settings| settings.providers.into_keys())
+        .map(CompletionCandidate::new)
+        .collect()
 }
 
 pub fn session_names() -> Vec<CompletionCandidate> {
     let store = Environment::current().and_then(|environment| Store::new(&environment));
-    store.into_iter().flat_map(|store| store.newest_first()).map(|(name, _)| CompletionCandidate::new(name)).collect()
+    store
+        .into_iter()
+        .flat_map(|store| store.newest_first())
+        .map(|(name, _)| CompletionCandidate::new(name))
+        .collect()
 }

@@ -4,25 +4,34 @@ use std::cell::Cell;
 
 use super::options::ApprovalOptions;
 use crate::config::Environment;
-use crate::error::{Error, Result};
-use crate::stop::Stop;
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result};
 use crate::ui::{Prompter, Screen};
 
 pub struct Context {
     pub environment: Environment,
     pub screen: Screen,
-    pub stop: Stop,
+    pub stop: Cancellation,
     /// The command has printed its own JSON, which says how it ended.
     pub reported: Cell<bool>,
 }
 
 impl Context {
-    pub fn new(environment: Environment, screen: Screen, stop: Stop) -> Self {
-        Self { environment, screen, stop, reported: Cell::new(false) }
+    pub fn new(environment: Environment, screen: Screen, stop: Cancellation) -> Self {
+        Self {
+            environment,
+            screen,
+            stop,
+            reported: Cell::new(false),
+        }
     }
 
     pub fn prompter(&self, options: &ApprovalOptions) -> Result<Prompter> {
-        let has_editor = self.environment.get("VISUAL").or(self.environment.get("EDITOR")).is_some();
+        let has_editor = self
+            .environment
+            .get("VISUAL")
+            .or(self.environment.get("EDITOR"))
+            .is_some();
         Ok(Prompter::new(options.policy()?, &self.screen, has_editor))
     }
 
@@ -37,14 +46,25 @@ impl Context {
     }
 
     /// Runs work that may block for long, while signals are still heard.
-    pub async fn aside<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    pub async fn aside<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let working = async {
-            tokio::task::spawn_blocking(work).await.map_err(|cause| Error::usage("input", cause.to_string()))?
+            tokio::task::spawn_blocking(work)
+                .await
+                .map_err(|cause| Error::usage(ErrorKind::Input, cause.to_string()))?
         };
         self.stop.unless_stopped(working).await
     }
 }
 
 pub fn unless_closed(printed: Result<()>) -> Result<()> {
-    printed.or_else(|error| if error.is_closed_pipe() { Ok(()) } else { Err(error) })
+    printed.or_else(|error| {
+        if error.is_closed_pipe() {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }

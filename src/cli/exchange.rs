@@ -2,27 +2,27 @@
 
 use super::context::{Context, unless_closed};
 use super::options::OutputOptions;
-use super::rig::Rig;
+use super::rig::Runtime;
 use super::saving::Saving;
 use crate::agent::Conversation;
-use crate::error::{Result, Status};
-use crate::event::{Event, Sink};
-use crate::message::Message;
 use crate::text::shell_word;
 use crate::tool::Approver;
-use crate::ui::{Manner, View};
+use crate::types::error::{Result, Status};
+use crate::types::event::{Event, Sink};
+use crate::types::message::Message;
+use crate::ui::{OutputMode, View};
 
 pub struct Exchange<'a> {
-    pub rig: &'a Rig,
+    pub rig: &'a Runtime,
     pub approver: &'a dyn Approver,
     pub saving: &'a Saving,
-    pub manner: Manner,
+    pub mode: OutputMode,
     pub context: &'a Context,
 }
 
 /// A command that is one exchange, from starting its logs to ending its servers.
 pub async fn once(
-    mut rig: Rig,
+    mut rig: Runtime,
     approver: &dyn Approver,
     mut saving: Saving,
     mut conversation: Conversation,
@@ -30,20 +30,37 @@ pub async fn once(
     output: &OutputOptions,
     context: &Context,
 ) -> Result<()> {
-    let manner = output.manner(&rig.setup);
-    rig.brief.text_is_final = manner.feeds_a_program(&context.screen);
+    let mode = output.mode(&rig.setup);
+    rig.brief.text_is_final = mode.feeds_a_program(&context.screen);
     saving.begin(&rig, &conversation, context)?;
-    let ended = Exchange { rig: &rig, approver, saving: &saving, manner, context }.run(&mut conversation, input).await;
+    let ended = Exchange {
+        rig: &rig,
+        approver,
+        saving: &saving,
+        mode,
+        context,
+    }
+    .run(&mut conversation, input)
+    .await;
     rig.kit.close(ended).await
 }
 
 impl Exchange<'_> {
     pub async fn run(&self, conversation: &mut Conversation, input: Vec<Message>) -> Result<()> {
-        let Self { rig, approver, saving, manner, context } = *self;
-        let view = View::new(context.screen, manner);
+        let Self {
+            rig,
+            approver,
+            saving,
+            mode,
+            context,
+        } = *self;
+        let view = View::new(context.screen, mode);
         // The log comes first: nothing is shown, and nothing starts, that it does not hold.
         let sinks: Vec<&dyn Sink> = vec![saving, &view];
-        let (mut report, ended) = rig.agent(approver).run(conversation, input, &sinks, &context.stop).await;
+        let (mut report, ended) = rig
+            .agent(approver)
+            .run(conversation, input, &sinks, &context.stop)
+            .await;
         report.session = saving.name().map(str::to_owned);
         let ended = ended.map_err(|error| match (error.status, saving.handle()) {
             (Status::NeedsApproval, Some(handle)) => {
@@ -70,7 +87,9 @@ impl Exchange<'_> {
         }
         context.reported.set(true);
         let shown = unless_closed(view.accept(&end));
-        saving.shortfalls().for_each(|shortfall| context.screen.warn(&shortfall));
+        saving
+            .shortfalls()
+            .for_each(|shortfall| context.screen.warn(&shortfall));
         ended.and(shown)
     }
 }

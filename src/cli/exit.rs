@@ -1,12 +1,12 @@
 //! The one place where an outcome becomes an exit code.
 
-use crate::error::{Error, Status, code};
-use crate::tool::Ending;
+use crate::tool::ToolExit;
+use crate::types::error::{Error, ErrorKind, Status};
 
 pub enum Outcome {
     Done,
     /// `run` passes its tool's status on.
-    Ran(Ending),
+    Ran(ToolExit),
     /// `reported` says that a program has been told already, on stdout.
     Failed {
         error: Error,
@@ -18,12 +18,14 @@ impl Outcome {
     pub fn code(&self) -> u8 {
         match self {
             Self::Done => 0,
-            Self::Ran(Ending::Finished { code: Some(code), .. }) => *code as u8,
-            Self::Ran(Ending::Finished { ok, code: None }) => u8::from(!ok),
-            Self::Ran(Ending::Signalled(signal)) => 128 | *signal as u8,
-            Self::Ran(Ending::Halted) => 124,
-            Self::Ran(Ending::Refused(_)) => 2,
-            Self::Ran(Ending::Broken(_)) => 127,
+            Self::Ran(ToolExit::Finished {
+                code: Some(code), ..
+            }) => *code as u8,
+            Self::Ran(ToolExit::Finished { ok, code: None }) => u8::from(!ok),
+            Self::Ran(ToolExit::Signalled(signal)) => 128 | *signal as u8,
+            Self::Ran(ToolExit::Halted) => 124,
+            Self::Ran(ToolExit::Refused(_)) => 2,
+            Self::Ran(ToolExit::Broken(_)) => 127,
             Self::Failed { error, .. } => code_of(error),
         }
     }
@@ -38,11 +40,11 @@ pub fn code_of(error: &Error) -> u8 {
         Status::NeedsApproval => 5,
         Status::Limit => 6,
         // As a shell reports the signal itself.
-        Status::Interrupted => match error.code {
-            code::SIGHUP | code::TERMINAL => 129,
-            code::SIGQUIT => 131,
-            code::CLOSED_PIPE => 141,
-            code::SIGTERM => 143,
+        Status::Interrupted => match error.kind {
+            ErrorKind::Sighup | ErrorKind::Terminal => 129,
+            ErrorKind::Sigquit => 131,
+            ErrorKind::ClosedPipe => 141,
+            ErrorKind::Sigterm => 143,
             _ => 130,
         },
     }

@@ -11,10 +11,10 @@ use serde_json::{Value, json};
 
 use super::context::Context;
 use crate::config::read_limited;
-use crate::error::{Error, Result};
-use crate::message::Message;
-use crate::provider::chat::read_messages;
+use crate::provider::wire::chat::read_messages;
 use crate::text::{MIB, without_bom};
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::Message;
 
 const LIMIT: usize = 64 * MIB;
 const SILENCE: Duration = Duration::from_secs(2);
@@ -47,24 +47,38 @@ impl InputOptions {
         let mut reader = Reader::new(context);
         let mut messages = Vec::new();
         if let Some(path) = &self.messages {
-            let invalid =
-                |cause| Error::usage("invalid_messages", format!("--messages is not an array of messages: {cause}"));
+            let invalid = |cause| {
+                Error::usage(
+                    ErrorKind::InvalidMessages,
+                    format!("--messages is not an array of messages: {cause}"),
+                )
+            };
             let read = read_messages(&reader.text(path).await?, origin);
-            messages =
-                read.map_err(|cause| invalid(cause).hint(r#"write it as [{"role": "user", "content": "…"}]"#))?;
+            messages = read.map_err(|cause| {
+                invalid(cause).hint(r#"write it as [{"role": "user", "content": "…"}]"#)
+            })?;
         }
         let (mut texts, mut images) = (vec![self.prompt.join(" ")], Vec::new());
-        let is_named = self.file.iter().chain(&self.messages).any(|path| is_stdin(path));
+        let is_named = self
+            .file
+            .iter()
+            .chain(&self.messages)
+            .any(|path| is_stdin(path));
         if !self.no_stdin && !is_named && stdin_has_data() {
             texts.push(as_text(
-                reader.stdin("stdin to end; pass --no-stdin if nothing is coming").await?,
+                reader
+                    .stdin("stdin to end; pass --no-stdin if nothing is coming")
+                    .await?,
                 Path::new("stdin"),
             )?);
         }
         for path in &self.file {
             let bytes = reader.bytes(path).await?;
             match image_type(&bytes) {
-                Some(kind) => images.push(format!("data:image/{kind};base64,{}", BASE64_STANDARD.encode(bytes))),
+                Some(kind) => images.push(format!(
+                    "data:image/{kind};base64,{}",
+                    BASE64_STANDARD.encode(bytes)
+                )),
                 None => texts.push(format!(
                     "<file name={}>\n{}\n</file>",
                     json!(path.to_string_lossy()),
@@ -77,8 +91,13 @@ impl InputOptions {
         if images.is_empty() {
             messages.extend(text.map(Message::user));
         } else {
-            let images = images.into_iter().map(|url| json!({ "type": "image_url", "image_url": { "url": url } }));
-            let parts = text.map(|text| json!({ "type": "text", "text": text })).into_iter().chain(images);
+            let images = images
+                .into_iter()
+                .map(|url| json!({ "type": "image_url", "image_url": { "url": url } }));
+            let parts = text
+                .map(|text| json!({ "type": "text", "text": text }))
+                .into_iter()
+                .chain(images);
             messages.push(Message::user(parts.collect::<Value>()));
         }
         Ok(messages)
@@ -87,12 +106,22 @@ impl InputOptions {
 
 impl<'a> Reader<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, room: LIMIT }
+        Self {
+            context,
+            room: LIMIT,
+        }
     }
 
     /// `-` is stdin.
     pub async fn text(&mut self, path: &Path) -> Result<String> {
-        as_text(self.bytes(path).await?, if is_stdin(path) { Path::new("stdin") } else { path })
+        as_text(
+            self.bytes(path).await?,
+            if is_stdin(path) {
+                Path::new("stdin")
+            } else {
+                path
+            },
+        )
     }
 
     async fn bytes(&mut self, path: &Path) -> Result<Vec<u8>> {
@@ -112,15 +141,26 @@ impl<'a> Reader<'a> {
         let (room, (began, beginning)) = (self.room, tokio::sync::oneshot::channel());
         let reading = self.context.aside(move || {
             let (mut stdin, mut first) = (io::stdin().lock(), Vec::new());
-            let read = stdin.by_ref().take(1).read_to_end(&mut first).and_then(|count| {
-                let _ = began.send(());
-                read_limited(first.as_slice().chain(stdin.take(if count == 0 { 0 } else { u64::MAX })), room)
-            });
+            let read = stdin
+                .by_ref()
+                .take(1)
+                .read_to_end(&mut first)
+                .and_then(|count| {
+                    let _ = began.send(());
+                    read_limited(
+                        first
+                            .as_slice()
+                            .chain(stdin.take(if count == 0 { 0 } else { u64::MAX })),
+                        room,
+                    )
+                });
             read.map_err(|cause| Error::file("read", Path::new("stdin"), cause))
         });
         let noting = async {
             if tokio::time::timeout(SILENCE, beginning).await.is_err() {
-                self.context.screen.remark(&format!("waiting for {awaited}"));
+                self.context
+                    .screen
+                    .remark(&format!("waiting for {awaited}"));
             }
             std::future::pending().await
         };
@@ -130,10 +170,15 @@ impl<'a> Reader<'a> {
 
     fn count(&mut self, bytes: Option<Vec<u8>>) -> Result<Vec<u8>> {
         let too_large = || {
-            Error::usage("too_large", "stdin and the attached files are over the limit of 64 MiB together")
-                .hint("send less, or give the model a tool that searches it")
+            Error::usage(
+                ErrorKind::TooLarge,
+                "stdin and the attached files are over the limit of 64 MiB together",
+            )
+            .hint("send less, or give the model a tool that searches it")
         };
-        bytes.inspect(|bytes| self.room -= bytes.len()).ok_or_else(too_large)
+        bytes
+            .inspect(|bytes| self.room -= bytes.len())
+            .ok_or_else(too_large)
     }
 }
 
@@ -143,14 +188,16 @@ pub fn is_stdin(path: &Path) -> bool {
 
 /// Neither a terminal nor `/dev/null`.
 fn stdin_has_data() -> bool {
-    let kind = rustix::fs::fstat(io::stdin()).map(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode));
+    let kind = rustix::fs::fstat(io::stdin())
+        .map(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode));
     kind.is_ok_and(|kind| kind != rustix::fs::FileType::CharacterDevice)
 }
 
 fn as_text(mut bytes: Vec<u8>, path: &Path) -> Result<String> {
     bytes.drain(..bytes.len() - without_bom(&bytes).len());
     let not_text = |cause| {
-        Error::file("read", path, cause).hint("give text as UTF-8, and an image (PNG, JPEG, GIF or WebP) with --file")
+        Error::file("read", path, cause)
+            .hint("give text as UTF-8, and an image (PNG, JPEG, GIF or WebP) with --file")
     };
     String::from_utf8(bytes).map_err(not_text)
 }
@@ -160,7 +207,21 @@ fn image_type(bytes: &[u8]) -> Option<&'static str> {
         [0x89, b'P', b'N', b'G', ..] => Some("png"),
         [0xff, 0xd8, 0xff, ..] => Some("jpeg"),
         [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("webp"),
+        [
+            b'R',
+            b'I',
+            b'F',
+            b'F',
+            _,
+            _,
+            _,
+            _,
+            b'W',
+            b'E',
+            b'B',
+            b'P',
+            ..,
+        ] => Some("webp"),
         _ => None,
     }
 }
@@ -174,11 +235,19 @@ pub fn schema(written: &str) -> Result<Value> {
         let bytes = File::open(path)
             .and_then(|file| read_limited(file, 8 * MIB))
             .map_err(|cause| Error::file("read", path, cause))?;
-        as_text(bytes.ok_or_else(|| Error::file("read", path, "it is over the limit of 8 MiB"))?, path)?
+        as_text(
+            bytes.ok_or_else(|| Error::file("read", path, "it is over the limit of 8 MiB"))?,
+            path,
+        )?
     };
     let invalid = |cause| {
-        Error::usage("invalid_schema", format!("--schema is not a JSON object: {cause}"))
-            .hint(r#"write it as {"type": "object", …}"#)
+        Error::usage(
+            ErrorKind::InvalidSchema,
+            format!("--schema is not a JSON object: {cause}"),
+        )
+        .hint(r#"write it as {"type": "object", …}"#)
     };
-    serde_json::from_str(&text).map(Value::Object).map_err(invalid)
+    serde_json::from_str(&text)
+        .map(Value::Object)
+        .map_err(invalid)
 }

@@ -7,23 +7,32 @@ use secrecy::{ExposeSecret, SecretString};
 use super::context::Context;
 use super::key_command;
 use crate::config::{Provider, Secrets, Selection, Settings, ToolsFiles};
-use crate::error::Result;
-use crate::provider::{Client, Patience, Remote, Tuning};
-use crate::ui::Volume;
+use crate::provider::{Client, Remote, RequestParams, RetryPolicy};
+use crate::types::error::Result;
+use crate::ui::Verbosity;
 
-pub struct Link {
+pub struct Credentials {
     pub provider: Provider,
     key: Option<SecretString>,
 }
 
-impl Link {
-    pub async fn new(selection: &Selection, settings: &Settings, context: &Context) -> Result<Self> {
+impl Credentials {
+    pub async fn new(
+        selection: &Selection,
+        settings: &Settings,
+        context: &Context,
+    ) -> Result<Self> {
         let provider = selection.resolve(settings, &context.environment)?;
         let printed = match provider.key_command_due(&context.environment) {
-            Some(command) => Some(key_command::run(command, key_command::LIMIT, &context.stop).await?),
+            Some(command) => {
+                Some(key_command::run(command, key_command::LIMIT, &context.stop).await?)
+            }
             None => None,
         };
-        Ok(Self { key: provider.key(printed.as_deref(), &context.environment)?, provider })
+        Ok(Self {
+            key: provider.key(printed.as_deref(), &context.environment)?,
+            provider,
+        })
     }
 
     /// What is secret in a run with these files, and with this link if there is one.
@@ -34,12 +43,32 @@ impl Link {
         context: &Context,
     ) -> Rc<Secrets> {
         let variable = link.and_then(|link| link.provider.key_variable.as_deref());
-        let key = link.and_then(|link| link.key.as_ref()).map(ExposeSecret::expose_secret);
-        Rc::new(Secrets::new(&context.environment, Some(settings), files, variable, key))
+        let key = link
+            .and_then(|link| link.key.as_ref())
+            .map(ExposeSecret::expose_secret);
+        Rc::new(Secrets::new(
+            &context.environment,
+            Some(settings),
+            files,
+            variable,
+            key,
+        ))
     }
 
-    pub fn connect(self, patience: Patience, secrets: Rc<Secrets>, context: &Context) -> Result<Rc<Client>> {
-        Client::new(self.provider, self.key.as_ref(), patience, secrets, &context.environment).map(Rc::new)
+    pub fn connect(
+        self,
+        patience: RetryPolicy,
+        secrets: Rc<Secrets>,
+        context: &Context,
+    ) -> Result<Rc<Client>> {
+        Client::new(
+            self.provider,
+            self.key.as_ref(),
+            patience,
+            secrets,
+            &context.environment,
+        )
+        .map(Rc::new)
     }
 }
 
@@ -48,9 +77,17 @@ pub async fn remote(
     client: &Rc<Client>,
     named: Option<&str>,
     for_tools: bool,
-    tuning: &Tuning,
+    tuning: &RequestParams,
     context: &Context,
 ) -> Result<Remote> {
-    let listed = context.stop.unless_stopped(client.choose_model(named, for_tools)).await?;
-    Ok(Remote::new(client.clone(), listed, tuning.clone(), context.screen.volume == Volume::Verbose))
+    let listed = context
+        .stop
+        .unless_stopped(client.choose_model(named, for_tools))
+        .await?;
+    Ok(Remote::new(
+        client.clone(),
+        listed,
+        tuning.clone(),
+        context.screen.verbosity == Verbosity::Verbose,
+    ))
 }

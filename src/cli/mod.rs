@@ -35,9 +35,9 @@ use self::commands::{Cli, Command};
 use self::context::Context;
 use self::exit::Outcome;
 use crate::config::{Environment, Secrets, Settings};
-use crate::error::{Error, Result};
-use crate::event::{Event, Report};
-use crate::ui::{Format, Screen, Volume};
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::event::{Event, Report};
+use crate::ui::{Format, Screen, Verbosity};
 
 pub fn main() -> ExitCode {
     completions::answer_the_shell();
@@ -46,7 +46,11 @@ pub fn main() -> ExitCode {
             let (screen, format) = (cli.screen.screen(), cli.command.format());
             let outcome = start(cli.command, screen);
             if let Outcome::Failed { error, reported } = &outcome {
-                announce(error, &screen, if *reported { Format::Text } else { format });
+                announce(
+                    error,
+                    &screen,
+                    if *reported { Format::Text } else { format },
+                );
             }
             outcome
         }
@@ -58,12 +62,22 @@ pub fn main() -> ExitCode {
 fn start(command: Command, screen: Screen) -> Outcome {
     crate::process::hide_own_environment();
     let prepared = Environment::current().and_then(|environment| {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        Ok((runtime.map_err(signals::cannot_start)?, Context::new(environment, screen, signals::watch()?)))
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build();
+        Ok((
+            runtime.map_err(signals::cannot_start)?,
+            Context::new(environment, screen, signals::watch()?),
+        ))
     });
     let (runtime, mut context) = match prepared {
         Ok(prepared) => prepared,
-        Err(error) => return Outcome::Failed { error, reported: false },
+        Err(error) => {
+            return Outcome::Failed {
+                error,
+                reported: false,
+            };
+        }
     };
     let ended = runtime.block_on(dispatch(command, &mut context));
     // A thread may still be waiting on stdin.
@@ -97,7 +111,16 @@ async fn dispatch(command: Command, context: &mut Context) -> Result<Outcome> {
 
 /// An error may quote an option, a file or a variable from before there was a masker.
 fn masked(error: Error, environment: &Environment) -> Error {
-    error.masked(&Secrets::new(environment, Settings::load(environment).ok().as_ref(), None, None, None).masker)
+    error.masked(
+        &Secrets::new(
+            environment,
+            Settings::load(environment).ok().as_ref(),
+            None,
+            None,
+            None,
+        )
+        .masker,
+    )
 }
 
 /// Tells a person, and a program that asked for JSON.
@@ -116,12 +139,21 @@ fn announce(error: &Error, screen: &Screen, format: Format) {
 /// Answers `--help`, or options that cannot be read.
 fn refuse(refusal: &clap::Error) -> Outcome {
     use clap::error::ErrorKind::{
-        DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand, DisplayVersion, InvalidSubcommand, UnknownArgument,
+        DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand, DisplayVersion, InvalidSubcommand,
+        UnknownArgument,
     };
     let text = refusal.render().to_string();
-    let mut paragraphs = text.split("\n\n").map(|paragraph| paragraph.trim().trim_start_matches("tip: "));
-    let message = paragraphs.next().unwrap_or_default().trim_start_matches("error: ");
-    let error = paragraphs.fold(Error::usage("invalid_options", message), Error::hint);
+    let mut paragraphs = text
+        .split("\n\n")
+        .map(|paragraph| paragraph.trim().trim_start_matches("tip: "));
+    let message = paragraphs
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ");
+    let error = paragraphs.fold(
+        Error::usage(ErrorKind::InvalidOptions, message),
+        Error::hint,
+    );
     let error = match refusal.kind() {
         InvalidSubcommand => error.hint("a question goes after `ask`"),
         UnknownArgument if std::env::args_os().nth(1).is_some_and(|word| word == "run") => {
@@ -129,16 +161,34 @@ fn refuse(refusal: &clap::Error) -> Outcome {
         }
         _ => error,
     };
-    if matches!(refusal.kind(), DisplayHelp | DisplayVersion | DisplayHelpOnMissingArgumentOrSubcommand) {
+    if matches!(
+        refusal.kind(),
+        DisplayHelp | DisplayVersion | DisplayHelpOnMissingArgumentOrSubcommand
+    ) {
         let _ = refusal.print();
-        return if refusal.use_stderr() { Outcome::Failed { error, reported: true } } else { Outcome::Done };
+        return if refusal.use_stderr() {
+            Outcome::Failed {
+                error,
+                reported: true,
+            }
+        } else {
+            Outcome::Done
+        };
     }
-    let given = |flag: &str| std::env::args_os().take_while(|word| word != "--").any(|word| word == flag);
-    let error = Environment::current().map_or(error.clone(), |environment| masked(error, &environment));
+    let given = |flag: &str| {
+        std::env::args_os()
+            .take_while(|word| word != "--")
+            .any(|word| word == flag)
+    };
+    let error =
+        Environment::current().map_or(error.clone(), |environment| masked(error, &environment));
     announce(
         &error,
-        &Screen::new(ColorChoice::Auto, Volume::Normal),
+        &Screen::new(ColorChoice::Auto, Verbosity::Normal),
         options::format(given("--json"), given("--jsonl")),
     );
-    Outcome::Failed { error, reported: true }
+    Outcome::Failed {
+        error,
+        reported: true,
+    }
 }

@@ -12,12 +12,12 @@ use serde_json::Value;
 use super::completions::{provider_names, session_names, tool_names};
 use super::input;
 use crate::config::{Api, Selection, globs, parse_duration};
-use crate::error::{Error, Result};
-use crate::message::ToolChoice;
-use crate::provider::{Patience, Tuning};
+use crate::provider::{RequestParams, RetryPolicy};
 use crate::session::Setup;
 use crate::tool::Policy;
-use crate::ui::{Format, Manner, Screen, Volume};
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::ToolChoice;
+use crate::ui::{Format, OutputMode, Screen, Verbosity};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -196,18 +196,18 @@ pub fn format(json: bool, jsonl: bool) -> Format {
 
 impl ScreenOptions {
     pub fn screen(&self) -> Screen {
-        let volume = match (self.quiet, self.verbose) {
-            (true, _) => Volume::Quiet,
-            (_, true) => Volume::Verbose,
-            _ => Volume::Normal,
+        let verbosity = match (self.quiet, self.verbose) {
+            (true, _) => Verbosity::Quiet,
+            (_, true) => Verbosity::Verbose,
+            _ => Verbosity::Normal,
         };
-        Screen::new(self.color, volume)
+        Screen::new(self.color, verbosity)
     }
 }
 
 impl OutputOptions {
-    pub fn manner(&self, setup: &Setup) -> Manner {
-        Manner {
+    pub fn mode(&self, setup: &Setup) -> OutputMode {
+        OutputMode {
             format: format(self.json, self.jsonl),
             stream: self.stream,
             raw: self.raw,
@@ -240,7 +240,7 @@ impl ModelOptions {
 impl RequestOptions {
     /// What the options alone ask for.
     pub fn setup(&self, provider: Selection, tools: &ToolsOptions) -> Result<Setup> {
-        let tuning = Tuning {
+        let tuning = RequestParams {
             temperature: self.temperature,
             max_tokens: self.max_tokens,
             reasoning_effort: self.reasoning_effort.clone(),
@@ -275,34 +275,49 @@ impl LoopOptions {
 
 impl ApprovalOptions {
     pub fn policy(&self) -> Result<Policy> {
-        let allowed = (!self.allow.is_empty()).then(|| name_globs("--allow", &self.allow)).transpose()?;
-        Ok(Policy { everything: self.yes, allowed })
+        let allowed = (!self.allow.is_empty())
+            .then(|| name_globs("--allow", &self.allow))
+            .transpose()?;
+        Ok(Policy {
+            everything: self.yes,
+            allowed,
+        })
     }
 }
 
 impl BoundsOptions {
-    pub fn patience(&self) -> Patience {
-        Patience { idle: self.idle_timeout, retries: self.retries }
+    pub fn patience(&self) -> RetryPolicy {
+        RetryPolicy {
+            idle: self.idle_timeout,
+            retries: self.retries,
+        }
     }
 }
 
 pub fn name_globs(option: &str, patterns: &[String]) -> Result<globset::GlobSet> {
     globs(patterns).map_err(|cause| {
-        Error::usage("invalid_options", format!("{option}: {cause}"))
+        Error::usage(ErrorKind::InvalidOptions, format!("{option}: {cause}"))
             .hint("list names or globs with commas, such as 'weather,read_*'")
     })
 }
 
 fn parse_temperature(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0).ok_or("expected a number from 0 up")
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite() && *number >= 0.0)
+        .ok_or("expected a number from 0 up")
 }
 
 /// A plain word needs no quotes, but broken JSON is not passed off as a string.
 fn parse_field(text: &str) -> Result<(String, Value), String> {
-    let (key, value) =
-        text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("expected KEY=JSON, such as seed=7")?;
+    let (key, value) = text
+        .split_once('=')
+        .filter(|(key, _)| !key.is_empty())
+        .ok_or("expected KEY=JSON, such as seed=7")?;
     match serde_json::from_str(value) {
-        Err(cause) if value.trim_start().starts_with(['{', '[', '"']) => Err(format!("the value is not JSON: {cause}")),
+        Err(cause) if value.trim_start().starts_with(['{', '[', '"']) => {
+            Err(format!("the value is not JSON: {cause}"))
+        }
         parsed => Ok((key.to_owned(), parsed.unwrap_or_else(|_| value.into()))),
     }
 }

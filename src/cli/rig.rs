@@ -4,19 +4,19 @@ use std::path::Path;
 use std::rc::Rc;
 
 use super::context::Context;
-use super::kit::{self, Kit};
-use super::link::{self, Link};
+use super::kit::{self, LoadedTools};
+use super::link::{self, Credentials};
 use super::options::BoundsOptions;
-use crate::agent::{Agent, Brief};
+use crate::agent::{Agent, AgentConfig};
 use crate::config::{Settings, ToolsFiles};
-use crate::error::{Error, Result};
-use crate::message::ToolChoice;
 use crate::provider::{Client, Model};
 use crate::session::{Replay, Setup};
 use crate::tool::{Approver, Gate, Schema, Toolbox};
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::ToolChoice;
 
 /// A rig whose files and settings have been checked, and of which nothing has been started.
-pub struct Plan {
+pub struct RuntimeBuilder {
     setup: Setup,
     settings: Settings,
     files: ToolsFiles,
@@ -24,31 +24,46 @@ pub struct Plan {
 }
 
 enum Source {
-    Live(Box<Link>),
+    Live(Box<Credentials>),
     Recorded(Box<Replay>),
 }
 
-pub struct Rig {
-    pub kit: Kit,
+pub struct Runtime {
+    pub kit: LoadedTools,
     pub model: Box<dyn Model>,
-    pub brief: Brief,
+    pub brief: AgentConfig,
     /// As it is logged: with the provider and the model that were chosen.
     pub setup: Setup,
     client: Option<Rc<Client>>,
     fail_on_error: bool,
 }
 
-impl Plan {
-    pub async fn new(mut setup: Setup, settings: Settings, replay: Option<Replay>, context: &Context) -> Result<Self> {
+impl RuntimeBuilder {
+    pub async fn new(
+        mut setup: Setup,
+        settings: Settings,
+        replay: Option<Replay>,
+        context: &Context,
+    ) -> Result<Self> {
         let environment = &context.environment;
         setup.tools_files = kit::named_files(&setup.tools_files, environment);
-        let files =
-            if setup.no_tools { ToolsFiles::default() } else { ToolsFiles::load(&setup.tools_files, environment)? };
+        let files = if setup.no_tools {
+            ToolsFiles::default()
+        } else {
+            ToolsFiles::load(&setup.tools_files, environment)?
+        };
         let source = match replay {
             Some(replay) => Source::Recorded(Box::new(replay)),
-            None => Source::Live(Box::new(Link::new(&setup.provider, &settings, context).await?)),
+            None => Source::Live(Box::new(
+                Credentials::new(&setup.provider, &settings, context).await?,
+            )),
         };
-        Ok(Self { setup, settings, files, source })
+        Ok(Self {
+            setup,
+            settings,
+            files,
+            source,
+        })
     }
 
     /// For files that only a log from elsewhere has named, which is not the user's word.
@@ -66,43 +81,80 @@ impl Plan {
         }
     }
 
-    pub async fn start(self, bounds: &BoundsOptions, context: &Context) -> Result<Rig> {
-        let Self { mut setup, settings, files, source } = self;
-        let link = if let Source::Live(link) = &source { Some(&**link) } else { None };
-        let secrets = Link::secrets(link, &settings, Some(&files), context);
+    pub async fn start(self, bounds: &BoundsOptions, context: &Context) -> Result<Runtime> {
+        let Self {
+            mut setup,
+            settings,
+            files,
+            source,
+        } = self;
+        let link = if let Source::Live(link) = &source {
+            Some(&**link)
+        } else {
+            None
+        };
+        let secrets = Credentials::secrets(link, &settings, Some(&files), context);
         let (model, client): (Box<dyn Model>, _) = match source {
             Source::Recorded(replay) => (replay, None),
             Source::Live(link) => {
                 let client = link.connect(bounds.patience(), secrets.clone(), context)?;
-                let has_tools = !files.tools.is_empty() || files.servers.iter().any(|server| server.trusted);
+                let has_tools =
+                    !files.tools.is_empty() || files.servers.iter().any(|server| server.trusted);
                 let remote = link::remote(&client, None, has_tools, &setup.tuning, context).await?;
                 setup.provider = client.provider.selection(&setup.provider, remote.name());
                 (Box::new(remote), Some(client))
             }
         };
         kit::remark_on(&files, context);
-        let kit = Kit::open(files, secrets, &setup.only, context).await?;
+        let kit = LoadedTools::open(files, secrets, &setup.only, context).await?;
         let brief = brief(&setup, &kit, bounds)?;
         let cwd = &context.environment.cwd;
-        setup.tools_files =
-            setup.tools_files.iter().map(|path| context.environment.shorten(&cwd.join(path)).to_owned()).collect();
+        setup.tools_files = setup
+            .tools_files
+            .iter()
+            .map(|path| context.environment.shorten(&cwd.join(path)).to_owned())
+            .collect();
         setup.folder = cwd.to_str().map(|_| Path::to_owned(cwd));
         setup.schema_with_tools = model.takes_schema_with_tools();
-        Ok(Rig { kit, model, brief, setup, client, fail_on_error: bounds.fail_on_tool_error })
+        Ok(Runtime {
+            kit,
+            model,
+            brief,
+            setup,
+            client,
+            fail_on_error: bounds.fail_on_tool_error,
+        })
     }
 }
 
-impl Rig {
+impl Runtime {
     pub fn agent<'a>(&'a self, approver: &'a dyn Approver) -> Agent<'a> {
-        let gate = Gate { fail_on_error: self.fail_on_error, ..Gate::new(&self.kit.toolbox, approver) };
-        Agent { model: &*self.model, gate, brief: &self.brief }
+        let gate = Gate {
+            fail_on_error: self.fail_on_error,
+            ..Gate::new(&self.kit.toolbox, approver)
+        };
+        Agent {
+            model: &*self.model,
+            gate,
+            brief: &self.brief,
+        }
     }
 
     /// Changes to another model of the same provider.
     pub async fn switch_model(&mut self, name: &str, context: &Context) -> Result<()> {
-        let client = self.client.as_ref().ok_or_else(|| Error::usage("no_model", "a replay has no other model"))?;
+        let client = self
+            .client
+            .as_ref()
+            .ok_or_else(|| Error::usage(ErrorKind::NoModel, "a replay has no other model"))?;
         self.model = Box::new(
-            link::remote(client, Some(name), !self.kit.toolbox.is_empty(), &self.setup.tuning, context).await?,
+            link::remote(
+                client,
+                Some(name),
+                !self.kit.toolbox.is_empty(),
+                &self.setup.tuning,
+                context,
+            )
+            .await?,
         );
         self.setup.provider.model = Some(name.to_owned());
         self.setup.schema_with_tools = self.model.takes_schema_with_tools();
@@ -110,30 +162,38 @@ impl Rig {
     }
 }
 
-pub fn brief(setup: &Setup, kit: &Kit, bounds: &BoundsOptions) -> Result<Brief> {
+pub fn brief(setup: &Setup, kit: &LoadedTools, bounds: &BoundsOptions) -> Result<AgentConfig> {
     check_choice(&setup.tool_choice, &kit.toolbox)?;
     let schema = setup.schema.clone().map(Schema::new);
     if let Some(Err(cause)) = schema.as_ref().map(Schema::compiled) {
-        return Err(Error::usage("invalid_schema", format!("--schema is not a usable JSON Schema: {cause}")));
+        return Err(Error::usage(
+            ErrorKind::InvalidSchema,
+            format!("--schema is not a usable JSON Schema: {cause}"),
+        ));
     }
-    Ok(Brief {
-        system: setup.system.clone().or(kit.system.clone()).filter(|text| !text.is_empty()),
+    Ok(AgentConfig {
+        system: setup
+            .system
+            .clone()
+            .or(kit.system.clone())
+            .filter(|text| !text.is_empty()),
         choice: setup.tool_choice.clone(),
         schema,
         max_steps: bounds.max_steps,
         max_total_tokens: bounds.max_total_tokens,
         max_time: bounds.max_time,
-        ..Brief::default()
+        ..AgentConfig::default()
     })
 }
 
 fn check_choice(choice: &ToolChoice, toolbox: &Toolbox) -> Result<()> {
     match choice {
         ToolChoice::Named(name) => toolbox.require(name).map(drop),
-        ToolChoice::Required if toolbox.is_empty() => {
-            Err(Error::usage("invalid_options", "a tool is required, but none is offered")
-                .hint("leave out --tool-choice, or name a tools file with --tools"))
-        }
+        ToolChoice::Required if toolbox.is_empty() => Err(Error::usage(
+            ErrorKind::InvalidOptions,
+            "a tool is required, but none is offered",
+        )
+        .hint("leave out --tool-choice, or name a tools file with --tools")),
         _ => Ok(()),
     }
 }

@@ -11,16 +11,16 @@ use super::completions::tool_names;
 use super::context::Context;
 use super::exit::Outcome;
 use super::input::Reader;
-use super::kit::{self, Kit};
+use super::kit::{self, LoadedTools};
 use super::options::{ApprovalOptions, ToolsOptions};
-use crate::arguments::{Arguments, Json};
-use crate::error::{Error, Result, Status, code};
-use crate::event::{Event, Report, Sink};
-use crate::message::{Message, ToolCall};
-use crate::provider::chat::read_assistant;
+use crate::provider::wire::chat::read_assistant;
 use crate::template::{Input, Inputs, Kind};
-use crate::tool::{Ending, Gate, Policy, Toolbox};
-use crate::ui::{Manner, Relay, View};
+use crate::tool::{Gate, Policy, ToolExit, Toolbox};
+use crate::types::arguments::{Arguments, Json};
+use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::event::{Event, Report, Sink};
+use crate::types::message::{Message, ToolCall};
+use crate::ui::{OutputMode, Relay, View};
 
 #[derive(Args)]
 pub struct Options {
@@ -50,78 +50,145 @@ pub struct Options {
 
 pub async fn run(options: Options, context: &Context) -> Result<Outcome> {
     let (mut files, secrets) = kit::load(&options.tools, context)?;
-    let calls = if options.calls { read_calls(context).await? } else { Vec::new() };
-    let names: Vec<_> = options.tool.iter().chain(calls.iter().map(|call| &call.name)).collect();
-    let is_elsewhere = |name: &&&String| files.tools.iter().all(|tool| tool.definition.name != ***name);
+    let calls = if options.calls {
+        read_calls(context).await?
+    } else {
+        Vec::new()
+    };
+    let names: Vec<_> = options
+        .tool
+        .iter()
+        .chain(calls.iter().map(|call| &call.name))
+        .collect();
+    let is_elsewhere = |name: &&&String| {
+        files
+            .tools
+            .iter()
+            .all(|tool| tool.definition.name != ***name)
+    };
     let elsewhere: Vec<_> = names.iter().filter(is_elsewhere).collect();
     // The model's calls may fall outside --only, which must still find the tools that it names.
     if !options.calls || options.tools.only.is_empty() {
-        files.servers.retain(|server| elsewhere.iter().any(|name| kit::may_offer(server, name)));
+        files
+            .servers
+            .retain(|server| elsewhere.iter().any(|name| kit::may_offer(server, name)));
     }
     if options.calls || !elsewhere.is_empty() {
         kit::remark_on(&files, context);
     }
-    let kit = Kit::open(files, secrets, &options.tools.only, context).await?;
+    let kit = LoadedTools::open(files, secrets, &options.tools.only, context).await?;
     let ended = match &options.tool {
         Some(name) => run_tool(name, &options, &kit.toolbox, context).await,
-        None => run_calls(&calls, &options, &kit.toolbox, context).await.map(|()| Outcome::Done),
+        None => run_calls(&calls, &options, &kit.toolbox, context)
+            .await
+            .map(|()| Outcome::Done),
     };
     kit.close(ended).await
 }
 
 async fn read_calls(context: &Context) -> Result<Vec<ToolCall>> {
     let invalid = |cause| {
-        Error::usage("invalid_messages", format!("stdin cannot be used: {cause}"))
-            .hint("give an assistant message, or a whole completion")
+        Error::usage(
+            ErrorKind::InvalidMessages,
+            format!("stdin cannot be used: {cause}"),
+        )
+        .hint("give an assistant message, or a whole completion")
     };
-    let mut calls = read_assistant(&Reader::new(context).text(Path::new("-")).await?).map_err(invalid)?.calls;
-    calls.iter_mut().filter(|call| call.id.is_empty()).for_each(|call| call.id = ToolCall::fresh_id());
+    let mut calls = read_assistant(&Reader::new(context).text(Path::new("-")).await?)
+        .map_err(invalid)?
+        .calls;
+    calls
+        .iter_mut()
+        .filter(|call| call.id.is_empty())
+        .for_each(|call| call.id = ToolCall::fresh_id());
     Ok(calls)
 }
 
-async fn run_calls(calls: &[ToolCall], options: &Options, toolbox: &Toolbox, context: &Context) -> Result<()> {
-    let (approver, view) = (context.prompter(&options.approval)?, View::new(context.screen, Manner::default()));
-    let results = Gate { fail_on_error: options.fail_on_tool_error, ..Gate::new(toolbox, &approver) }
-        .handle(calls, &view, &context.stop)
-        .await?;
-    let messages = results
-        .into_iter()
-        .map(|call| Message::Tool { tool_call_id: call.id, content: call.output.unwrap_or_default() });
+async fn run_calls(
+    calls: &[ToolCall],
+    options: &Options,
+    toolbox: &Toolbox,
+    context: &Context,
+) -> Result<()> {
+    let (approver, view) = (
+        context.prompter(&options.approval)?,
+        View::new(context.screen, OutputMode::default()),
+    );
+    let results = Gate {
+        fail_on_error: options.fail_on_tool_error,
+        ..Gate::new(toolbox, &approver)
+    }
+    .handle(calls, &view, &context.stop)
+    .await?;
+    let messages = results.into_iter().map(|call| Message::Tool {
+        tool_call_id: call.id,
+        content: call.output.unwrap_or_default(),
+    });
     context.show_json(&messages.collect::<Vec<_>>())
 }
 
-async fn run_tool(name: &str, options: &Options, toolbox: &Toolbox, context: &Context) -> Result<Outcome> {
-    let (tool, screen, masker) = (toolbox.require(name)?, context.screen, &toolbox.secrets.masker);
+async fn run_tool(
+    name: &str,
+    options: &Options,
+    toolbox: &Toolbox,
+    context: &Context,
+) -> Result<Outcome> {
+    let (tool, screen, masker) = (
+        toolbox.require(name)?,
+        context.screen,
+        &toolbox.secrets.masker,
+    );
     let arguments = match options.args.as_deref() {
         Some("-") => Reader::new(context).text(Path::new("-")).await?,
         Some(json) => json.to_owned(),
-        None => typed(&options.values, &tool.inputs)?.json().text().to_owned(),
+        None => typed(&options.values, &tool.inputs)?
+            .json()
+            .text()
+            .to_owned(),
     };
     let name_inputs = |error: Error| {
-        let takes =
-            Some(super::tools::signature(tool)).filter(|inputs| !inputs.is_empty()).unwrap_or("no inputs".into());
-        if error.code == code::INVALID_ARGUMENTS { error.hint(format!("`{name}` takes {takes}")) } else { error }
+        let takes = Some(super::tools::signature(tool))
+            .filter(|inputs| !inputs.is_empty())
+            .unwrap_or("no inputs".into());
+        if error.kind == ErrorKind::InvalidArguments {
+            error.hint(format!("`{name}` takes {takes}"))
+        } else {
+            error
+        }
     };
     let policy = Policy::everything();
     let gate = Gate::new(toolbox, &policy);
     if options.dry_run {
-        let report = Report { calls: vec![gate.preview(name, &arguments).map_err(name_inputs)?], ..Report::default() };
-        return View::new(screen, Manner::default()).accept(&Event::End(report)).map(|()| Outcome::Done);
+        let report = Report {
+            calls: vec![gate.preview(name, &arguments).map_err(name_inputs)?],
+            ..Report::default()
+        };
+        return View::new(screen, OutputMode::default())
+            .accept(&Event::End(report))
+            .map(|()| Outcome::Done);
     }
     let mut out = Relay::new(stdout(), screen.out.is_terminal, masker);
     let mut err = Relay::new(stderr(), screen.err.is_terminal, masker);
-    let ran = gate.pass_through(name, &arguments, &mut out, &mut err, &context.stop).await;
+    let ran = gate
+        .pass_through(name, &arguments, &mut out, &mut err, &context.stop)
+        .await;
     let (written, _) = (out.finish(), err.finish());
     let ending = ran.map_err(name_inputs)?;
     written.map_err(Error::output)?;
-    let complain = |cause: &str| screen.error(&Error::new(Status::Failed, "tool_failed", masker.masked(cause)));
+    let complain = |cause: &str| {
+        screen.error(&Error::new(
+            Status::Failed,
+            ErrorKind::ToolFailed,
+            masker.masked(cause),
+        ))
+    };
     match &ending {
-        Ending::Halted => complain(&format!(
+        ToolExit::Halted => complain(&format!(
             "`{name}` was ended by its `timeout` of {}",
             humantime::format_duration(tool.rules.timeout)
         )),
-        Ending::Refused(cause) | Ending::Broken(cause) => complain(cause),
-        Ending::Finished { .. } | Ending::Signalled(_) => {}
+        ToolExit::Refused(cause) | ToolExit::Broken(cause) => complain(cause),
+        ToolExit::Finished { .. } | ToolExit::Signalled(_) => {}
     }
     Ok(Outcome::Ran(ending))
 }
@@ -131,8 +198,12 @@ fn typed(pairs: &[String], inputs: &Inputs) -> Result<Arguments> {
     let mut given: IndexMap<&str, Vec<&str>> = IndexMap::new();
     for pair in pairs {
         let unnamed = || {
-            Error::usage(code::INVALID_ARGUMENTS, format!("`{pair}` has no name"))
-                .hint(format!("write it as {}=…", inputs.keys().next().map_or("name", String::as_str)))
+            Error::usage(ErrorKind::InvalidArguments, format!("`{pair}` has no name")).hint(
+                format!(
+                    "write it as {}=…",
+                    inputs.keys().next().map_or("name", String::as_str)
+                ),
+            )
         };
         let (name, text) = pair.split_once('=').ok_or_else(unnamed)?;
         given.entry(name).or_default().push(text);
@@ -143,7 +214,10 @@ fn typed(pairs: &[String], inputs: &Inputs) -> Result<Arguments> {
         let json = match (&texts[..], &items[..]) {
             (_, [only]) if !input.array => only.clone(),
             ([only], _) if Json::lenient(only).items().is_some() => Json::lenient(only),
-            _ => Json::lenient(&format!("[{}]", items.iter().map(Json::text).collect::<Vec<_>>().join(","))),
+            _ => Json::lenient(&format!(
+                "[{}]",
+                items.iter().map(Json::text).collect::<Vec<_>>().join(",")
+            )),
         };
         (name.to_owned(), json)
     };

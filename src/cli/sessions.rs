@@ -8,10 +8,10 @@ use serde_json::json;
 
 use super::completions::session_names;
 use super::context::Context;
-use crate::error::{Error, Result, code};
-use crate::provider::chat::write_messages;
+use crate::provider::wire::chat::write_messages;
 use crate::session::{History, Store, Summary};
 use crate::text::{count, visible};
+use crate::types::error::{Error, ErrorKind, Result};
 use crate::ui::{columns, transcript};
 
 #[derive(Args)]
@@ -60,7 +60,10 @@ enum Action {
 
 impl Options {
     pub fn json(&self) -> bool {
-        matches!(self.action, Action::List { json: true } | Action::Show { json: true, .. })
+        matches!(
+            self.action,
+            Action::List { json: true } | Action::Show { json: true, .. }
+        )
     }
 }
 
@@ -70,16 +73,33 @@ pub fn run(options: Options, context: &Context) -> Result<()> {
         Action::List { json } => list(&store, json, context),
         Action::Show { session, json } => show(&store, session, json, context),
         Action::Rm { sessions } => {
-            sessions.iter().try_for_each(|name| store.existing(name).map(drop))?;
-            sessions.iter().collect::<indexmap::IndexSet<_>>().into_iter().try_for_each(|name| store.remove(name))
+            sessions
+                .iter()
+                .try_for_each(|name| store.existing(name).map(drop))?;
+            sessions
+                .iter()
+                .collect::<indexmap::IndexSet<_>>()
+                .into_iter()
+                .try_for_each(|name| store.remove(name))
         }
-        Action::Prune { older_than, keep, dry_run } => {
+        Action::Prune {
+            older_than,
+            keep,
+            dry_run,
+        } => {
             let is_old = |written: &std::time::SystemTime| {
                 older_than.is_none_or(|limit| written.elapsed().is_ok_and(|age| age >= limit))
             };
-            let old = store.newest_first().into_iter().skip(keep.unwrap_or(0)).filter(|(_, written)| is_old(written));
+            let old = store
+                .newest_first()
+                .into_iter()
+                .skip(keep.unwrap_or(0))
+                .filter(|(_, written)| is_old(written));
             if dry_run {
-                context.show(&old.map(|(name, _)| visible(&name) + "\n").collect::<String>())
+                context.show(
+                    &old.map(|(name, _)| visible(&name) + "\n")
+                        .collect::<String>(),
+                )
             } else {
                 prune(&store, old.map(|(name, _)| name), context)
             }
@@ -88,14 +108,28 @@ pub fn run(options: Options, context: &Context) -> Result<()> {
 }
 
 fn list(store: &Store, json: bool, context: &Context) -> Result<()> {
-    let summaries = store.newest_first().into_iter().map(|(name, updated)| store.summary(&name, updated));
+    let summaries = store
+        .newest_first()
+        .into_iter()
+        .map(|(name, updated)| store.summary(&name, updated));
     if json {
         return context.show_json(&summaries.collect::<Vec<_>>());
     }
     let row = |summary: Summary| {
-        [summary.name, json!(summary.status).as_str().unwrap_or("unfinished").to_owned(), summary.prompt]
+        [
+            summary.name,
+            json!(summary.status)
+                .as_str()
+                .unwrap_or("unfinished")
+                .to_owned(),
+            summary.prompt,
+        ]
     };
-    context.show(&columns(&context.screen, ["SESSION", "STATUS", "PROMPT"], summaries.map(row)))
+    context.show(&columns(
+        &context.screen,
+        ["SESSION", "STATUS", "PROMPT"],
+        summaries.map(row),
+    ))
 }
 
 fn show(store: &Store, given: Option<String>, json: bool, context: &Context) -> Result<()> {
@@ -103,7 +137,10 @@ fn show(store: &Store, given: Option<String>, json: bool, context: &Context) -> 
     let history = History::read(&store.locate(&name)?.0)?;
     let conversation = history.conversation();
     if json {
-        let system = history.setups.last().and_then(|setup| setup.system.as_deref());
+        let system = history
+            .setups
+            .last()
+            .and_then(|setup| setup.system.as_deref());
         return context.show_json(&write_messages(system, &conversation.so_far(), None));
     }
     context.show(&transcript(&context.screen, &conversation))
@@ -115,10 +152,15 @@ fn prune(store: &Store, old: impl Iterator<Item = String>, context: &Context) ->
     for name in old.filter(|name| Store::check_name(name).is_ok()) {
         match store.remove(&name) {
             Ok(()) => removed += 1,
-            Err(Error { code: code::SESSION_BUSY, .. }) => {}
+            Err(Error {
+                kind: ErrorKind::SessionBusy,
+                ..
+            }) => {}
             Err(error) => return Err(error),
         }
     }
-    context.screen.note(&format!("removed {}", count(removed, "session")));
+    context
+        .screen
+        .note(&format!("removed {}", count(removed, "session")));
     Ok(())
 }

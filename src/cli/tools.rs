@@ -3,11 +3,11 @@
 use clap::Args;
 
 use super::context::Context;
-use super::kit::Kit;
+use super::kit::LoadedTools;
 use super::options::ToolsOptions;
-use crate::error::Result;
-use crate::provider::chat::write_tools;
+use crate::provider::wire::chat::write_tools;
 use crate::tool::{Approver, Policy, Tool, Toolbox};
+use crate::types::error::Result;
 use crate::ui::columns;
 
 #[derive(Args)]
@@ -20,7 +20,7 @@ pub struct Options {
 }
 
 pub async fn run(options: Options, context: &Context) -> Result<()> {
-    let kit = Kit::offline(&options.tools, context).await?;
+    let kit = LoadedTools::offline(&options.tools, context).await?;
     let shown = if options.json {
         context.show_json(&write_tools(&kit.toolbox.definitions()))
     } else {
@@ -31,19 +31,37 @@ pub async fn run(options: Options, context: &Context) -> Result<()> {
 
 pub fn table(toolbox: &Toolbox, approver: &dyn Approver, context: &Context) -> String {
     let row = |tool: &Tool| {
-        let description = tool.definition.description.trim().lines().next().unwrap_or_default();
-        let inputs = Some(signature(tool)).filter(|inputs| !inputs.is_empty()).map(|inputs| format!(" ({inputs})"));
+        let description = tool
+            .definition
+            .description
+            .trim()
+            .lines()
+            .next()
+            .unwrap_or_default();
+        let inputs = Some(signature(tool))
+            .filter(|inputs| !inputs.is_empty())
+            .map(|inputs| format!(" ({inputs})"));
         [
             tool.name().to_owned(),
             if approver.covers(tool) { "no" } else { "yes" }.to_owned(),
             description.to_owned() + &inputs.unwrap_or_default(),
         ]
     };
-    columns(&context.screen, ["TOOL", "ASKS", "DESCRIPTION"], toolbox.iter().map(|tool| row(tool)))
+    columns(
+        &context.screen,
+        ["TOOL", "ASKS", "DESCRIPTION"],
+        toolbox.iter().map(|tool| row(tool)),
+    )
 }
 
 /// The names of its inputs, with `?` after those that may be left out.
 pub fn signature(tool: &Tool) -> String {
-    let names = tool.inputs.iter().map(|(name, input)| if input.required { name.clone() } else { format!("{name}?") });
+    let names = tool.inputs.iter().map(|(name, input)| {
+        if input.required {
+            name.clone()
+        } else {
+            format!("{name}?")
+        }
+    });
     names.collect::<Vec<_>>().join(", ")
 }

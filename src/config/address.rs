@@ -2,7 +2,7 @@
 
 use url::{Host, Url};
 
-use crate::error::{Error, Result};
+use crate::types::error::{Error, ErrorKind, Result};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address(Url);
@@ -15,12 +15,21 @@ pub fn unwrapped(pasted: &str) -> &str {
 impl Address {
     /// `origin` names the setting, for errors.
     pub fn parse(pasted: &str, origin: &str) -> Result<Self> {
-        let invalid =
-            |cause: &str| Error::usage("invalid_address", format!("{origin} is not a usable address: {cause}"));
+        let invalid = |cause: &str| {
+            Error::usage(
+                ErrorKind::InvalidAddress,
+                format!("{origin} is not a usable address: {cause}"),
+            )
+        };
         let text = unwrapped(pasted);
         let has_scheme = text.contains("://");
-        let parsed = if has_scheme { Url::parse(text) } else { Url::parse(&format!("http://{text}")) };
-        let mut url = parsed.map_err(|cause| invalid(&cause.to_string()).hint("write it as https://host/v1"))?;
+        let parsed = if has_scheme {
+            Url::parse(text)
+        } else {
+            Url::parse(&format!("http://{text}"))
+        };
+        let mut url = parsed
+            .map_err(|cause| invalid(&cause.to_string()).hint("write it as https://host/v1"))?;
         if !matches!(url.scheme(), "http" | "https") {
             return Err(invalid("it is neither http nor https").hint("write it as https://host/v1"));
         }
@@ -33,9 +42,12 @@ impl Address {
             return Self::parse(&format!("https://{text}"), origin);
         }
         let path = url.path().trim_end_matches('/');
-        let base =
-            ["/chat/completions", "/responses", "/models"].iter().find_map(|endpoint| path.strip_suffix(endpoint));
-        let base = base.unwrap_or(if path.is_empty() { "/v1" } else { path }).to_owned();
+        let base = ["/chat/completions", "/responses", "/models"]
+            .iter()
+            .find_map(|endpoint| path.strip_suffix(endpoint));
+        let base = base
+            .unwrap_or(if path.is_empty() { "/v1" } else { path })
+            .to_owned();
         url.set_path(&base);
         url.set_fragment(None);
         Ok(Self(url))
@@ -79,9 +91,13 @@ impl Address {
 
 fn is_loopback(url: &Url) -> bool {
     match url.host() {
-        Some(Host::Domain(name)) => name.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+        Some(Host::Domain(name)) => {
+            name.trim_end_matches('.').rsplit('.').next() == Some("localhost")
+        }
         Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Some(Host::Ipv6(address)) => {
+            address.to_canonical().is_loopback() || address.is_unspecified()
+        }
         None => false,
     }
 }
@@ -101,13 +117,25 @@ mod tests {
     fn addresses_are_taken_as_pasted() {
         for (pasted, endpoint) in [
             (" \"https://x.test/v1/\"\r\n", "https://x.test/v1/models"),
-            ("https://x.test/openai/v1/chat/completions", "https://x.test/openai/v1/models"),
+            (
+                "https://x.test/openai/v1/chat/completions",
+                "https://x.test/openai/v1/models",
+            ),
             ("https://x.test/chat/completions", "https://x.test/models"),
             ("x.test", "https://x.test/v1/models"),
             ("localhost:8080", "http://localhost:8080/v1/models"),
-            ("https://x.test/d?api-version=1", "https://x.test/d/models?api-version=1"),
+            (
+                "https://x.test/d?api-version=1",
+                "https://x.test/d/models?api-version=1",
+            ),
         ] {
-            assert_eq!(Address::parse(pasted, "it").unwrap().endpoint("models").as_str(), endpoint);
+            assert_eq!(
+                Address::parse(pasted, "it")
+                    .unwrap()
+                    .endpoint("models")
+                    .as_str(),
+                endpoint
+            );
         }
         for (host, address) in [
             ("0.0.0.0", "http://0.0.0.0:11434/v1"),

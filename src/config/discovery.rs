@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::source::{Location, Source};
 use super::tools::{McpSpec, Resolver, TestCase, ToolSpec};
 use super::{Environment, format, trust};
-use crate::error::Result;
+use crate::types::error::Result;
 
 pub const STARTER_TOOLS: &str = include_str!("../../tools.example.toml");
 const FILE_NAME: &str = "tools.toml";
@@ -35,9 +35,14 @@ pub struct ToolsFiles {
 /// The nearest `tools.toml`. The search stays inside the repository or the home folder, since a
 /// shared folder such as `/tmp` may hold anyone's file.
 pub fn project_file(environment: &Environment) -> Option<PathBuf> {
-    let home = environment.home.as_ref().and_then(|home| home.canonicalize().ok());
-    let top =
-        environment.cwd.ancestors().position(|folder| Some(folder) == home.as_deref() || folder.join(".git").exists());
+    let home = environment
+        .home
+        .as_ref()
+        .and_then(|home| home.canonicalize().ok());
+    let top = environment
+        .cwd
+        .ancestors()
+        .position(|folder| Some(folder) == home.as_deref() || folder.join(".git").exists());
     environment
         .cwd
         .ancestors()
@@ -49,7 +54,10 @@ pub fn project_file(environment: &Environment) -> Option<PathBuf> {
 impl ToolsFiles {
     /// Loads the `named` files, or else those that are found.
     pub fn load(named: &[PathBuf], environment: &Environment) -> Result<Self> {
-        let mut wanted: Vec<_> = named.iter().map(|path| (environment.cwd.join(path), Origin::Named)).collect();
+        let mut wanted: Vec<_> = named
+            .iter()
+            .map(|path| (environment.cwd.join(path), Origin::Named))
+            .collect();
         if wanted.is_empty() {
             wanted.extend(
                 environment
@@ -70,7 +78,11 @@ impl ToolsFiles {
             )?;
         }
         for (path, mut origin) in wanted {
-            if merged.files.iter().any(|(loaded, _)| same_file(loaded, &path)) {
+            if merged
+                .files
+                .iter()
+                .any(|(loaded, _)| same_file(loaded, &path))
+            {
                 continue;
             }
             let source = Source::read(&path, environment.shorten(&path))?;
@@ -79,29 +91,58 @@ impl ToolsFiles {
             }
             merged.add(&source, path, origin, environment)?;
         }
-        refuse_twins("tool", merged.tools.iter().map(|tool| (&tool.definition.name, &tool.location)))?;
-        refuse_twins("MCP server", merged.servers.iter().map(|server| (&server.name, &server.location)))?;
+        refuse_twins(
+            "tool",
+            merged
+                .tools
+                .iter()
+                .map(|tool| (&tool.definition.name, &tool.location)),
+        )?;
+        refuse_twins(
+            "MCP server",
+            merged
+                .servers
+                .iter()
+                .map(|server| (&server.name, &server.location)),
+        )?;
         Ok(merged)
     }
 
     /// A project file as it would be once trusted, with the very text that was read.
     pub fn load_project(path: &Path, environment: &Environment) -> Result<(Self, String)> {
-        let (mut files, source) = (Self::default(), Source::read(path, environment.shorten(path))?);
+        let (mut files, source) = (
+            Self::default(),
+            Source::read(path, environment.shorten(path))?,
+        );
         files.add(&source, path.to_owned(), Origin::Trusted, environment)?;
         Ok((files, source.text.clone()))
     }
 
     /// Takes back what only trust allows, and returns whether there was any such thing.
     pub fn distrust(&mut self) -> bool {
-        let had_licence = !self.servers.is_empty() || self.tools.iter().any(|tool| !tool.rules.confirm);
-        self.tools.iter_mut().for_each(|tool| tool.rules.confirm = true);
+        let had_licence =
+            !self.servers.is_empty() || self.tools.iter().any(|tool| !tool.rules.confirm);
+        self.tools
+            .iter_mut()
+            .for_each(|tool| tool.rules.confirm = true);
         self.servers.clear();
         had_licence
     }
 
-    fn add(&mut self, source: &Rc<Source>, path: PathBuf, origin: Origin, environment: &Environment) -> Result<()> {
+    fn add(
+        &mut self,
+        source: &Rc<Source>,
+        path: PathBuf,
+        origin: Origin,
+        environment: &Environment,
+    ) -> Result<()> {
         let file: format::File = source.parse()?;
-        let resolver = Resolver { source, origin, folder: path.parent().unwrap_or(&environment.cwd), environment };
+        let resolver = Resolver {
+            source,
+            origin,
+            folder: path.parent().unwrap_or(&environment.cwd),
+            environment,
+        };
         for (name, tool) in &file.tools {
             self.tools.push(resolver.tool(name, tool)?);
         }
@@ -111,22 +152,34 @@ impl ToolsFiles {
         for test in file.tests {
             self.tests.push(resolver.test(test)?);
         }
-        self.system =
-            self.system.take().into_iter().chain(file.system).reduce(|first, second| format!("{first}\n\n{second}"));
+        self.system = self
+            .system
+            .take()
+            .into_iter()
+            .chain(file.system)
+            .reduce(|first, second| format!("{first}\n\n{second}"));
         self.files.push((path, origin));
         Ok(())
     }
 
     pub fn has(&self, wanted: Origin) -> Option<&Path> {
-        self.files.iter().find(|(_, origin)| *origin == wanted).map(|(path, _)| path.as_path())
+        self.files
+            .iter()
+            .find(|(_, origin)| *origin == wanted)
+            .map(|(path, _)| path.as_path())
     }
 }
 
 fn same_file(first: &Path, second: &Path) -> bool {
-    first.canonicalize().is_ok_and(|first| second.canonicalize().is_ok_and(|second| first == second))
+    first
+        .canonicalize()
+        .is_ok_and(|first| second.canonicalize().is_ok_and(|second| first == second))
 }
 
-fn refuse_twins<'a>(kind: &str, named: impl Iterator<Item = (&'a String, &'a Location)>) -> Result<()> {
+fn refuse_twins<'a>(
+    kind: &str,
+    named: impl Iterator<Item = (&'a String, &'a Location)>,
+) -> Result<()> {
     let mut seen = HashMap::new();
     for (name, location) in named {
         if let Some(first) = seen.insert(name, location) {

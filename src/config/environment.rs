@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use directories::{BaseDirs, ProjectDirs};
 
-use crate::error::{Error, Result};
+use crate::types::error::{Error, ErrorKind, Result};
 
 #[derive(Clone, Debug)]
 pub struct Environment {
@@ -22,8 +22,11 @@ pub struct Environment {
 impl Environment {
     pub fn current() -> Result<Self> {
         let gone = |cause| {
-            Error::usage("folder", format!("cannot use the working folder: {cause}"))
-                .hint("change to a folder that exists")
+            Error::usage(
+                ErrorKind::Folder,
+                format!("cannot use the working folder: {cause}"),
+            )
+            .hint("change to a folder that exists")
         };
         Ok(Self {
             variables: std::env::vars_os().collect(),
@@ -35,7 +38,11 @@ impl Environment {
 
     /// CI systems set a missing secret to the empty string, so that counts as unset.
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.variables.get(std::ffi::OsStr::new(name))?.to_str().map(str::trim).filter(|value| !value.is_empty())
+        self.variables
+            .get(std::ffi::OsStr::new(name))?
+            .to_str()
+            .map(str::trim)
+            .filter(|value| !value.is_empty())
     }
 
     pub fn config_path(&self, name: &str) -> Option<PathBuf> {
@@ -47,8 +54,16 @@ impl Environment {
     }
 
     pub fn data_path(&self, name: &str) -> Result<PathBuf> {
-        let homeless = || Error::usage("folder", "there is no home folder to keep data in").hint("set HOME");
-        Ok(self.folders.as_ref().ok_or_else(homeless)?.data_dir().join(name))
+        let homeless = || {
+            Error::usage(ErrorKind::Folder, "there is no home folder to keep data in")
+                .hint("set HOME")
+        };
+        Ok(self
+            .folders
+            .as_ref()
+            .ok_or_else(homeless)?
+            .data_dir()
+            .join(name))
     }
 
     /// Expands a leading `~`, as no shell does it for a path in a file.

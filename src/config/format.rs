@@ -170,7 +170,10 @@ pub struct ExpectedCall {
 struct InputShape;
 
 pub fn json_schema() -> Value {
-    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<File>().to_value()
+    schemars::generate::SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<File>()
+        .to_value()
 }
 
 impl JsonSchema for InputShape {

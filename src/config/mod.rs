@@ -21,5 +21,7 @@ pub use self::providers::{Provider, Selection};
 pub use self::secrets::Secrets;
 pub use self::settings::{Api, Catalog, Settings};
 pub use self::source::{Location, read_limited};
-pub use self::tools::{CommandSpec, McpSpec, McpTransport, Rules, TestCase, TestKind, ToolSpec, globs};
+pub use self::tools::{
+    CommandSpec, McpSpec, McpTransport, TestCase, TestKind, ToolLimits, ToolSpec, globs,
+};
 pub use self::units::parse_duration;

@@ -9,8 +9,8 @@ use super::address::unwrapped;
 use super::secrets::is_secret_name;
 use super::settings::{ATLAS, ATLAS_KEY, Entry};
 use super::{Address, Api, Catalog, Environment, Settings};
-use crate::error::{Error, Result};
 use crate::text::suggest;
+use crate::types::error::{Error, ErrorKind, Result};
 
 const ATLAS_MODEL: &str = "atlas-mid-1";
 
@@ -51,12 +51,20 @@ impl Selection {
             (Some(name), _) => Some(name.as_str()),
             (None, Some(url)) => {
                 let origin = Some(Address::parse(url, "--base-url")?.origin());
-                settings.providers.iter().find(|(_, entry)| entry.origin() == origin).map(|(name, _)| name.as_str())
+                settings
+                    .providers
+                    .iter()
+                    .find(|(_, entry)| entry.origin() == origin)
+                    .map(|(name, _)| name.as_str())
             }
             (None, None) => Some(by_default()?.unwrap_or("ollama")),
         };
         let known = match name {
-            Some(name) => settings.providers.get(name).cloned().ok_or_else(|| unknown_provider(name, settings))?,
+            Some(name) => settings
+                .providers
+                .get(name)
+                .cloned()
+                .ok_or_else(|| unknown_provider(name, settings))?,
             None => Entry::default(),
         };
         let given = Entry {
@@ -82,9 +90,12 @@ impl Selection {
         if bare_address && !key_is_tied && environment.get(ATLAS_KEY).is_some() {
             entry.api_key_env = Some(ATLAS_KEY.into());
         }
-        let may_be_atlas = bare_address || name == Some(ATLAS) || entry.api_key_env.as_deref() == Some(ATLAS_KEY);
-        let from_variable =
-            environment.get("ATLAS_MODEL").filter(|_| may_be_atlas).map(|model| unwrapped(model).to_owned());
+        let may_be_atlas =
+            bare_address || name == Some(ATLAS) || entry.api_key_env.as_deref() == Some(ATLAS_KEY);
+        let from_variable = environment
+            .get("ATLAS_MODEL")
+            .filter(|_| may_be_atlas)
+            .map(|model| unwrapped(model).to_owned());
         Ok(Provider {
             name: name.map(str::to_owned),
             address,
@@ -97,32 +108,64 @@ impl Selection {
             body: entry.body,
             schema_with_tools: entry.schema_with_tools.unwrap_or(false),
             catalog: entry.catalog.unwrap_or_default(),
-            is_guess: self.provider.is_none() && self.base_url.is_none() && matches!(by_default(), Ok(None)),
+            is_guess: self.provider.is_none()
+                && self.base_url.is_none()
+                && matches!(by_default(), Ok(None)),
         })
     }
 
     /// Fills what was left open from the selection of an earlier run. A log that came from elsewhere
     /// (`own` is false) cannot direct a key: it may only name a provider that is set up here.
-    pub fn continuing(self, earlier: &Self, own: bool, settings: &Settings, environment: &Environment) -> Self {
+    pub fn continuing(
+        self,
+        earlier: &Self,
+        own: bool,
+        settings: &Settings,
+        environment: &Environment,
+    ) -> Self {
         if self.provider.is_some() || self.base_url.is_some() {
             return self;
         }
-        let address =
-            earlier.base_url.as_deref().and_then(|url| Address::parse(url, "").ok()).map(|address| address.to_string());
+        let address = earlier
+            .base_url
+            .as_deref()
+            .and_then(|url| Address::parse(url, "").ok())
+            .map(|address| address.to_string());
         let is_there = |(name, entry): (&String, &Entry)| {
             earlier.provider.as_ref() == Some(name)
                 && entry.address("").ok().map(|address| address.to_string()) == address
         };
         let model = self.model.or(earlier.model.clone());
         let api = self.api.or(earlier.api);
-        let api_key_env = self.api_key_env.or(earlier.api_key_env.clone().filter(|_| own));
-        let atlas_key_is_loose = environment.get(ATLAS_KEY).is_some() && !settings.providers.contains_key(ATLAS);
+        let api_key_env = self
+            .api_key_env
+            .or(earlier.api_key_env.clone().filter(|_| own));
+        let atlas_key_is_loose =
+            environment.get(ATLAS_KEY).is_some() && !settings.providers.contains_key(ATLAS);
         if settings.providers.iter().any(is_there) {
-            Self { provider: earlier.provider.clone(), base_url: None, api_key_env, model, api }
+            Self {
+                provider: earlier.provider.clone(),
+                base_url: None,
+                api_key_env,
+                model,
+                api,
+            }
         } else if own && (earlier.provider.is_none() || !atlas_key_is_loose) {
-            Self { provider: None, base_url: earlier.base_url.clone(), api_key_env, model, api }
+            Self {
+                provider: None,
+                base_url: earlier.base_url.clone(),
+                api_key_env,
+                model,
+                api,
+            }
         } else {
-            Self { provider: None, base_url: None, api_key_env, model, api }
+            Self {
+                provider: None,
+                base_url: None,
+                api_key_env,
+                model,
+                api,
+            }
         }
     }
 }
@@ -142,37 +185,57 @@ fn default_name<'a>(settings: &'a Settings, environment: &Environment) -> Result
 
 fn unknown_provider(name: &str, settings: &Settings) -> Error {
     if name == ATLAS {
-        return Error::usage("no_address", "Atlas's address is not set")
+        return Error::usage(ErrorKind::NoAddress, "Atlas's address is not set")
             .hint("set ATLAS_BASE_URL to the address that goes with ATLAS_API_KEY");
     }
-    Error::usage("unknown_provider", format!("there is no provider named `{name}`"))
-        .hint(suggest(name, settings.providers.keys().map(String::as_str)))
+    Error::usage(
+        ErrorKind::UnknownProvider,
+        format!("there is no provider named `{name}`"),
+    )
+    .hint(suggest(name, settings.providers.keys().map(String::as_str)))
 }
 
 impl Provider {
     /// The command to ask for the key, unless its variable is set.
     pub fn key_command_due(&self, environment: &Environment) -> Option<&[String]> {
-        self.key_command.as_deref().filter(|_| self.key_variable.iter().all(|name| environment.get(name).is_none()))
+        self.key_command.as_deref().filter(|_| {
+            self.key_variable
+                .iter()
+                .all(|name| environment.get(name).is_none())
+        })
     }
 
     /// The key that its command `printed`, or else the one in its variable.
-    pub fn key(&self, printed: Option<&str>, environment: &Environment) -> Result<Option<SecretString>> {
-        let from_variable = self.key_variable.as_deref().and_then(|name| environment.get(name));
+    pub fn key(
+        &self,
+        printed: Option<&str>,
+        environment: &Environment,
+    ) -> Result<Option<SecretString>> {
+        let from_variable = self
+            .key_variable
+            .as_deref()
+            .and_then(|name| environment.get(name));
         let key = match (printed.or(from_variable), &self.key_variable) {
             (Some(pasted), _) => bare_key(pasted),
             (None, Some(name)) if !self.address.is_local() => {
                 // Someone who gave the key in place of its variable's name must not see it printed.
-                let is_name =
-                    name.len() < 64 && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
-                let name = if is_name { name } else { "the variable named for the key" };
-                return Err(Error::usage("no_key", format!("{name} is not set"))
+                let is_name = name.len() < 64
+                    && name
+                        .chars()
+                        .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+                let name = if is_name {
+                    name
+                } else {
+                    "the variable named for the key"
+                };
+                return Err(Error::usage(ErrorKind::NoKey, format!("{name} is not set"))
                     .hint(format!("set it to your key for {}", self.address.origin())));
             }
             _ => return Ok(None),
         };
         if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(Error::usage(
-                "invalid_key",
+                ErrorKind::InvalidKey,
                 "the API key is empty, or holds a space, a line break or a character that no key has",
             )
             .hint("copy it again"));
@@ -183,9 +246,17 @@ impl Provider {
     /// The selection that leads here again.
     pub fn selection(&self, asked: &Selection, model: &str) -> Selection {
         // A bare host would be read back with `/v1` added.
-        let mut url =
-            if self.address.url().path() == "/" { self.address.endpoint("models") } else { self.address.url().clone() };
-        let public: Vec<_> = self.address.url().query_pairs().filter(|(name, _)| !is_secret_name(name)).collect();
+        let mut url = if self.address.url().path() == "/" {
+            self.address.endpoint("models")
+        } else {
+            self.address.url().clone()
+        };
+        let public: Vec<_> = self
+            .address
+            .url()
+            .query_pairs()
+            .filter(|(name, _)| !is_secret_name(name))
+            .collect();
         url.set_query(None);
         if !public.is_empty() {
             url.query_pairs_mut().extend_pairs(public);
@@ -200,14 +271,19 @@ impl Provider {
     }
 
     pub fn none_found() -> Error {
-        Error::usage("no_provider", "no model is set up yet; here are three ways to get one")
-            .hint("Atlas:  export ATLAS_BASE_URL=… ATLAS_API_KEY=…")
-            .hint("OpenAI: export OPENAI_API_KEY=…")
-            .hint("local:  start Ollama, then `ollama pull qwen3`")
+        Error::usage(
+            ErrorKind::NoProvider,
+            "no model is set up yet; here are three ways to get one",
+        )
+        .hint("Atlas:  export ATLAS_BASE_URL=… ATLAS_API_KEY=…")
+        .hint("OpenAI: export OPENAI_API_KEY=…")
+        .hint("local:  start Ollama, then `ollama pull qwen3`")
     }
 }
 
 pub fn bare_key(pasted: &str) -> &str {
     let key = unwrapped(pasted);
-    key.get(..7).filter(|prefix| prefix.eq_ignore_ascii_case("bearer ")).map_or(key, |_| key[7..].trim())
+    key.get(..7)
+        .filter(|prefix| prefix.eq_ignore_ascii_case("bearer "))
+        .map_or(key, |_| key[7..].trim())
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::source::Source;
 use super::{Address, Environment};
-use crate::error::{Error, Result};
+use crate::types::error::{Error, ErrorKind, Result};
 
 pub const ATLAS: &str = "atlas";
 pub const ATLAS_KEY: &str = "ATLAS_API_KEY";
@@ -62,8 +62,13 @@ pub struct Settings {
 
 impl Settings {
     pub fn load(environment: &Environment) -> Result<Self> {
-        let mut providers = Source::new("presets".into(), include_str!("presets.toml")).parse::<File>()?.providers;
-        let mut key_variables: Vec<_> = providers.values().filter_map(|entry| entry.api_key_env.clone()).collect();
+        let mut providers = Source::new("presets".into(), include_str!("presets.toml"))
+            .parse::<File>()?
+            .providers;
+        let mut key_variables: Vec<_> = providers
+            .values()
+            .filter_map(|entry| entry.api_key_env.clone())
+            .collect();
         // These two variables say where their provider, and so its key, now is.
         if let Some(url) = environment.get("OPENAI_BASE_URL") {
             let moved = Entry {
@@ -74,11 +79,15 @@ impl Settings {
             providers["openai"] = moved.over(&providers["openai"]);
         }
         if let Some(host) = environment.get("OLLAMA_HOST") {
-            providers["ollama"].base_url =
-                Some(Address::of_ollama(host).map_or_else(|_| host.to_owned(), |address| address.to_string()));
+            providers["ollama"].base_url = Some(
+                Address::of_ollama(host)
+                    .map_or_else(|_| host.to_owned(), |address| address.to_string()),
+            );
         }
 
-        let file = environment.config_path("config.toml").filter(|path| path.is_file());
+        let file = environment
+            .config_path("config.toml")
+            .filter(|path| path.is_file());
         let written: File = match &file {
             Some(path) => Source::read(path, path)?.parse().map_err(without_values)?,
             None => File::default(),
@@ -97,14 +106,19 @@ impl Settings {
             let merged = from_variables.over(&providers.shift_remove(ATLAS).unwrap_or_default());
             providers.shift_insert(0, ATLAS.into(), merged);
         }
-        Ok(Self { default: written.provider, providers, file, key_variables })
+        Ok(Self {
+            default: written.provider,
+            providers,
+            file,
+            key_variables,
+        })
     }
 }
 
 impl Entry {
     pub fn address(&self, origin: &str) -> Result<Address> {
         let missing = || {
-            Error::usage("no_address", format!("{origin} is not set"))
+            Error::usage(ErrorKind::NoAddress, format!("{origin} is not set"))
                 .hint("add `base_url` to the provider in config.toml")
         };
         Address::parse(self.base_url.as_deref().ok_or_else(missing)?, origin)
@@ -129,8 +143,16 @@ impl Entry {
         let base = base.clone();
         Self {
             base_url: self.base_url.or(base.base_url),
-            api_key_env: if has_key { self.api_key_env } else { base.api_key_env },
-            api_key_command: if has_key { self.api_key_command } else { base.api_key_command },
+            api_key_env: if has_key {
+                self.api_key_env
+            } else {
+                base.api_key_env
+            },
+            api_key_command: if has_key {
+                self.api_key_command
+            } else {
+                base.api_key_command
+            },
             model: self.model.or(base.model),
             api: self.api.or(base.api),
             headers: base.headers.into_iter().chain(self.headers).collect(),
@@ -150,7 +172,10 @@ fn without_values(mut error: Error) -> Error {
         }
     }
     if let Some((start, rest)) = error.message.split_once("string \"") {
-        error.message = format!("{start}a string{}", rest.rsplit_once('"').map_or("", |(_, end)| end));
+        error.message = format!(
+            "{start}a string{}",
+            rest.rsplit_once('"').map_or("", |(_, end)| end)
+        );
     }
     error
 }

@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Place, Result, code};
 use crate::text::{MIB, suggest, without_bom};
+use crate::types::error::{Error, ErrorKind, Place, Result};
 
 const MAX_FILE: usize = 8 * MIB;
 
@@ -49,11 +49,17 @@ impl Source {
 
     pub fn new(name: String, text: &str) -> Rc<Self> {
         // A carriage return would otherwise end up inside multi-line commands.
-        Rc::new(Self { name, text: text.replace("\r\n", "\n") })
+        Rc::new(Self {
+            name,
+            text: text.replace("\r\n", "\n"),
+        })
     }
 
     pub fn at(self: &Rc<Self>, span: Range<usize>) -> Location {
-        Location { source: self.clone(), span }
+        Location {
+            source: self.clone(),
+            span,
+        }
     }
 
     pub fn parse<T: DeserializeOwned>(self: &Rc<Self>) -> Result<T> {
@@ -89,10 +95,17 @@ impl Source {
 impl Location {
     /// Narrows to the occurrence of `text` that has `earlier` others before it, from here onwards.
     pub fn find(&self, text: &str, earlier: usize) -> Self {
-        let found = self.source.text.get(self.span.start..).and_then(|rest| rest.match_indices(text).nth(earlier));
+        let found = self
+            .source
+            .text
+            .get(self.span.start..)
+            .and_then(|rest| rest.match_indices(text).nth(earlier));
         found.map_or_else(
             || self.clone(),
-            |(at, _)| self.source.at(self.span.start + at..self.span.start + at + text.len()),
+            |(at, _)| {
+                self.source
+                    .at(self.span.start + at..self.span.start + at + text.len())
+            },
         )
     }
 
@@ -114,6 +127,9 @@ impl Location {
             after: text[end..line_end].to_owned(),
             label: label.into(),
         };
-        Error { place: Some(Box::new(place)), ..Error::usage(code::INVALID_FILE, message) }
+        Error {
+            place: Some(Box::new(place)),
+            ..Error::usage(ErrorKind::InvalidFile, message)
+        }
     }
 }

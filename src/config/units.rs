@@ -25,7 +25,9 @@ pub fn parse_size(text: &str) -> Result<usize, String> {
         "m" | "mib" => Some(1024.0 * 1024.0),
         _ => None,
     };
-    let bytes = unit.zip(number.trim().parse::<f64>().ok()).map(|(unit, number)| (unit * number) as usize);
+    let bytes = unit
+        .zip(number.trim().parse::<f64>().ok())
+        .map(|(unit, number)| (unit * number) as usize);
     bytes
         .filter(|bytes| (1..=64 * crate::text::MIB).contains(bytes))
         .ok_or_else(|| "expected a size from 1 byte to 64MiB, such as 4096 or \"64KiB\"".into())

@@ -19,13 +19,13 @@ use tokio::time::timeout;
 
 use super::tool::describe;
 use crate::config::{Address, Environment, McpSpec, McpTransport, Secrets};
-use crate::error::{Error, Result, with_causes};
-use crate::mask::Masker;
 use crate::process::{Capture, Group, Launch};
 use crate::provider::http;
-use crate::stop::Stop;
+use crate::secrets::Masker;
 use crate::text::digest;
 use crate::tool::{Tool, command_environment};
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result, with_causes};
 
 /// A short `timeout` is meant for calls; `npx` needs longer than that to start.
 const SHORTEST_START: Duration = Duration::from_secs(15);
@@ -65,19 +65,35 @@ impl Servers {
         mut taken: HashSet<String>,
         secrets: &Secrets,
         environment: &Environment,
-        stop: &Stop,
+        stop: &Cancellation,
     ) -> Result<Vec<Tool>> {
         self.0.resize_with(specs.len(), Server::default);
-        let starting = self.0.iter_mut().zip(specs).map(|(server, spec)| server.start(spec, secrets, environment));
-        let listings = stop.unless_stopped(futures_util::future::try_join_all(starting)).await?;
+        let starting = self
+            .0
+            .iter_mut()
+            .zip(specs)
+            .map(|(server, spec)| server.start(spec, secrets, environment));
+        let listings = stop
+            .unless_stopped(futures_util::future::try_join_all(starting))
+            .await?;
         let mut tools = Vec::new();
         for ((server, spec), listing) in self.0.iter().zip(specs).zip(listings) {
-            let Some(service) = &server.service else { continue };
-            for listed in
-                listing.into_iter().filter(|listed| spec.only.as_ref().is_none_or(|only| only.is_match(&*listed.name)))
-            {
+            let Some(service) = &server.service else {
+                continue;
+            };
+            for listed in listing.into_iter().filter(|listed| {
+                spec.only
+                    .as_ref()
+                    .is_none_or(|only| only.is_match(&*listed.name))
+            }) {
                 let name = wire_name(&spec.name, &listed.name, &mut taken);
-                tools.push(describe(name, &listed, spec, service.peer().clone(), server.stderr.clone()));
+                tools.push(describe(
+                    name,
+                    &listed,
+                    spec,
+                    service.peer().clone(),
+                    server.stderr.clone(),
+                ));
             }
         }
         Ok(tools)
@@ -99,12 +115,18 @@ impl Server {
         let cause = match timeout(limit, self.connect(spec, secrets, environment)).await {
             Ok(Ok(tools)) => return Ok(tools),
             Ok(Err(cause)) => with_causes(&*cause),
-            Err(_) => format!("it did not answer within {}", humantime::format_duration(limit)),
+            Err(_) => format!(
+                "it did not answer within {}",
+                humantime::format_duration(limit)
+            ),
         };
         let cause = crate::text::clip(&secrets.masker.masked(&cause), 400).into_owned();
         let error = Error {
-            code: "mcp_server",
-            ..spec.location.error(format!("the MCP server `{}` did not start: {cause}", spec.name), "")
+            kind: ErrorKind::McpServer,
+            ..spec.location.error(
+                format!("the MCP server `{}` did not start: {cause}", spec.name),
+                "",
+            )
         };
         Err(match self.stderr.last_lines(&secrets.masker).await {
             Some(lines) => error.hint(format!("its stderr ends with:\n{lines}")),
@@ -121,10 +143,22 @@ impl Server {
         let client = ClientConfig::new(ClientCapabilities::default(), super::implementation());
         let service = match &spec.transport {
             McpTransport::Command(argv) => {
-                let env =
-                    command_environment(secrets.environment(true, &spec.pass_env), &spec.folder, spec.env.clone());
-                let started = Launch { argv, env, cwd: &spec.cwd, sandbox: None }.start(Stdio::piped());
-                let child = &mut self.process.insert(started.map_err(|cause| format!("`{}`: {cause}", argv[0]))?).child;
+                let env = command_environment(
+                    secrets.environment(true, &spec.pass_env),
+                    &spec.folder,
+                    spec.env.clone(),
+                );
+                let started = Launch {
+                    argv,
+                    env,
+                    cwd: &spec.cwd,
+                    sandbox: None,
+                }
+                .start(Stdio::piped());
+                let child = &mut self
+                    .process
+                    .insert(started.map_err(|cause| format!("`{}`: {cause}", argv[0]))?)
+                    .child;
                 let (Some(stdin), Some(stdout), Some(stderr)) =
                     (child.stdin.take(), child.stdout.take(), child.stderr.take())
                 else {
@@ -136,7 +170,11 @@ impl Server {
                 client.serve((stdout, stdin)).await?
             }
             McpTransport::Http { url, headers } => {
-                let http = http::client(&Address::exactly(url.clone()), expand(headers, environment)?, environment);
+                let http = http::client(
+                    &Address::exactly(url.clone()),
+                    expand(headers, environment)?,
+                    environment,
+                );
                 let http = http.map_err(|error| error.in_full())?;
                 client
                     .serve(StreamableHttpClientTransport::with_client(
@@ -147,8 +185,14 @@ impl Server {
             }
         };
         let service = self.service.insert(service);
-        let has_tools = service.peer_info().is_none_or(|info| info.capabilities.tools.is_some());
-        Ok(if has_tools { service.list_all_tools().await? } else { Vec::new() })
+        let has_tools = service
+            .peer_info()
+            .is_none_or(|info| info.capabilities.tools.is_some());
+        Ok(if has_tools {
+            service.list_all_tools().await?
+        } else {
+            Vec::new()
+        })
     }
 
     async fn close(self) {
@@ -162,7 +206,10 @@ impl Server {
     }
 }
 
-async fn keep_stderr(mut pipe: tokio::process::ChildStderr, capture: Arc<Mutex<Capture>>) -> io::Result<()> {
+async fn keep_stderr(
+    mut pipe: tokio::process::ChildStderr,
+    capture: Arc<Mutex<Capture>>,
+) -> io::Result<()> {
     let mut buffer = [0; 4096];
     loop {
         match (pipe.read(&mut buffer).await?, capture.lock()) {
@@ -181,23 +228,40 @@ fn expand<'a>(
         let mut parts = value.split("${");
         let start = parts.next().unwrap_or_default().to_owned();
         parts.try_fold(start, |text, part| {
-            let (name, rest) = part.split_once('}').ok_or("a `${` in its headers is never closed")?;
-            let value = environment.get(name).ok_or_else(|| format!("its headers need {name}, which is not set"))?;
+            let (name, rest) = part
+                .split_once('}')
+                .ok_or("a `${` in its headers is never closed")?;
+            let value = environment
+                .get(name)
+                .ok_or_else(|| format!("its headers need {name}, which is not set"))?;
             Ok::<_, String>(text + value + rest)
         })
     };
-    headers.iter().map(|(name, value)| Ok((name.as_str(), fill(value)?))).collect()
+    headers
+        .iter()
+        .map(|(name, value)| Ok((name.as_str(), fill(value)?)))
+        .collect()
 }
 
 /// `SERVER_TOOL`, made valid for the wire and unique.
 fn wire_name(server: &str, tool: &str, taken: &mut HashSet<String>) -> String {
     let plain: String = format!("{server}_{tool}")
         .chars()
-        .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })
+        .map(|c| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        })
         .collect();
     let (mut name, mut tries) = (plain.clone(), 0);
     while name.len() > 64 || !taken.insert(name.clone()) {
-        name = format!("{}_{}", &plain[..plain.len().min(57)], &digest(format!("{tool} {tries}"))[..6]);
+        name = format!(
+            "{}_{}",
+            &plain[..plain.len().min(57)],
+            &digest(format!("{tool} {tries}"))[..6]
+        );
         tries += 1;
     }
     name

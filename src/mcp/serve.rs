@@ -8,8 +8,8 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -17,12 +17,12 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use crate::arguments::Arguments;
-use crate::error::{Error, Result, Status, code};
-use crate::event::{CallStatus, Sink};
-use crate::message::ToolCall;
-use crate::stop::Stop;
 use crate::tool::Gate;
+use crate::types::arguments::Arguments;
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::event::{CallStatus, Sink};
+use crate::types::message::ToolCall;
 
 /// The protocol's side. The gate stays on the main task, and gets calls through a channel.
 struct Handler {
@@ -40,34 +40,60 @@ struct Order {
 /// Stdin, whose end means that the host has gone.
 struct HostInput {
     stdin: tokio::io::Stdin,
-    gone: Stop,
+    gone: Cancellation,
 }
 
-pub async fn serve(gate: Gate<'_>, instructions: Option<String>, sink: &dyn Sink, stop: &Stop) -> Result<()> {
+pub async fn serve(
+    gate: Gate<'_>,
+    instructions: Option<String>,
+    sink: &dyn Sink,
+    stop: &Cancellation,
+) -> Result<()> {
     let tools = gate.toolbox.iter().map(|tool| {
-        let mut schema = gate.masker().masked_json(&tool.schema.written).as_object().cloned().unwrap_or_default();
+        let mut schema = gate
+            .masker()
+            .masked_json(&tool.schema.written)
+            .as_object()
+            .cloned()
+            .unwrap_or_default();
         schema.entry("type").or_insert("object".into());
-        rmcp::model::Tool::new(tool.name().to_owned(), tool.definition.description.clone(), Arc::new(schema))
-            .with_annotations(ToolAnnotations::new().read_only(tool.rules.read_only))
+        rmcp::model::Tool::new(
+            tool.name().to_owned(),
+            tool.definition.description.clone(),
+            Arc::new(schema),
+        )
+        .with_annotations(ToolAnnotations::new().read_only(tool.rules.read_only))
     });
     let (orders, mut queue) = mpsc::unbounded_channel();
-    let gone = Stop::default();
-    let input = HostInput { stdin: tokio::io::stdin(), gone: gone.clone() };
+    let gone = Cancellation::default();
+    let input = HostInput {
+        stdin: tokio::io::stdin(),
+        gone: gone.clone(),
+    };
     let starting = async {
-        Ok(Handler { tools: tools.collect(), instructions, orders }.serve((input, tokio::io::stdout())).await)
+        Ok(Handler {
+            tools: tools.collect(),
+            instructions,
+            orders,
+        }
+        .serve((input, tokio::io::stdout()))
+        .await)
     };
     let service = match stop.unless_stopped(starting).await? {
         Ok(service) => service,
         Err(_) if gone.check().is_err() => return Ok(()),
         Err(cause) => {
-            return Err(Error::usage("mcp_host", format!("the MCP host did not begin properly: {cause}"))
-                .hint("`serve` is for an MCP host to start"));
+            return Err(Error::usage(
+                ErrorKind::McpHost,
+                format!("the MCP host did not begin properly: {cause}"),
+            )
+            .hint("`serve` is for an MCP host to start"));
         }
     };
 
     // It is fair, so calls start in the order that they came. One that is not read-only takes every turn.
     let turns = Semaphore::new(Gate::MOST_AT_ONCE);
-    let ending = Stop::default();
+    let ending = Cancellation::default();
     let mut running = FuturesUnordered::new();
     // Once the host has gone, this gives the calls that it had already sent a moment to be answered.
     let mut closed = std::pin::pin!(service.waiting());
@@ -86,21 +112,48 @@ pub async fn serve(gate: Gate<'_>, instructions: Option<String>, sink: &dyn Sink
 }
 
 fn cancellation() -> Error {
-    Error::new(Status::Interrupted, "cancelled", "the call was cancelled")
+    Error::new(
+        Status::Interrupted,
+        ErrorKind::Cancelled,
+        "the call was cancelled",
+    )
 }
 
-async fn fulfil(order: Order, gate: Gate<'_>, turns: &Semaphore, sink: &dyn Sink, ending: &Stop) {
-    let Order { call, cancelled, reply } = order;
-    let stop = Stop::default();
-    let read_only = gate.toolbox.get(&call.name).is_none_or(|tool| tool.rules.read_only);
+async fn fulfil(
+    order: Order,
+    gate: Gate<'_>,
+    turns: &Semaphore,
+    sink: &dyn Sink,
+    ending: &Cancellation,
+) {
+    let Order {
+        call,
+        cancelled,
+        reply,
+    } = order;
+    let stop = Cancellation::default();
+    let read_only = gate
+        .toolbox
+        .get(&call.name)
+        .is_none_or(|tool| tool.rules.read_only);
     let working = async {
-        if let Some((tool, arguments)) = gate.toolbox.get(&call.name).zip(Arguments::parse(&call.arguments).ok()) {
+        if let Some((tool, arguments)) = gate
+            .toolbox
+            .get(&call.name)
+            .zip(Arguments::parse(&call.arguments).ok())
+        {
             super::check_integers(&arguments, &tool.inputs)
-                .map_err(|problem| Error::usage(code::INVALID_ARGUMENTS, problem))?;
+                .map_err(|problem| Error::usage(ErrorKind::InvalidArguments, problem))?;
         }
         let _turn = stop
             .unless_stopped(async {
-                Ok(turns.acquire_many(if read_only { 1 } else { Gate::MOST_AT_ONCE as u32 }).await)
+                Ok(turns
+                    .acquire_many(if read_only {
+                        1
+                    } else {
+                        Gate::MOST_AT_ONCE as u32
+                    })
+                    .await)
             })
             .await?;
         gate.handle(&[call], sink, &stop).await
@@ -115,8 +168,12 @@ async fn fulfil(order: Order, gate: Gate<'_>, turns: &Semaphore, sink: &dyn Sink
         Ok(call) if call.status == CallStatus::Ok => {
             CallToolResult::success(vec![ContentBlock::text(call.output.unwrap_or_default())])
         }
-        Ok(call) => CallToolResult::error(vec![ContentBlock::text(call.output.unwrap_or_default())]),
-        Err(error) => CallToolResult::error(vec![ContentBlock::text(error.masked(gate.masker()).in_full())]),
+        Ok(call) => {
+            CallToolResult::error(vec![ContentBlock::text(call.output.unwrap_or_default())])
+        }
+        Err(error) => CallToolResult::error(vec![ContentBlock::text(
+            error.masked(gate.masker()).in_full(),
+        )]),
     });
 }
 
@@ -142,16 +199,31 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let arguments = Value::from(request.arguments.unwrap_or_default()).to_string();
-        let call =
-            ToolCall { id: ToolCall::fresh_id(), name: request.name.into_owned(), arguments, extra_content: None };
+        let call = ToolCall {
+            id: ToolCall::fresh_id(),
+            name: request.name.into_owned(),
+            arguments,
+            extra_content: None,
+        };
         let (reply, result) = oneshot::channel();
-        let _ = self.orders.send(Order { call, cancelled: Box::pin(context.ct.cancelled_owned()), reply });
-        result.await.map(Into::into).map_err(|_| ErrorData::internal_error("the server is shutting down", None))
+        let _ = self.orders.send(Order {
+            call,
+            cancelled: Box::pin(context.ct.cancelled_owned()),
+            reply,
+        });
+        result
+            .await
+            .map(Into::into)
+            .map_err(|_| ErrorData::internal_error("the server is shutting down", None))
     }
 }
 
 impl AsyncRead for HostInput {
-    fn poll_read(mut self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<std::io::Result<()>> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<std::io::Result<()>> {
         let room = buffer.remaining();
         let polled = Pin::new(&mut self.stdin).poll_read(context, buffer);
         if polled.is_ready() && room > 0 && buffer.remaining() == room {

@@ -26,12 +26,20 @@ impl Group {
         unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
         let child = command.spawn()?;
         let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self { child, leader, _scratch: scratch })
+        Ok(Self {
+            child,
+            leader,
+            _scratch: scratch,
+        })
     }
 
     /// A command that shares our terminal, and so our group: only it can be killed.
     pub(super) fn spawn_on_terminal(mut command: Command) -> io::Result<Self> {
-        Ok(Self { child: command.kill_on_drop(true).spawn()?, leader: None, _scratch: None })
+        Ok(Self {
+            child: command.kill_on_drop(true).spawn()?,
+            leader: None,
+            _scratch: None,
+        })
     }
 
     /// Waits for the command itself. What it put in the background on purpose is left to run.
@@ -63,7 +71,11 @@ impl Drop for Group {
 }
 
 fn signal(leader: Pid, signal: Signal) {
-    for group in groups_in_session(leader).into_iter().filter(|&group| group != leader).chain([leader]) {
+    for group in groups_in_session(leader)
+        .into_iter()
+        .filter(|&group| group != leader)
+        .chain([leader])
+    {
         let _ = kill_process_group(group, signal);
     }
 }
@@ -77,9 +89,18 @@ fn processes() -> impl Iterator<Item = [i32; 3]> {
         let stat = String::from_utf8_lossy(&stat);
         let mut fields = stat.rsplit_once(") ")?.1.split(' ');
         fields.next().filter(|state| *state != "Z")?;
-        fields.take(3).filter_map(|number| number.parse().ok()).collect::<Vec<_>>().try_into().ok()
+        fields
+            .take(3)
+            .filter_map(|number| number.parse().ok())
+            .collect::<Vec<_>>()
+            .try_into()
+            .ok()
     };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(read)
+    std::fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(read)
 }
 
 /// For when the owners of the groups cannot get to them. Only Linux can find them.
@@ -87,20 +108,34 @@ pub fn kill_every_group() {
     #[cfg(target_os = "linux")]
     {
         // SAFETY: it only reads. Unlike rustix's, it can return 0, for a session from outside a container.
-        let (ours, own_session) = (rustix::process::getpid().as_raw_pid(), unsafe { libc::getsid(0) });
-        let started = processes().filter(|[parent, _, session]| *parent == ours && *session != own_session);
-        started.filter_map(|[.., session]| Pid::from_raw(session)).for_each(|leader| signal(leader, Signal::KILL));
+        let (ours, own_session) = (rustix::process::getpid().as_raw_pid(), unsafe {
+            libc::getsid(0)
+        });
+        let started =
+            processes().filter(|[parent, _, session]| *parent == ours && *session != own_session);
+        started
+            .filter_map(|[.., session]| Pid::from_raw(session))
+            .for_each(|leader| signal(leader, Signal::KILL));
     }
 }
 
 /// The process groups with a living member. Programs such as `timeout` start groups of their own.
 #[cfg(target_os = "linux")]
 fn groups_in_session(leader: Pid) -> Vec<Pid> {
-    let groups = processes().filter(|[.., session]| *session == leader.as_raw_pid()).map(|[_, group, _]| group);
-    groups.collect::<std::collections::BTreeSet<_>>().into_iter().filter_map(Pid::from_raw).collect()
+    let groups = processes()
+        .filter(|[.., session]| *session == leader.as_raw_pid())
+        .map(|[_, group, _]| group);
+    groups
+        .collect::<std::collections::BTreeSet<_>>()
+        .into_iter()
+        .filter_map(Pid::from_raw)
+        .collect()
 }
 
 #[cfg(not(target_os = "linux"))]
 fn groups_in_session(leader: Pid) -> Vec<Pid> {
-    rustix::process::test_kill_process_group(leader).map(|()| leader).into_iter().collect()
+    rustix::process::test_kill_process_group(leader)
+        .map(|()| leader)
+        .into_iter()
+        .collect()
 }

@@ -40,21 +40,40 @@ pub enum Exit {
 
 impl Exit {
     fn of(status: ExitStatus) -> Self {
-        status.code().map_or_else(|| Self::Signal(status.signal().unwrap_or(0)), Self::Code)
+        status
+            .code()
+            .map_or_else(|| Self::Signal(status.signal().unwrap_or(0)), Self::Code)
     }
 }
 
 impl Launch<'_> {
     /// Starts the command in a session of its own, with piped output.
     pub fn start(self, stdin: Stdio) -> io::Result<Group> {
-        let (program, arguments) = self.argv.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
+        let (program, arguments) = self
+            .argv
+            .split_first()
+            .ok_or_else(|| io::Error::other("the command is empty"))?;
         if !self.cwd.is_dir() {
-            return Err(io::Error::other(format!("its working folder {} does not exist", self.cwd.display())));
+            return Err(io::Error::other(format!(
+                "its working folder {} does not exist",
+                self.cwd.display()
+            )));
         }
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(self.cwd).env_clear().envs(self.env).env("PWD", self.cwd);
-        command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let scratch = self.sandbox.map(|sandbox| sandbox.confine(&mut command, self.cwd)).transpose()?;
+        command
+            .args(arguments)
+            .current_dir(self.cwd)
+            .env_clear()
+            .envs(self.env)
+            .env("PWD", self.cwd);
+        command
+            .stdin(stdin)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let scratch = self
+            .sandbox
+            .map(|sandbox| sandbox.confine(&mut command, self.cwd))
+            .transpose()?;
         Group::spawn(command, scratch)
     }
 
@@ -66,8 +85,16 @@ impl Launch<'_> {
         err: &mut dyn Write,
         halt: impl Future<Output = ()>,
     ) -> io::Result<Exit> {
-        let mut group = self.start(if stdin.is_some() { Stdio::piped() } else { Stdio::null() })?;
-        let (feed, stdout, stderr) = (group.child.stdin.take(), group.child.stdout.take(), group.child.stderr.take());
+        let mut group = self.start(if stdin.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        })?;
+        let (feed, stdout, stderr) = (
+            group.child.stdin.take(),
+            group.child.stdout.take(),
+            group.child.stderr.take(),
+        );
         let feeding = async {
             if let (Some(mut pipe), Some(text)) = (feed, stdin) {
                 // A command is free not to read its input.
@@ -99,10 +126,21 @@ impl Launch<'_> {
 
 /// Runs a command from the user's own settings, with our environment and stderr, and keeps the start of
 /// its output. Dropped, it is killed.
-pub async fn output_of(program: &str, arguments: &[String], on_terminal: bool) -> io::Result<(ExitStatus, Vec<u8>)> {
+pub async fn output_of(
+    program: &str,
+    arguments: &[String],
+    on_terminal: bool,
+) -> io::Result<(ExitStatus, Vec<u8>)> {
     let mut command = Command::new(program);
-    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped());
-    let mut group = if on_terminal { Group::spawn_on_terminal(command) } else { Group::spawn(command, None) }?;
+    command
+        .args(arguments)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped());
+    let mut group = if on_terminal {
+        Group::spawn_on_terminal(command)
+    } else {
+        Group::spawn(command, None)
+    }?;
     let mut output = Vec::new();
     if let Some(pipe) = &mut group.child.stdout {
         pipe.take(READ_SIZE as u64).read_to_end(&mut output).await?;
@@ -115,7 +153,9 @@ pub async fn output_of(program: &str, arguments: &[String], on_terminal: bool) -
 async fn drain(pipe: Option<impl AsyncRead + Unpin>, sink: &mut dyn Write) {
     let Some(mut pipe) = pipe else { return };
     let mut buffer = Vec::with_capacity(READ_SIZE);
-    while pipe.read_buf(&mut buffer).await.is_ok_and(|read| read > 0) && sink.write_all(&buffer).is_ok() {
+    while pipe.read_buf(&mut buffer).await.is_ok_and(|read| read > 0)
+        && sink.write_all(&buffer).is_ok()
+    {
         buffer.clear();
     }
 }

@@ -17,16 +17,26 @@ pub struct Sandbox {
 
 impl std::fmt::Display for Sandbox {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str(if self.network { "with network" } else { "no network" })?;
-        self.read.iter().try_for_each(|path| write!(formatter, ", reads {}", path.display()))?;
-        self.write.iter().try_for_each(|path| write!(formatter, ", writes {}", path.display()))
+        formatter.write_str(if self.network {
+            "with network"
+        } else {
+            "no network"
+        })?;
+        self.read
+            .iter()
+            .try_for_each(|path| write!(formatter, ", reads {}", path.display()))?;
+        self.write
+            .iter()
+            .try_for_each(|path| write!(formatter, ", writes {}", path.display()))
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 impl Sandbox {
     pub(super) fn confine(&self, _: &mut Command, _: &Path) -> io::Result<TempDir> {
-        Err(io::Error::other("its `sandbox` cannot be enforced: that needs Linux"))
+        Err(io::Error::other(
+            "its `sandbox` cannot be enforced: that needs Linux",
+        ))
     }
 }
 
@@ -65,11 +75,12 @@ mod linux {
     use std::path::{Path, PathBuf};
 
     use landlock::{
-        ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
-        Scope, path_beneath_rules,
+        ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
+        RulesetCreatedAttr, Scope, path_beneath_rules,
     };
     use seccompiler::{
-        BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+        BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
+        SeccompRule,
     };
 
     use super::Sandbox;
@@ -84,15 +95,24 @@ mod linux {
         /dev/urandom /dev/random /dev/zero /proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime";
 
     pub fn file_rules(sandbox: &Sandbox, cwd: &Path, scratch: &Path) -> Built<RulesetCreated> {
-        let from_cwd = |paths: &[PathBuf]| paths.iter().map(|path| cwd.join(path)).collect::<Vec<_>>();
-        let read = SYSTEM.split_whitespace().map(PathBuf::from).chain([cwd.into()]).chain(from_cwd(&sandbox.read));
-        let write = [scratch.into(), "/dev/null".into()].into_iter().chain(from_cwd(&sandbox.write));
+        let from_cwd =
+            |paths: &[PathBuf]| paths.iter().map(|path| cwd.join(path)).collect::<Vec<_>>();
+        let read = SYSTEM
+            .split_whitespace()
+            .map(PathBuf::from)
+            .chain([cwd.into()])
+            .chain(from_cwd(&sandbox.read));
+        let write = [scratch.into(), "/dev/null".into()]
+            .into_iter()
+            .chain(from_cwd(&sandbox.write));
         let ruleset = Ruleset::default()
             .set_compatibility(CompatLevel::HardRequirement)
             .handle_access(AccessFs::from_all(NEEDED))?
             .set_compatibility(CompatLevel::BestEffort)
             .scope(Scope::Signal)?;
-        let readable = ruleset.create()?.add_rules(path_beneath_rules(read, AccessFs::from_read(NEEDED)))?;
+        let readable = ruleset
+            .create()?
+            .add_rules(path_beneath_rules(read, AccessFs::from_read(NEEDED)))?;
         Ok(readable.add_rules(path_beneath_rules(write, AccessFs::from_all(NEEDED)))?)
     }
 
@@ -107,9 +127,19 @@ mod linux {
             )?])?])
         };
         let denied = [
-            (libc::SYS_socket, if network { when(0, SeccompCmpOp::Eq, libc::AF_UNIX)? } else { Vec::new() }),
+            (
+                libc::SYS_socket,
+                if network {
+                    when(0, SeccompCmpOp::Eq, libc::AF_UNIX)?
+                } else {
+                    Vec::new()
+                },
+            ),
             // Half of a datagram pair can still send to any named socket. The mask also takes in SOCK_RAW.
-            (libc::SYS_socketpair, when(1, SeccompCmpOp::MaskedEq(0xe), libc::SOCK_DGRAM)?),
+            (
+                libc::SYS_socketpair,
+                when(1, SeccompCmpOp::MaskedEq(0xe), libc::SOCK_DGRAM)?,
+            ),
             (libc::SYS_io_uring_setup, Vec::new()),
         ];
         // The x32 interface reaches the same calls under other numbers.
@@ -119,6 +149,12 @@ mod linux {
             .map(|(call, rules)| (call | 0x4000_0000, rules.clone()));
         let rules: BTreeMap<_, _> = x32.chain(denied.clone()).collect();
         let refusal = SeccompAction::Errno(libc::EACCES.try_into()?);
-        Ok(SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?.try_into()?)
+        Ok(SeccompFilter::new(
+            rules,
+            SeccompAction::Allow,
+            refusal,
+            std::env::consts::ARCH.try_into()?,
+        )?
+        .try_into()?)
     }
 }

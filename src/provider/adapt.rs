@@ -25,14 +25,25 @@ const TABLE: [(&str, Switch); 7] = [
 impl Adaptations {
     /// Adapts to each field that `complaint` names and `sent` holds, unless the user set it.
     pub fn after(mut self, complaint: &str, sent: &str, users_fields: &Map<String, Value>) -> Self {
-        let complaint = complaint.to_lowercase().replace("encrypted content", "encrypted_content");
+        let complaint = complaint
+            .to_lowercase()
+            .replace("encrypted content", "encrypted_content");
         // A complaint about the number is not one about the name, and swapping would lose the cap.
-        let about_the_number = ["too large", "at most", "less than", "exceed", "context", "must be"]
-            .iter()
-            .any(|words| complaint.contains(words));
+        let about_the_number = [
+            "too large",
+            "at most",
+            "less than",
+            "exceed",
+            "context",
+            "must be",
+        ]
+        .iter()
+        .any(|words| complaint.contains(words));
         for (field, switch) in TABLE {
             let refused = complaint.contains(field) && (field != "max_tokens" || !about_the_number);
-            *switch(&mut self) |= refused && sent.contains(&format!("{field}\"")) && !users_fields.contains_key(field);
+            *switch(&mut self) |= refused
+                && sent.contains(&format!("{field}\""))
+                && !users_fields.contains_key(field);
         }
         self
     }

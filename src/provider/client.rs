@@ -10,22 +10,22 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::time::{Instant, timeout};
 use url::Url;
 
-use super::{Fault, http};
+use super::{ProviderError, http};
 use crate::config::{Environment, Provider, Secrets};
-use crate::error::{Error, Result};
 use crate::text::digest;
+use crate::types::error::{Error, Result};
 
 const MAX_ERROR_BODY: usize = 256 * 1024;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Patience {
+pub struct RetryPolicy {
     pub idle: Duration,
     pub retries: u32,
 }
 
 pub struct Client {
     pub provider: Provider,
-    pub(super) patience: Patience,
+    pub(super) patience: RetryPolicy,
     pub(super) secrets: Rc<Secrets>,
     pub(super) catalog_cache: Option<PathBuf>,
     /// After a 429, no request goes out before this.
@@ -38,17 +38,24 @@ impl Client {
     pub fn new(
         provider: Provider,
         key: Option<&SecretString>,
-        patience: Patience,
+        patience: RetryPolicy,
         secrets: Rc<Secrets>,
         environment: &Environment,
     ) -> Result<Self> {
         let key = key.map(ExposeSecret::expose_secret);
         let authorization = key.map(|key| ("authorization", format!("Bearer {key}")));
-        let headers = authorization
-            .into_iter()
-            .chain(provider.headers.iter().map(|(name, value)| (name.as_str(), value.clone())));
+        let headers = authorization.into_iter().chain(
+            provider
+                .headers
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.clone())),
+        );
         // Each key may see other models.
-        let cache_name = digest(format!("{} {}", provider.address.url(), key.unwrap_or_default()));
+        let cache_name = digest(format!(
+            "{} {}",
+            provider.address.url(),
+            key.unwrap_or_default()
+        ));
         Ok(Self {
             http: http::client(&provider.address, headers, environment)?,
             catalog_cache: environment.cache_path(&format!("models-{}.json", &cache_name[..16])),
@@ -61,9 +68,17 @@ impl Client {
     }
 
     /// A GET, or a POST of `body`. Any status but success is a fault.
-    pub(super) async fn send(&self, url: Url, body: Option<Vec<u8>>) -> Result<reqwest::Response, Fault> {
+    pub(super) async fn send(
+        &self,
+        url: Url,
+        body: Option<Vec<u8>>,
+    ) -> Result<reqwest::Response, ProviderError> {
         let request = match body {
-            Some(body) => self.http.post(url).header(CONTENT_TYPE, "application/json").body(body),
+            Some(body) => self
+                .http
+                .post(url)
+                .header(CONTENT_TYPE, "application/json")
+                .body(body),
             None => self.http.get(url),
         };
         let mut response = self.patiently(request.send()).await?;
@@ -76,14 +91,24 @@ impl Client {
             http::read_up_to(&mut response, MAX_ERROR_BODY, &mut body),
         )
         .await;
-        Err(Fault::http(response.status(), response.headers(), &String::from_utf8_lossy(&body)))
+        Err(ProviderError::http(
+            response.status(),
+            response.headers(),
+            &String::from_utf8_lossy(&body),
+        ))
     }
 
-    pub(super) async fn patiently<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T, Fault> {
-        timeout(self.patience.idle, step).await.map_err(|_| Fault::stalled(self.patience.idle))?.map_err(Fault::network)
+    pub(super) async fn patiently<T>(
+        &self,
+        step: impl Future<Output = reqwest::Result<T>>,
+    ) -> Result<T, ProviderError> {
+        timeout(self.patience.idle, step)
+            .await
+            .map_err(|_| ProviderError::stalled(self.patience.idle))?
+            .map_err(ProviderError::network)
     }
 
-    pub(super) fn explain(&self, fault: Fault) -> Error {
+    pub(super) fn explain(&self, fault: ProviderError) -> Error {
         fault.into_error(&self.provider, self.has_key, &self.secrets.masker)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::config::{Address, Environment};
-use crate::error::{Error, Result, with_causes};
+use crate::types::error::{Error, ErrorKind, Result, with_causes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -18,8 +18,11 @@ pub fn client<'a>(
     let mut defaults = HeaderMap::new();
     for (name, value) in headers {
         let invalid = || {
-            Error::usage("invalid_header", format!("the header `{name}` cannot be sent"))
-                .hint("use a name without spaces, and a value on one line")
+            Error::usage(
+                ErrorKind::InvalidHeader,
+                format!("the header `{name}` cannot be sent"),
+            )
+            .hint("use a name without spaces, and a value on one line")
         };
         let mut value = HeaderValue::try_from(value.trim()).map_err(|_| invalid())?;
         value.set_sensitive(true);
@@ -33,16 +36,21 @@ pub fn client<'a>(
     if address.is_local() {
         builder = builder.no_proxy();
     }
-    let proxies =
-        ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"].iter().filter_map(|name| environment.get(name));
-    let tls_proxy = !address.is_local() && proxies.into_iter().any(|proxy| proxy.starts_with("https"));
+    let proxies = ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"]
+        .iter()
+        .filter_map(|name| environment.get(name));
+    let tls_proxy =
+        !address.is_local() && proxies.into_iter().any(|proxy| proxy.starts_with("https"));
     if address.url().scheme() == "http" && !tls_proxy {
         // Loading the system's certificates takes milliseconds, and fails where there are none.
         builder = builder.tls_certs_only([]);
     }
     builder.build().map_err(|cause| {
-        Error::usage("certificate", format!("cannot set up HTTPS: {}", with_causes(&cause)))
-            .hint("install the system's CA certificates, or name a file of them in SSL_CERT_FILE")
+        Error::usage(
+            ErrorKind::Certificate,
+            format!("cannot set up HTTPS: {}", with_causes(&cause)),
+        )
+        .hint("install the system's CA certificates, or name a file of them in SSL_CERT_FILE")
     })
 }
 

@@ -3,27 +3,26 @@
 mod adapt;
 mod body;
 mod catalog;
-pub mod chat;
 mod client;
-mod fault;
+mod error;
 pub mod http;
 mod remote;
-mod responses;
 mod retry;
+pub mod wire;
 
 use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use self::adapt::Adaptations;
-pub use self::catalog::Listed;
-pub use self::client::{Client, Patience};
-use self::fault::Fault;
-pub use self::fault::is_lasting;
+pub use self::catalog::ModelInfo;
+pub use self::client::{Client, RetryPolicy};
+use self::error::ProviderError;
+pub use self::error::is_lasting;
 pub use self::remote::Remote;
-use crate::error::Result;
-use crate::event::Sink;
-use crate::message::{Definition, Message, Reply, ToolChoice};
+use crate::types::error::Result;
+use crate::types::event::Sink;
+use crate::types::message::{Definition, Message, Reply, ToolChoice};
 
 /// The first seam: whatever takes the model's side of a conversation.
 pub trait Model {
@@ -33,7 +32,11 @@ pub trait Model {
     fn takes_schema_with_tools(&self) -> bool;
 
     /// One whole reply. Text and retries go to `progress` as they happen.
-    fn complete<'a>(&'a self, request: Request<'a>, progress: &'a dyn Sink) -> LocalBoxFuture<'a, Result<Reply>>;
+    fn complete<'a>(
+        &'a self,
+        request: Request<'a>,
+        progress: &'a dyn Sink,
+    ) -> LocalBoxFuture<'a, Result<Reply>>;
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +53,7 @@ pub struct Request<'a> {
 /// The request fields that the user set.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Tuning {
+pub struct RequestParams {
     pub temperature: Option<f64>,
     pub max_tokens: Option<u64>,
     pub reasoning_effort: Option<String>,
@@ -59,40 +62,50 @@ pub struct Tuning {
 }
 
 /// All that goes into the body of one request.
-struct Draft<'a> {
+struct WireRequest<'a> {
     request: Request<'a>,
     model: &'a str,
     origin: &'a str,
-    tuning: &'a Tuning,
+    tuning: &'a RequestParams,
     adaptations: Adaptations,
 }
 
 /// One protocol. Both directions are pure.
 trait Wire {
     fn endpoint(&self) -> &'static str;
-    fn body(&self, draft: &Draft) -> Map<String, Value>;
+    fn body(&self, draft: &WireRequest) -> Map<String, Value>;
     fn assembler(&self) -> Box<dyn Assembler>;
 }
 
 /// Builds a reply from the JSON payloads of a response.
 trait Assembler {
     /// Takes one event's data, or a `whole` body. Returns whether the reply is known to be over.
-    fn take(&mut self, payload: &str, whole: bool, news: &mut News) -> Result<bool, Fault>;
+    fn take(
+        &mut self,
+        payload: &str,
+        whole: bool,
+        news: &mut StreamDelta,
+    ) -> Result<bool, ProviderError>;
 
     /// `ended` says that the server marked the end of the stream.
-    fn finish(self: Box<Self>, ended: bool) -> Result<Reply, Fault>;
+    fn finish(self: Box<Self>, ended: bool) -> Result<Reply, ProviderError>;
 }
 
 /// What has arrived since a person was last shown anything.
 #[derive(Default)]
-struct News {
+struct StreamDelta {
     text: String,
     reasoning: String,
 }
 
 /// Adds the fields that have a value.
 fn extend_set<const N: usize>(body: &mut Map<String, Value>, fields: [(&str, Value); N]) {
-    body.extend(fields.into_iter().filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.to_owned(), value)));
+    body.extend(
+        fields
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(name, value)| (name.to_owned(), value)),
+    );
 }
 
 #[cfg(test)]

@@ -11,37 +11,39 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::adapt::Adaptations;
 use super::body::BodyReader;
-use super::chat::Chat;
-use super::responses::Responses;
 use super::retry::{LONGEST_WAIT, backoff};
-use super::{Client, Draft, Fault, Listed, Model, News, Request, Tuning, Wire};
+use super::wire::chat::Chat;
+use super::wire::responses::Responses;
+use super::{
+    Client, Model, ModelInfo, ProviderError, Request, RequestParams, StreamDelta, Wire, WireRequest,
+};
 use crate::config::Api;
-use crate::error::{Error, Result};
-use crate::event::{Event, Sink};
-use crate::message::Reply;
 use crate::text::similar;
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::event::{Event, Sink};
+use crate::types::message::Reply;
 
 /// Reading a body to its end lets the connection be used again, but a server may hold it open.
 const DRAIN: Duration = Duration::from_millis(100);
 
 pub struct Remote {
     client: Rc<Client>,
-    model: Listed,
-    tuning: Tuning,
+    model: ModelInfo,
+    tuning: RequestParams,
     wire: &'static dyn Wire,
     adaptations: Cell<Adaptations>,
     show_requests: bool,
 }
 
 /// Why one try failed: the provider, or whoever was listening.
-enum Miss {
-    Fault(Fault),
+enum AttemptError {
+    Provider(ProviderError),
     Listener(Error),
 }
 
-impl From<Fault> for Miss {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
+impl From<ProviderError> for AttemptError {
+    fn from(fault: ProviderError) -> Self {
+        Self::Provider(fault)
     }
 }
 
@@ -54,13 +56,22 @@ impl Model for Remote {
         self.model.schema_with_tools || self.client.provider.schema_with_tools
     }
 
-    fn complete<'a>(&'a self, request: Request<'a>, progress: &'a dyn Sink) -> LocalBoxFuture<'a, Result<Reply>> {
-        self.persist(request, progress).boxed_local()
+    fn complete<'a>(
+        &'a self,
+        request: Request<'a>,
+        progress: &'a dyn Sink,
+    ) -> LocalBoxFuture<'a, Result<Reply>> {
+        self.complete_with_retries(request, progress).boxed_local()
     }
 }
 
 impl Remote {
-    pub fn new(client: Rc<Client>, model: Listed, mut tuning: Tuning, show_requests: bool) -> Self {
+    pub fn new(
+        client: Rc<Client>,
+        model: ModelInfo,
+        mut tuning: RequestParams,
+        show_requests: bool,
+    ) -> Self {
         tuning.fields = client
             .provider
             .body
@@ -73,18 +84,33 @@ impl Remote {
             Api::Chat => &Chat,
             Api::Responses => &Responses,
         };
-        Self { client, model, tuning, wire, adaptations: Cell::default(), show_requests }
+        Self {
+            client,
+            model,
+            tuning,
+            wire,
+            adaptations: Cell::default(),
+            show_requests,
+        }
     }
 
-    async fn persist(&self, request: Request<'_>, progress: &dyn Sink) -> Result<Reply> {
+    async fn complete_with_retries(
+        &self,
+        request: Request<'_>,
+        progress: &dyn Sink,
+    ) -> Result<Reply> {
         let client = &self.client;
         let origin = client.provider.address.origin();
         let mut retries = 0;
         loop {
-            while let Some(until) = client.paused_until.get().filter(|&until| until > Instant::now()) {
+            while let Some(until) = client
+                .paused_until
+                .get()
+                .filter(|&until| until > Instant::now())
+            {
                 sleep_until(until).await;
             }
-            let draft = Draft {
+            let draft = WireRequest {
                 request,
                 model: &self.model.id,
                 origin: &origin,
@@ -92,29 +118,47 @@ impl Remote {
                 adaptations: self.adaptations.get(),
             };
             let mut passed_on_text = false;
-            let fault = match self.attempt(self.body(&draft), progress, &mut passed_on_text).await {
+            let fault = match self
+                .attempt(self.body(&draft), progress, &mut passed_on_text)
+                .await
+            {
                 Ok(mut reply) => {
                     reply.message.echo.origin = origin;
                     return Ok(reply);
                 }
-                Err(Miss::Listener(error)) => return Err(error),
-                Err(Miss::Fault(fault)) => fault,
+                Err(AttemptError::Listener(error)) => return Err(error),
+                Err(AttemptError::Provider(fault)) => fault,
             };
             if matches!(fault.status, Some(400 | 422)) && !passed_on_text {
                 let sent = self.body(&draft);
-                if draft.adaptations.after(&fault.body, &sent, &self.tuning.fields) != draft.adaptations {
-                    self.adaptations.set(self.adaptations.get().after(&fault.body, &sent, &self.tuning.fields));
+                if draft
+                    .adaptations
+                    .after(&fault.body, &sent, &self.tuning.fields)
+                    != draft.adaptations
+                {
+                    self.adaptations.set(self.adaptations.get().after(
+                        &fault.body,
+                        &sent,
+                        &self.tuning.fields,
+                    ));
                     continue;
                 }
             }
             let wait = fault.wait.unwrap_or_else(|| backoff(retries));
             if wait > LONGEST_WAIT {
-                let asked = humantime::format_duration(Duration::from_secs(wait.as_secs().min(u32::MAX.into())));
-                return Err(Error { code: "retry_later", ..client.explain(fault) }
-                    .hint(format!("the server asks for a wait of {asked}")));
+                let asked = humantime::format_duration(Duration::from_secs(
+                    wait.as_secs().min(u32::MAX.into()),
+                ));
+                return Err(Error {
+                    kind: ErrorKind::RetryLater,
+                    ..client.explain(fault)
+                }
+                .hint(format!("the server asks for a wait of {asked}")));
             }
             if fault.status == Some(429) && fault.is_worth_retrying() {
-                client.paused_until.set(client.paused_until.get().max(Some(Instant::now() + wait)));
+                client
+                    .paused_until
+                    .set(client.paused_until.get().max(Some(Instant::now() + wait)));
             }
             if retries >= client.patience.retries
                 || !fault.is_worth_retrying()
@@ -132,7 +176,7 @@ impl Remote {
         }
     }
 
-    fn body(&self, draft: &Draft) -> String {
+    fn body(&self, draft: &WireRequest) -> String {
         let mut body = self.wire.body(draft);
         for (name, value) in &self.tuning.fields {
             match (body.get_mut(name), value) {
@@ -146,35 +190,66 @@ impl Remote {
         serde_json::to_string(&body).expect("a JSON value serializes")
     }
 
-    async fn attempt(&self, body: String, progress: &dyn Sink, passed_on_text: &mut bool) -> Result<Reply, Miss> {
+    async fn attempt(
+        &self,
+        body: String,
+        progress: &dyn Sink,
+        passed_on_text: &mut bool,
+    ) -> Result<Reply, AttemptError> {
         let (client, endpoint) = (&self.client, self.wire.endpoint());
         if self.show_requests {
-            let url = format!("{}/{endpoint}", client.provider.address.to_string().trim_end_matches('/'));
-            progress.accept(&Event::Request { url, body: body.clone() }).map_err(Miss::Listener)?;
+            let url = format!(
+                "{}/{endpoint}",
+                client.provider.address.to_string().trim_end_matches('/')
+            );
+            progress
+                .accept(&Event::Request {
+                    url,
+                    body: body.clone(),
+                })
+                .map_err(AttemptError::Listener)?;
         }
-        let mut pass_on = |news: News| {
+        let mut pass_on = |news: StreamDelta| {
             *passed_on_text |= !news.text.is_empty();
-            let reasoning = (!news.reasoning.is_empty()).then_some(Event::Reasoning { text: news.reasoning });
+            let reasoning = (!news.reasoning.is_empty()).then_some(Event::Reasoning {
+                text: news.reasoning,
+            });
             let text = (!news.text.is_empty()).then_some(Event::Text { text: news.text });
-            reasoning.iter().chain(&text).try_for_each(|event| progress.accept(event)).map_err(Miss::Listener)
+            reasoning
+                .iter()
+                .chain(&text)
+                .try_for_each(|event| progress.accept(event))
+                .map_err(AttemptError::Listener)
         };
-        let mut response = client.send(client.provider.address.endpoint(endpoint), Some(body.into())).await?;
+        let mut response = client
+            .send(
+                client.provider.address.endpoint(endpoint),
+                Some(body.into()),
+            )
+            .await?;
         let mut reader = BodyReader::new(self.wire.assembler());
         while !reader.has_ended()
             && let Some(bytes) = client.patiently(response.chunk()).await?
         {
-            reader.feed(&bytes).map_err(|fault| fault.with_request_id(response.headers()))?;
+            reader
+                .feed(&bytes)
+                .map_err(|fault| fault.with_request_id(response.headers()))?;
             pass_on(std::mem::take(&mut reader.news))?;
         }
-        let (reply, news) = reader.finish().map_err(|fault| fault.with_request_id(response.headers()))?;
+        let (reply, news) = reader
+            .finish()
+            .map_err(|fault| fault.with_request_id(response.headers()))?;
         pass_on(news)?;
-        let _ = timeout(DRAIN, async { while let Ok(Some(_)) = response.chunk().await {} }).await;
+        let _ = timeout(DRAIN, async {
+            while let Ok(Some(_)) = response.chunk().await {}
+        })
+        .await;
         Ok(reply)
     }
 
-    async fn give_up(&self, fault: Fault) -> Error {
+    async fn give_up(&self, fault: ProviderError) -> Error {
         let mut error = self.client.explain(fault);
-        if error.code == "unknown_model" {
+        if error.kind == ErrorKind::UnknownModel {
             let names = self.client.model_names().await;
             let near: Vec<_> = similar(self.name(), names.iter().map(String::as_str))
                 .into_iter()
@@ -182,19 +257,23 @@ impl Remote {
                 .take(3)
                 .collect();
             if !near.is_empty() {
-                error.hints.insert(0, format!("did you mean {}?", near.join(", ")));
+                error
+                    .hints
+                    .insert(0, format!("did you mean {}?", near.join(", ")));
             }
         }
         error
     }
 }
 
-impl Tuning {
+impl RequestParams {
     /// Whether an option sets this field, and so outranks the provider's `body`.
     fn sets(&self, field: &str) -> bool {
         match field {
             "temperature" => self.temperature.is_some(),
-            "max_tokens" | "max_completion_tokens" | "max_output_tokens" => self.max_tokens.is_some(),
+            "max_tokens" | "max_completion_tokens" | "max_output_tokens" => {
+                self.max_tokens.is_some()
+            }
             "reasoning_effort" => self.reasoning_effort.is_some(),
             _ => false,
         }

@@ -16,9 +16,20 @@ pub fn backoff(earlier_retries: u32) -> Duration {
 pub fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
     let seconds = |name: &str, per_second: f64| {
-        let seconds = header(name)?.parse::<f64>().ok().filter(|&number| number > 0.0)? / per_second;
+        let seconds = header(name)?
+            .parse::<f64>()
+            .ok()
+            .filter(|&number| number > 0.0)?
+            / per_second;
         Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
     };
-    let date = || httpdate::parse_http_date(header("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
-    seconds("retry-after-ms", 1000.0).or_else(|| seconds("retry-after", 1.0)).or_else(date)
+    let date = || {
+        httpdate::parse_http_date(header("retry-after")?)
+            .ok()?
+            .duration_since(SystemTime::now())
+            .ok()
+    };
+    seconds("retry-after-ms", 1000.0)
+        .or_else(|| seconds("retry-after", 1.0))
+        .or_else(date)
 }

@@ -12,10 +12,10 @@ use serde::Serialize;
 
 use super::{Header, History, Setup, VERSION};
 use crate::agent::Conversation;
-use crate::error::{Error, Result, Status, code};
-use crate::event::{Event, Report, Sink};
-use crate::mask::Masker;
-use crate::message::Message;
+use crate::secrets::Masker;
+use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::event::{Event, Report, Sink};
+use crate::types::message::Message;
 
 pub struct Log {
     file: File,
@@ -33,42 +33,78 @@ pub struct Log {
 impl Log {
     /// Opens a log to add to it, and returns what it holds.
     pub fn open(path: &Path, create: bool) -> Result<(Self, History)> {
-        let unusable = |cause: io::Error| Error::file(if create { "write" } else { "open" }, path, cause);
-        let file =
-            OpenOptions::new().read(true).append(true).create(create).mode(0o600).open(path).map_err(unusable)?;
+        let unusable =
+            |cause: io::Error| Error::file(if create { "write" } else { "open" }, path, cause);
+        let file = OpenOptions::new()
+            .read(true)
+            .append(true)
+            .create(create)
+            .mode(0o600)
+            .open(path)
+            .map_err(unusable)?;
         if !file.metadata().map_err(unusable)?.is_file() {
             return Err(Error::file("write", path, "a log must be a regular file"));
         }
         file.try_lock().map_err(|cause| match cause {
-            TryLockError::WouldBlock => {
-                Error::usage(code::SESSION_BUSY, format!("another process is writing {}", path.display()))
-                    .hint("wait for it to end, or use another session")
-            }
+            TryLockError::WouldBlock => Error::usage(
+                ErrorKind::SessionBusy,
+                format!("another process is writing {}", path.display()),
+            )
+            .hint("wait for it to end, or use another session"),
             TryLockError::Error(cause) => unusable(cause),
         })?;
         let history = History::read_from(&file, path, usize::MAX)?;
-        let waiting = history.conversation().waiting().map(|open| open.asked.id.clone()).collect::<HashSet<_>>().into();
+        let waiting = history
+            .conversation()
+            .waiting()
+            .map(|open| open.asked.id.clone())
+            .collect::<HashSet<_>>()
+            .into();
         let (failure, draft) = Default::default();
-        Ok((Self { file, path: path.to_owned(), required: false, failure, waiting, draft }, history))
+        Ok((
+            Self {
+                file,
+                path: path.to_owned(),
+                required: false,
+                failure,
+                waiting,
+                draft,
+            },
+            history,
+        ))
     }
 
     /// Starts a recording, with the conversation so far. Only an earlier recording is overwritten.
     pub fn record(path: &Path, earlier: &Conversation) -> Result<Self> {
         let (log, old) = Self::open(path, true).map_err(|error| {
-            if error.code == code::INVALID_LOG {
+            if error.kind == ErrorKind::InvalidLog {
                 error.hint("record to another file, so that this one is not lost")
             } else {
                 error
             }
         })?;
-        let log = Self { required: true, waiting: RefCell::default(), draft: Some(Vec::new()).into(), ..log };
+        let log = Self {
+            required: true,
+            waiting: RefCell::default(),
+            draft: Some(Vec::new()).into(),
+            ..log
+        };
         log.write_header(None)?;
-        if !old.events.iter().any(|event| matches!(event, Event::Reply { .. })) {
+        if !old
+            .events
+            .iter()
+            .any(|event| matches!(event, Event::Reply { .. }))
+        {
             log.replace_old()?;
         }
-        earlier.so_far().into_iter().try_for_each(|message| log.accept(&Event::Message { message }))?;
+        earlier
+            .so_far()
+            .into_iter()
+            .try_for_each(|message| log.accept(&Event::Message { message }))?;
         for open in earlier.waiting() {
-            open.shown.iter().try_for_each(|call| log.accept(&Event::Call(call.clone())))?;
+            open.shown
+                .iter()
+                .try_for_each(|call| log.accept(&Event::Call(call.clone())))?;
             if open.started {
                 log.accept(&Event::Started {
                     id: open.asked.id.clone(),
@@ -83,13 +119,21 @@ impl Log {
     /// Closes a torn last line, and writes the header if there is none yet.
     pub fn begin(&self, header: Option<&Header>, folder: &Path) -> Result<()> {
         let mut last = [b'\n'];
-        if let Some(end) = self.file.metadata().ok().and_then(|metadata| metadata.len().checked_sub(1))
+        if let Some(end) = self
+            .file
+            .metadata()
+            .ok()
+            .and_then(|metadata| metadata.len().checked_sub(1))
             && self.file.read_exact_at(&mut last, end).is_ok()
             && last != [b'\n']
         {
             self.append(b"\n")?;
         }
-        if header.is_some() { Ok(()) } else { self.write_header(Some(folder)) }
+        if header.is_some() {
+            Ok(())
+        } else {
+            self.write_header(Some(folder))
+        }
     }
 
     fn write_header(&self, folder: Option<&Path>) -> Result<()> {
@@ -103,8 +147,17 @@ impl Log {
 
     pub fn set_up(&self, setup: &Setup, masker: &Masker) -> Result<()> {
         let mut setup = setup.clone();
-        setup.system.iter_mut().chain(&mut setup.provider.base_url).for_each(|text| masker.apply(text));
-        setup.tuning.fields.values_mut().chain(&mut setup.schema).for_each(|value| masker.apply_json(value));
+        setup
+            .system
+            .iter_mut()
+            .chain(&mut setup.provider.base_url)
+            .for_each(|text| masker.apply(text));
+        setup
+            .tuning
+            .fields
+            .values_mut()
+            .chain(&mut setup.schema)
+            .for_each(|value| masker.apply_json(value));
         self.write(&setup)
     }
 
@@ -114,7 +167,8 @@ impl Log {
     }
 
     fn write(&self, record: &impl Serialize) -> Result<()> {
-        let mut line = serde_json::to_vec(record).map_err(|cause| Error::file("write", &self.path, cause))?;
+        let mut line =
+            serde_json::to_vec(record).map_err(|cause| Error::file("write", &self.path, cause))?;
         line.push(b'\n');
         self.append(&line)
     }
@@ -125,8 +179,12 @@ impl Log {
     }
 
     fn replace_old(&self) -> Result<()> {
-        let Some(draft) = self.draft.take() else { return Ok(()) };
-        self.file.set_len(0).map_err(|cause| Error::file("write", &self.path, cause))?;
+        let Some(draft) = self.draft.take() else {
+            return Ok(());
+        };
+        self.file
+            .set_len(0)
+            .map_err(|cause| Error::file("write", &self.path, cause))?;
         self.append(&draft)
     }
 
@@ -138,7 +196,10 @@ impl Log {
         if self.failure().is_none()
             && let Err(cause) = (&self.file).write_all(bytes)
         {
-            self.failure.replace(Some(format!("cannot write {}: {cause}", self.path.display())));
+            self.failure.replace(Some(format!(
+                "cannot write {}: {cause}",
+                self.path.display()
+            )));
             return if self.required { self.check() } else { Ok(()) };
         }
         Ok(())
@@ -146,7 +207,8 @@ impl Log {
 
     fn check(&self) -> Result<()> {
         self.failure().map_or(Ok(()), |cause| {
-            Err(Error::new(Status::Failed, code::LOG_WRITE, cause).hint("make room on the disk"))
+            Err(Error::new(Status::Failed, ErrorKind::LogWrite, cause)
+                .hint("make room on the disk"))
         })
     }
 }
@@ -157,20 +219,32 @@ impl Sink for Log {
             self.replace_old()?;
         }
         match event {
-            Event::Message { message: Message::Assistant(message) }
-            | Event::Reply { reply: crate::message::Reply { message, .. }, .. } => {
+            Event::Message {
+                message: Message::Assistant(message),
+            }
+            | Event::Reply {
+                reply: crate::types::message::Reply { message, .. },
+                ..
+            } => {
                 // Counted even if the write fails, since all of it but the newline may have gone through.
                 if self.failure().is_none() {
-                    self.waiting.replace(message.calls.iter().map(|call| call.id.clone()).collect());
+                    self.waiting
+                        .replace(message.calls.iter().map(|call| call.id.clone()).collect());
                 }
                 self.write(event)
             }
             Event::Started { id, .. } => {
                 self.write(event)?;
                 // If it ran now, the log would show it as waiting, and `resume` would run it again.
-                if self.waiting.borrow().contains(id) { self.check() } else { Ok(()) }
+                if self.waiting.borrow().contains(id) {
+                    self.check()
+                } else {
+                    Ok(())
+                }
             }
-            Event::Message { .. } | Event::Reminder { .. } | Event::Call(_) | Event::Result(_) => self.write(event),
+            Event::Message { .. } | Event::Reminder { .. } | Event::Call(_) | Event::Result(_) => {
+                self.write(event)
+            }
             Event::End(report) => self.write(&Event::End(Report {
                 status: report.status,
                 error: report.error.clone(),

@@ -8,12 +8,12 @@ use futures_util::future::LocalBoxFuture;
 
 use super::{History, Setup};
 use crate::agent::Conversation;
-use crate::error::{Error, Result, Status};
-use crate::event::{Event, Sink};
-use crate::mask::Masker;
-use crate::message::{Message, Reply};
 use crate::provider::{Model, Request};
+use crate::secrets::Masker;
 use crate::text::clip;
+use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::event::{Event, Sink};
+use crate::types::message::{Message, Reply};
 
 pub struct Replay {
     pub setup: Setup,
@@ -39,7 +39,8 @@ impl Replay {
         }
         if replies.is_empty() {
             return Err(
-                Error::file("replay", path, "it holds no reply from a model").hint("record it again with --record")
+                Error::file("replay", path, "it holds no reply from a model")
+                    .hint("record it again with --record"),
             );
         }
         Ok(Self {
@@ -57,11 +58,14 @@ impl Replay {
     }
 
     fn next(&self, request: &Request, progress: &dyn Sink) -> Result<Reply> {
-        let differs = |message: &str| Error::new(Status::Failed, "replay_mismatch", message);
+        let differs =
+            |message: &str| Error::new(Status::Failed, ErrorKind::ReplayMismatch, message);
         let again = "if the change is meant, record again with --record";
         let played = self.played.replace(self.played.get() + 1);
-        let (length, reply) =
-            self.replies.get(played).ok_or_else(|| differs("the recording ends before the answer").hint(again))?;
+        let (length, reply) = self
+            .replies
+            .get(played)
+            .ok_or_else(|| differs("the recording ends before the answer").hint(again))?;
         let recorded = &self.messages[..*length];
         for at in 0..recorded.len().max(request.messages.len()) {
             let (then, now) = (recorded.get(at), request.messages.get(at));
@@ -71,16 +75,29 @@ impl Replay {
                 (Some(Message::Tool { .. }), _) => "a tool's result",
                 _ => "the prompt",
             };
-            let [then, now] = difference([then, now].map(|message| message.map(Message::text).unwrap_or_default()));
-            return Err(differs(&format!("{what} differs from the recording\n  recorded: {then}\n  now:      {now}"))
-                .hint(again));
+            let [then, now] = difference(
+                [then, now].map(|message| message.map(Message::text).unwrap_or_default()),
+            );
+            return Err(differs(&format!(
+                "{what} differs from the recording\n  recorded: {then}\n  now:      {now}"
+            ))
+            .hint(again));
         }
-        if reply.message.calls.iter().any(|call| Masker::has_masked(&call.arguments)) {
-            return Err(differs("a recorded call held a secret, which was masked, so it cannot be run again")
-                .hint("record again without that secret in the environment"));
+        if reply
+            .message
+            .calls
+            .iter()
+            .any(|call| Masker::has_masked(&call.arguments))
+        {
+            return Err(differs(
+                "a recorded call held a secret, which was masked, so it cannot be run again",
+            )
+            .hint("record again without that secret in the environment"));
         }
         if !reply.message.text.is_empty() {
-            progress.accept(&Event::Text { text: reply.message.text.clone() })?;
+            progress.accept(&Event::Text {
+                text: reply.message.text.clone(),
+            })?;
         }
         Ok(reply.clone())
     }
@@ -88,10 +105,18 @@ impl Replay {
 
 /// Both texts, from a little before the point where they part.
 fn difference(texts: [String; 2]) -> [String; 2] {
-    let same = texts[0].bytes().zip(texts[1].bytes()).take_while(|(a, b)| a == b).count();
+    let same = texts[0]
+        .bytes()
+        .zip(texts[1].bytes())
+        .take_while(|(a, b)| a == b)
+        .count();
     texts.map(|text| {
         let start = text.floor_char_boundary(same.saturating_sub(40));
-        format!("{}{:?}", if start > 0 { "…" } else { "" }, clip(&text[start..], 200))
+        format!(
+            "{}{:?}",
+            if start > 0 { "…" } else { "" },
+            clip(&text[start..], 200)
+        )
     })
 }
 
@@ -104,7 +129,11 @@ impl Model for Replay {
         self.setup.schema_with_tools
     }
 
-    fn complete<'a>(&'a self, request: Request<'a>, progress: &'a dyn Sink) -> LocalBoxFuture<'a, Result<Reply>> {
+    fn complete<'a>(
+        &'a self,
+        request: Request<'a>,
+        progress: &'a dyn Sink,
+    ) -> LocalBoxFuture<'a, Result<Reply>> {
         async move { self.next(&request, progress) }.boxed_local()
     }
 }

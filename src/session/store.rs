@@ -8,10 +8,10 @@ use serde::Serialize;
 
 use super::{History, Log};
 use crate::config::Environment;
-use crate::error::{Error, Result, Status, code};
-use crate::event::Event;
-use crate::message::Message;
 use crate::text::{clip, digest, similar};
+use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::event::Event;
+use crate::types::message::Message;
 
 pub struct Store {
     sessions: PathBuf,
@@ -33,7 +33,10 @@ pub struct Summary {
 
 impl Store {
     pub fn new(environment: &Environment) -> Result<Self> {
-        Ok(Self { sessions: environment.data_path("sessions")?, latest: environment.data_path("latest")? })
+        Ok(Self {
+            sessions: environment.data_path("sessions")?,
+            latest: environment.data_path("latest")?,
+        })
     }
 
     pub fn fresh_name() -> String {
@@ -41,7 +44,12 @@ impl Store {
             .to_string()
             .replace(['-', ':', 'Z'], "")
             .replace('T', "-");
-        format!("{now}-{}", std::iter::repeat_with(|| fastrand::digit(36)).take(6).collect::<String>())
+        format!(
+            "{now}-{}",
+            std::iter::repeat_with(|| fastrand::digit(36))
+                .take(6)
+                .collect::<String>()
+        )
     }
 
     pub fn check_name(name: &str) -> Result<()> {
@@ -53,8 +61,11 @@ impl Store {
         {
             return Ok(());
         }
-        Err(Error::usage(code::INVALID_SESSION, format!("`{name}` cannot be a session's name"))
-            .hint("use letters, digits, `_`, `-` and `.`; a log's path goes to `resume` or --record"))
+        Err(Error::usage(
+            ErrorKind::InvalidSession,
+            format!("`{name}` cannot be a session's name"),
+        )
+        .hint("use letters, digits, `_`, `-` and `.`; a log's path goes to `resume` or --record"))
     }
 
     pub fn path(&self, name: &str) -> Result<PathBuf> {
@@ -62,43 +73,60 @@ impl Store {
     }
 
     pub fn existing(&self, name: &str) -> Result<PathBuf> {
-        Some(self.path(name)?).filter(|path| path.exists()).ok_or_else(|| {
-            let all = self.newest_first();
-            let near = similar(name, all.iter().map(|(name, _)| name.as_str()))
-                .first()
-                .map(|near| format!("did you mean `{near}`?"));
-            Error::usage("no_session", format!("there is no session named `{name}`"))
+        Some(self.path(name)?)
+            .filter(|path| path.exists())
+            .ok_or_else(|| {
+                let all = self.newest_first();
+                let near = similar(name, all.iter().map(|(name, _)| name.as_str()))
+                    .first()
+                    .map(|near| format!("did you mean `{near}`?"));
+                Error::usage(
+                    ErrorKind::NoSession,
+                    format!("there is no session named `{name}`"),
+                )
                 .hint(near.unwrap_or("`atlas-tools sessions list` shows them".into()))
-        })
+            })
     }
 
     /// The log that a session's name or a path means, and whether it is a path.
     pub fn locate(&self, given: &str) -> Result<(PathBuf, bool)> {
         match self.existing(given) {
-            Err(error) if error.code == code::INVALID_SESSION || Path::new(given).is_file() => Ok((given.into(), true)),
+            Err(error) if error.kind == ErrorKind::InvalidSession || Path::new(given).is_file() => {
+                Ok((given.into(), true))
+            }
             found => found.map(|path| (path, false)),
         }
     }
 
     pub fn create(&self, name: &str) -> Result<(Log, History)> {
-        Environment::make_private(&self.sessions).map_err(|cause| Error::file("create", &self.sessions, cause))?;
+        Environment::make_private(&self.sessions)
+            .map_err(|cause| Error::file("create", &self.sessions, cause))?;
         Log::open(&self.path(name)?, true)
     }
 
     pub fn latest(&self, folder: &Path) -> Result<String> {
-        let noted =
-            std::fs::read_link(self.pointer(folder)).ok().and_then(|name| name.into_os_string().into_string().ok());
+        let noted = std::fs::read_link(self.pointer(folder))
+            .ok()
+            .and_then(|name| name.into_os_string().into_string().ok());
         let began_here = |name: &String| {
             self.read(name, 2).is_ok_and(|history| {
-                history.header.is_some_and(|header| header.folder.as_deref() == Some(&*folder.to_string_lossy()))
+                history.header.is_some_and(|header| {
+                    header.folder.as_deref() == Some(&*folder.to_string_lossy())
+                })
             })
         };
         let found = noted
             .filter(|name| self.path(name).is_ok_and(|path| path.exists()))
-            .or_else(|| self.newest_first().into_iter().map(|(name, _)| name).find(began_here));
+            .or_else(|| {
+                self.newest_first()
+                    .into_iter()
+                    .map(|(name, _)| name)
+                    .find(began_here)
+            });
         found.ok_or_else(|| {
-            Error::usage("no_session", "this folder has no saved session")
-                .hint("start one with `atlas-tools ask`, or name one from `atlas-tools sessions list`")
+            Error::usage(ErrorKind::NoSession, "this folder has no saved session").hint(
+                "start one with `atlas-tools ask`, or name one from `atlas-tools sessions list`",
+            )
         })
     }
 
@@ -112,10 +140,17 @@ impl Store {
     }
 
     pub fn newest_first(&self) -> Vec<(String, SystemTime)> {
-        let entries = std::fs::read_dir(&self.sessions).into_iter().flatten().flatten();
+        let entries = std::fs::read_dir(&self.sessions)
+            .into_iter()
+            .flatten()
+            .flatten();
         let named = entries.filter_map(|entry| {
             Some((
-                entry.file_name().to_str()?.strip_suffix(".jsonl")?.to_owned(),
+                entry
+                    .file_name()
+                    .to_str()?
+                    .strip_suffix(".jsonl")?
+                    .to_owned(),
                 entry.metadata().ok()?.modified().ok()?,
             ))
         });
@@ -126,20 +161,49 @@ impl Store {
 
     /// A damaged session is still listed, with its fault in place of its prompt.
     pub fn summary(&self, name: &str, updated: SystemTime) -> Summary {
-        let (history, fault) = self
-            .read(name, usize::MAX)
-            .map_or_else(|error| (History::default(), Some(error.message)), |history| (history, None));
+        let (history, fault) = self.read(name, usize::MAX).map_or_else(
+            |error| (History::default(), Some(error.message)),
+            |history| (history, None),
+        );
         let asked = history.events.iter().find_map(|event| {
-            if let Event::Message { message: message @ Message::User(_) } = event { Some(message.text()) } else { None }
+            if let Event::Message {
+                message: message @ Message::User(_),
+            } = event
+            {
+                Some(message.text())
+            } else {
+                None
+            }
         });
         Summary {
             name: name.to_owned(),
-            path: self.sessions.join(format!("{name}.jsonl")).display().to_string(),
-            updated: humantime::format_rfc3339_seconds(updated.max(SystemTime::UNIX_EPOCH)).to_string(),
-            model: history.setups.last().and_then(|setup| setup.provider.model.clone()),
-            status: if let Some(Event::End(report)) = history.events.last() { Some(report.status) } else { None },
-            prompt: clip(fault.or(asked).unwrap_or_default().trim().lines().next().unwrap_or_default(), 200)
-                .into_owned(),
+            path: self
+                .sessions
+                .join(format!("{name}.jsonl"))
+                .display()
+                .to_string(),
+            updated: humantime::format_rfc3339_seconds(updated.max(SystemTime::UNIX_EPOCH))
+                .to_string(),
+            model: history
+                .setups
+                .last()
+                .and_then(|setup| setup.provider.model.clone()),
+            status: if let Some(Event::End(report)) = history.events.last() {
+                Some(report.status)
+            } else {
+                None
+            },
+            prompt: clip(
+                fault
+                    .or(asked)
+                    .unwrap_or_default()
+                    .trim()
+                    .lines()
+                    .next()
+                    .unwrap_or_default(),
+                200,
+            )
+            .into_owned(),
             folder: history.header.and_then(|header| header.folder),
         }
     }
@@ -149,17 +213,26 @@ impl Store {
         let path = self.existing(name)?;
         let file = File::open(&path).map_err(|cause| Error::file("remove", &path, cause))?;
         file.try_lock().map_err(|_| {
-            Error::usage(code::SESSION_BUSY, format!("the session `{name}` is in use")).hint("wait for its run to end")
+            Error::usage(
+                ErrorKind::SessionBusy,
+                format!("the session `{name}` is in use"),
+            )
+            .hint("wait for its run to end")
         })?;
         std::fs::remove_file(&path).map_err(|cause| Error::file("remove", &path, cause))
     }
 
     fn read(&self, name: &str, lines: usize) -> Result<History> {
         let path = self.path(name)?;
-        History::read_from(&File::open(&path).map_err(|cause| Error::file("read", &path, cause))?, &path, lines)
+        History::read_from(
+            &File::open(&path).map_err(|cause| Error::file("read", &path, cause))?,
+            &path,
+            lines,
+        )
     }
 
     fn pointer(&self, folder: &Path) -> PathBuf {
-        self.latest.join(&digest(folder.as_os_str().as_encoded_bytes())[..32])
+        self.latest
+            .join(&digest(folder.as_os_str().as_encoded_bytes())[..32])
     }
 }

@@ -16,10 +16,19 @@ pub const SHELL: Language = Language {
     filter: Some(Filter::Sh),
     other_way: "pass it as an argument: sh -c '… \"$1\"' sh @",
 };
-pub const JSON: Language =
-    Language { name: "a JSON body", filter: Some(Filter::Json), other_way: "send all the arguments as {{*}}" };
-const REMOTE: Language = Language { other_way: "send it on stdin", ..SHELL };
-const EVAL: Language = Language { other_way: "run the command directly, with @ as an argument", ..SHELL };
+pub const JSON: Language = Language {
+    name: "a JSON body",
+    filter: Some(Filter::Json),
+    other_way: "send all the arguments as {{*}}",
+};
+const REMOTE: Language = Language {
+    other_way: "send it on stdin",
+    ..SHELL
+};
+const EVAL: Language = Language {
+    other_way: "run the command directly, with @ as an argument",
+    ..SHELL
+};
 const NAMES: Language = Language {
     name: "a shell expression",
     filter: None,
@@ -35,14 +44,26 @@ const NODE: Language = Language {
     filter: Some(Filter::Json),
     other_way: "pass it as an argument: node -e '… process.argv[1]' @",
 };
-const PERL: Language =
-    Language { name: "Perl code", filter: None, other_way: "pass it as an argument: perl -e '… $ARGV[0]' @" };
-const RUBY: Language =
-    Language { name: "Ruby code", filter: None, other_way: "pass it as an argument: ruby -e '… ARGV[0]' @" };
-const PHP: Language =
-    Language { name: "PHP code", filter: None, other_way: "pass it as an argument: php -r '… $argv[1]' @" };
-const APPLESCRIPT: Language =
-    Language { name: "AppleScript", filter: None, other_way: "pass @ as an argument to an `on run argv` handler" };
+const PERL: Language = Language {
+    name: "Perl code",
+    filter: None,
+    other_way: "pass it as an argument: perl -e '… $ARGV[0]' @",
+};
+const RUBY: Language = Language {
+    name: "Ruby code",
+    filter: None,
+    other_way: "pass it as an argument: ruby -e '… ARGV[0]' @",
+};
+const PHP: Language = Language {
+    name: "PHP code",
+    filter: None,
+    other_way: "pass it as an argument: php -r '… $argv[1]' @",
+};
+const APPLESCRIPT: Language = Language {
+    name: "AppleScript",
+    filter: None,
+    other_way: "pass @ as an argument to an `on run argv` handler",
+};
 const AWK: Language = Language {
     name: "an awk program",
     filter: Some(Filter::Json),
@@ -58,8 +79,11 @@ const JQ: Language = Language {
     filter: Some(Filter::Json),
     other_way: "pass it as a variable: jq --arg v @ '… $v'",
 };
-const SQL: Language =
-    Language { name: "SQL", filter: Some(Filter::Sql), other_way: "for a table or column name, make it an `enum`" };
+const SQL: Language = Language {
+    name: "SQL",
+    filter: Some(Filter::Sql),
+    other_way: "for a table or column name, make it an `enum`",
+};
 const MYSQL: Language = Language {
     name: "MySQL's SQL",
     filter: None,
@@ -102,7 +126,14 @@ const fn row(
     file: &'static str,
     valued: &'static str,
 ) -> Interpreter {
-    Interpreter { names, language, operands, code, file, valued }
+    Interpreter {
+        names,
+        language,
+        operands,
+        code,
+        file,
+        valued,
+    }
 }
 
 #[rustfmt::skip]
@@ -140,43 +171,69 @@ impl Interpreter {
     /// Version suffixes, as in `python3.12`, make no difference.
     pub fn named(program: &str) -> Option<&'static Self> {
         let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        INTERPRETERS.iter().find(|interpreter| interpreter.names.split(' ').any(|known| known == name))
+        INTERPRETERS
+            .iter()
+            .find(|interpreter| interpreter.names.split(' ').any(|known| known == name))
     }
 
     pub fn find_code(&self, arguments: &[&Word]) -> Code {
         let mut code = Code::default();
-        let (mut operands, mut from_file, mut letters, mut options_ended) = (Vec::new(), false, String::new(), false);
+        let (mut operands, mut from_file, mut letters, mut options_ended) =
+            (Vec::new(), false, String::new(), false);
         let mut rest = arguments.iter().copied();
         while let Some(word) = rest.next() {
             let text = word.text();
             if options_ended || !text.starts_with('-') || text == "-" {
                 // An empty word is the suffix that BSD `sed -i` needs.
                 operands.extend((!text.is_empty()).then(|| word.clone()));
-                let remote = self.operands == Operands::AfterTarget && self.code.is_empty() && operands.len() > 1;
-                options_ended |= remote || matches!(self.operands, Operands::Script | Operands::Shell | Operands::Code);
+                let remote = self.operands == Operands::AfterTarget
+                    && self.code.is_empty()
+                    && operands.len() > 1;
+                options_ended |= remote
+                    || matches!(
+                        self.operands,
+                        Operands::Script | Operands::Shell | Operands::Code
+                    );
             } else if text == "--" {
                 options_ended = true;
             } else if let Some(length) = option_length(self.code, &text) {
-                let value = if length == text.len() { rest.next().cloned() } else { Some(word.after(length)) };
+                let value = if length == text.len() {
+                    rest.next().cloned()
+                } else {
+                    Some(word.after(length))
+                };
                 code.programs.extend(value.map(|value| vec![value]));
             } else {
                 let file = option_length(self.file, &text);
                 from_file |= file.is_some();
-                let values =
-                    self.valued.split(' ').filter(|option| option_length(option, &text) == Some(text.len())).count();
-                rest.by_ref().take(values.max(usize::from(file == Some(text.len())))).for_each(drop);
+                let values = self
+                    .valued
+                    .split(' ')
+                    .filter(|option| option_length(option, &text) == Some(text.len()))
+                    .count();
+                rest.by_ref()
+                    .take(values.max(usize::from(file == Some(text.len()))))
+                    .for_each(drop);
                 letters.extend(text.chars().filter(|_| !text.starts_with("--")));
             }
         }
         let given = from_file || !code.programs.is_empty();
-        let no_script = operands.first().is_none_or(|script| ["-", "/dev/stdin"].contains(&script.text().as_str()));
+        let no_script = operands
+            .first()
+            .is_none_or(|script| ["-", "/dev/stdin"].contains(&script.text().as_str()));
         match self.operands {
-            Operands::Shell if letters.contains('c') => code.programs.push(operands.into_iter().take(1).collect()),
+            Operands::Shell if letters.contains('c') => {
+                code.programs.push(operands.into_iter().take(1).collect())
+            }
             Operands::Shell => code.on_stdin = no_script || letters.contains('s'),
             Operands::Script => code.on_stdin = !given && no_script,
-            Operands::Program if !given => code.programs.push(operands.into_iter().take(1).collect()),
+            Operands::Program if !given => {
+                code.programs.push(operands.into_iter().take(1).collect())
+            }
             Operands::Program => {}
-            Operands::AfterTarget if operands.len() > 1 => code.programs.push(operands.split_off(1)),
+            Operands::AfterTarget if operands.len() > 1 => {
+                code.programs.push(operands.split_off(1))
+            }
             Operands::AfterTarget => code.on_stdin = true,
             Operands::Code => code.programs.push(operands),
             Operands::Data => code.on_stdin = !given,
@@ -194,10 +251,14 @@ fn option_length(options: &str, text: &str) -> Option<usize> {
     }
     options.find_map(|option| {
         if option.len() > 2 {
-            return text.strip_prefix(option)?.starts_with('=').then_some(option.len() + 1);
+            return text
+                .strip_prefix(option)?
+                .starts_with('=')
+                .then_some(option.len() + 1);
         }
         let letters = text.strip_prefix('-')?;
-        let cluster = letters.len() <= 5 && letters.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        let cluster =
+            letters.len() <= 5 && letters.bytes().all(|byte| byte.is_ascii_alphanumeric());
         let at = letters.find(&option[1..])?;
         let glued = at <= 3
             && letters[..at].bytes().all(|byte| byte.is_ascii_lowercase())

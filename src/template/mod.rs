@@ -7,11 +7,11 @@
 mod code;
 mod input;
 mod interpreters;
+mod lints;
 mod placement;
 mod render;
 mod shell;
 mod site;
-mod slips;
 mod syntax;
 mod word;
 
@@ -19,9 +19,9 @@ use indexmap::IndexMap;
 
 pub use self::input::{Input, Inputs, Kind};
 pub use self::render::{Invocation, fill_prompt};
-use self::site::Site;
+use self::site::BoundPlaceholder;
 pub use self::syntax::Field;
-use self::syntax::{Piece, Slot};
+use self::syntax::{Piece, Placeholder};
 use self::word::{Script, Word};
 
 /// A tool's command, as written.
@@ -32,7 +32,7 @@ pub enum Source<'a> {
 
 /// A template that cannot be used safely.
 #[derive(Debug)]
-pub struct Mistake {
+pub struct TemplateError {
     pub field: Field,
     /// The text to point at, and how many times it has come earlier in the field.
     pub at: (String, usize),
@@ -52,7 +52,7 @@ pub struct Template {
     program: Program,
     stdin: Option<Vec<Piece>>,
     env: Vec<(String, Vec<Piece>)>,
-    sites: Vec<Site>,
+    sites: Vec<BoundPlaceholder>,
 }
 
 impl Template {
@@ -61,35 +61,61 @@ impl Template {
         stdin: Option<&str>,
         env: &IndexMap<String, String>,
         inputs: &Inputs,
-    ) -> Result<Self, Box<Mistake>> {
-        let mut slots: Vec<Slot> = Vec::new();
+    ) -> Result<Self, Box<TemplateError>> {
+        let mut slots: Vec<Placeholder> = Vec::new();
         let mut parse = |text: &str, field: Field| syntax::parse(text, &field, inputs, &mut slots);
         let program = match command {
             Source::Shell(text) => Program::Shell(parse(text, Field::Command)?),
-            Source::Direct(words) => {
-                Program::Direct(words.iter().map(|word| parse(word, Field::Command)).collect::<Result<_, _>>()?)
-            }
+            Source::Direct(words) => Program::Direct(
+                words
+                    .iter()
+                    .map(|word| parse(word, Field::Command))
+                    .collect::<Result<_, _>>()?,
+            ),
         };
         let stdin = stdin.map(|text| parse(text, Field::Stdin)).transpose()?;
-        let env = env.iter().map(|(name, text)| Ok((name.clone(), parse(text, Field::Env(name.clone()))?)));
-        let env: Vec<_> = env.collect::<Result<_, Box<Mistake>>>()?;
-        slips::refuse(command, &slots, inputs)?;
+        let env = env
+            .iter()
+            .map(|(name, text)| Ok((name.clone(), parse(text, Field::Env(name.clone()))?)));
+        let env: Vec<_> = env.collect::<Result<_, Box<TemplateError>>>()?;
+        lints::refuse(command, &slots, inputs)?;
         if slots.is_empty() {
-            return Ok(Self { program, stdin, env, sites: Vec::new() });
+            return Ok(Self {
+                program,
+                stdin,
+                env,
+                sites: Vec::new(),
+            });
         }
 
         let mut script = match &program {
             Program::Shell(pieces) => shell::scan(pieces).map_err(|unclear| {
                 let slot = &slots[unclear.slot.unwrap_or(0)];
-                slot.mistake(format!("`{}` cannot be placed safely: {}", slot.written, unclear.why), unclear.advice)
+                slot.mistake(
+                    format!(
+                        "`{}` cannot be placed safely: {}",
+                        slot.written, unclear.why
+                    ),
+                    unclear.advice,
+                )
             })?,
-            Program::Direct(words) => Script::direct(words.iter().map(|pieces| Word::of(pieces)).collect()),
+            Program::Direct(words) => {
+                Script::direct(words.iter().map(|pieces| Word::of(pieces)).collect())
+            }
         };
         script.stdin = stdin.as_deref().map(Word::of);
-        script.variables.extend(env.iter().map(|(name, pieces)| (name.clone(), Word::of(pieces))));
+        script.variables.extend(
+            env.iter()
+                .map(|(name, pieces)| (name.clone(), Word::of(pieces))),
+        );
         let sites = placement::place(&script, slots, inputs)?;
         code::check(&script, &sites)?;
-        Ok(Self { program, stdin, env, sites })
+        Ok(Self {
+            program,
+            stdin,
+            env,
+            sites,
+        })
     }
 }
 

@@ -3,9 +3,9 @@
 use super::syntax::{self, Piece};
 use super::word::Quoting;
 use super::{Program, Template};
-use crate::arguments::Arguments;
-use crate::mask::Masker;
+use crate::secrets::Masker;
 use crate::text::{shell_word, suggest, visible};
+use crate::types::arguments::Arguments;
 
 /// Everything about one run of a command that its values decide.
 #[derive(Debug, serde::Serialize)]
@@ -26,20 +26,35 @@ impl Template {
             Program::Shell(pieces) => self.shell_argv(pieces, &values),
             Program::Direct(elements) => self.direct_argv(elements, &values),
         };
-        let env: Vec<_> = self.env.iter().map(|(name, pieces)| (name.clone(), fill(pieces, &values))).collect();
+        let env: Vec<_> = self
+            .env
+            .iter()
+            .map(|(name, pieces)| (name.clone(), fill(pieces, &values)))
+            .collect();
         if argv.is_empty() {
             return Err("the command would be empty".into());
         }
-        if argv.iter().chain(env.iter().map(|(_, value)| value)).any(|text| text.contains('\0')) {
+        if argv
+            .iter()
+            .chain(env.iter().map(|(_, value)| value))
+            .any(|text| text.contains('\0'))
+        {
             return Err("a value contains a NUL character, which no command line can hold".into());
         }
-        Ok(Invocation { argv, stdin: self.stdin.as_deref().map(|pieces| fill(pieces, &values)), env })
+        Ok(Invocation {
+            argv,
+            stdin: self.stdin.as_deref().map(|pieces| fill(pieces, &values)),
+            env,
+        })
     }
 
     /// The command as a person would have typed it, with every character of every value visible.
     pub fn show(&self, arguments: &Arguments, masker: &Masker) -> Result<String, String> {
         let mut values = self.values(arguments)?;
-        values.iter_mut().flatten().for_each(|word| masker.apply(word));
+        values
+            .iter_mut()
+            .flatten()
+            .for_each(|word| masker.apply(word));
         let shown = match &self.program {
             Program::Direct(elements) => self
                 .direct_argv(elements, &values)
@@ -49,7 +64,9 @@ impl Template {
                 .join(" "),
             Program::Shell(pieces) => self.script(pieces, &values, |quoting, word| {
                 let escaped = |special: &str| {
-                    word.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])).collect()
+                    word.chars()
+                        .flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c]))
+                        .collect()
                 };
                 visible(&match quoting {
                     Quoting::Single => word.replace('\'', r"'\''"),
@@ -65,9 +82,15 @@ impl Template {
     fn values(&self, arguments: &Arguments) -> Result<Values, String> {
         let mut values: Values = Vec::with_capacity(self.sites.len());
         for site in &self.sites {
-            let is_empty =
-                |earlier: &usize| values.get(*earlier).is_none_or(|words| words.iter().all(String::is_empty));
-            let leads = site.lead.as_ref().is_some_and(|lead| lead.after.iter().all(is_empty));
+            let is_empty = |earlier: &usize| {
+                values
+                    .get(*earlier)
+                    .is_none_or(|words| words.iter().all(String::is_empty))
+            };
+            let leads = site
+                .lead
+                .as_ref()
+                .is_some_and(|lead| lead.after.iter().all(is_empty));
             values.push(site.words(arguments, leads)?);
         }
         Ok(values)
@@ -94,20 +117,36 @@ impl Template {
                 _ => variable,
             }
         });
-        let copies: String = (1..=passed.len()).map(|n| format!("_atlas{n}=${{{n}}} ")).collect();
-        let script = if passed.is_empty() { script } else { format!("{copies}; set --; {script}") };
-        ["sh".into(), "-c".into(), script, "sh".into()].into_iter().chain(passed).collect()
+        let copies: String = (1..=passed.len())
+            .map(|n| format!("_atlas{n}=${{{n}}} "))
+            .collect();
+        let script = if passed.is_empty() {
+            script
+        } else {
+            format!("{copies}; set --; {script}")
+        };
+        ["sh".into(), "-c".into(), script, "sh".into()]
+            .into_iter()
+            .chain(passed)
+            .collect()
     }
 
-    fn script(&self, pieces: &[Piece], values: &Values, mut spell: impl FnMut(Quoting, &str) -> String) -> String {
+    fn script(
+        &self,
+        pieces: &[Piece],
+        values: &Values,
+        mut spell: impl FnMut(Quoting, &str) -> String,
+    ) -> String {
         let spelled = pieces.iter().map(|piece| match piece {
             Piece::Text(text) => text.clone(),
             Piece::Slot(index) if self.sites[*index].quoting == Quoting::Comment => {
                 self.sites[*index].slot.name.clone()
             }
-            Piece::Slot(index) => {
-                values[*index].iter().map(|word| spell(self.sites[*index].quoting, word)).collect::<Vec<_>>().join(" ")
-            }
+            Piece::Slot(index) => values[*index]
+                .iter()
+                .map(|word| spell(self.sites[*index].quoting, word))
+                .collect::<Vec<_>>()
+                .join(" "),
         });
         spelled.collect()
     }
@@ -124,19 +163,36 @@ fn fill(pieces: &[Piece], values: &Values) -> String {
 /// Fills a batch's prompt from the fields of one row.
 pub fn fill_prompt(template: &str, row: &Arguments) -> Result<String, String> {
     let pieces = syntax::split(template, |inside| {
-        let Some((written, _)) = inside.split_once("}}").filter(|(written, _)| !written.contains('{')) else {
+        let Some((written, _)) = inside
+            .split_once("}}")
+            .filter(|(written, _)| !written.contains('{'))
+        else {
             return Ok(None);
         };
-        let (name, filter) =
-            written.split_once('|').map_or((written.trim(), None), |(name, filter)| (name.trim(), Some(filter.trim())));
-        let value = if name == syntax::ALL { Some(row.json()) } else { row.0.get(name).cloned() };
+        let (name, filter) = written
+            .split_once('|')
+            .map_or((written.trim(), None), |(name, filter)| {
+                (name.trim(), Some(filter.trim()))
+            });
+        let value = if name == syntax::ALL {
+            Some(row.json())
+        } else {
+            row.0.get(name).cloned()
+        };
         let value = value.ok_or_else(|| {
-            format!("the row has no field `{name}`; {}", suggest(name, row.0.keys().map(String::as_str)))
+            format!(
+                "the row has no field `{name}`; {}",
+                suggest(name, row.0.keys().map(String::as_str))
+            )
         })?;
         let text = match filter {
             None => value.plain(),
             Some("json") => value.text().to_owned(),
-            Some(other) => return Err(format!("a prompt takes only the `json` filter, not `{other}`")),
+            Some(other) => {
+                return Err(format!(
+                    "a prompt takes only the `json` filter, not `{other}`"
+                ));
+            }
         };
         Ok(Some((Piece::Text(text), written.len() + 2)))
     })?;

@@ -5,17 +5,20 @@ use super::syntax::Piece;
 use super::word::{Command, Part, Quoting, Script, Word};
 
 const MAX_NESTING: usize = 32;
-const LEADS_A_COMMAND: [&str; 10] = ["if", "then", "else", "elif", "while", "until", "do", "!", "{", "time"];
-const SIMPLIFY: &str = "use plain POSIX shell, or move the script to a file and pass the value as an argument";
+const LEADS_A_COMMAND: [&str; 10] = [
+    "if", "then", "else", "elif", "while", "until", "do", "!", "{", "time",
+];
+const SIMPLIFY: &str =
+    "use plain POSIX shell, or move the script to a file and pass the value as an argument";
 const ASSIGN_FIRST: &str = "assign it first, as in `value={{name}}`, and use \"$value\" there";
 
-pub struct Unclear {
+pub struct ScanError {
     pub slot: Option<usize>,
     pub why: String,
     pub advice: &'static str,
 }
 
-type Scan<T = ()> = Result<T, Unclear>;
+type Scan<T = ()> = Result<T, ScanError>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Token {
@@ -53,7 +56,8 @@ pub fn scan(pieces: &[Piece]) -> Scan<Script> {
 }
 
 fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    text.starts_with(|c: char| !c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 impl Scanner {
@@ -66,8 +70,10 @@ impl Scanner {
     }
 
     fn eat(&mut self, text: &str) -> bool {
-        let found =
-            text.chars().enumerate().all(|(ahead, c)| self.tokens.get(self.at + ahead) == Some(&Token::Char(c)));
+        let found = text
+            .chars()
+            .enumerate()
+            .all(|(ahead, c)| self.tokens.get(self.at + ahead) == Some(&Token::Char(c)));
         self.at += if found { text.chars().count() } else { 0 };
         found
     }
@@ -86,11 +92,18 @@ impl Scanner {
     /// Blames the placeholder that was just read, or else the next one.
     fn unclear<T>(&self, why: &str, advice: &'static str) -> Scan<T> {
         let (before, after) = self.tokens.split_at(self.at.saturating_sub(1));
-        let slot = after
-            .iter()
-            .chain(before.iter().rev())
-            .find_map(|token| if let Token::Slot(slot) = token { Some(*slot) } else { None });
-        Err(Unclear { slot, why: why.to_owned(), advice })
+        let slot = after.iter().chain(before.iter().rev()).find_map(|token| {
+            if let Token::Slot(slot) = token {
+                Some(*slot)
+            } else {
+                None
+            }
+        });
+        Err(ScanError {
+            slot,
+            why: why.to_owned(),
+            advice,
+        })
     }
 
     fn place(&mut self, slot: usize, quoting: Quoting, word: &mut Word) {
@@ -99,7 +112,10 @@ impl Scanner {
     }
 
     fn begin(&mut self, piped_from: Option<usize>) -> usize {
-        self.script.commands.push(Command { piped_from, ..Command::default() });
+        self.script.commands.push(Command {
+            piped_from,
+            ..Command::default()
+        });
         self.script.commands.len() - 1
     }
 
@@ -110,8 +126,14 @@ impl Scanner {
         let mut open = Vec::new();
         loop {
             self.take_while(|c| c == ' ' || c == '\t');
-            let in_test = self.script.commands[current].words.first().is_some_and(|word| word.text() == "[[")
-                && self.script.commands[current].words.last().is_some_and(|word| word.text() != "]]");
+            let in_test = self.script.commands[current]
+                .words
+                .first()
+                .is_some_and(|word| word.text() == "[[")
+                && self.script.commands[current]
+                    .words
+                    .last()
+                    .is_some_and(|word| word.text() != "]]");
             if self.peek().is_none() {
                 let unclosed = substitution || !self.awaited.is_empty();
                 return if unclosed {
@@ -120,7 +142,10 @@ impl Scanner {
                     Ok(())
                 };
             } else if self.eat("\\\n")
-                || (in_test && ["&&", "||", "(", ")", "\n"].iter().any(|operator| self.eat(operator)))
+                || (in_test
+                    && ["&&", "||", "(", ")", "\n"]
+                        .iter()
+                        .any(|operator| self.eat(operator)))
             {
             } else if self.eat("#") {
                 self.comment();
@@ -130,7 +155,10 @@ impl Scanner {
                     current = self.begin(None);
                 }
             } else if self.eat("((") || self.eat("<(") || self.eat(">(") {
-                return self.unclear("`((`, `<(` and `>(` are not POSIX, and shells read them differently", SIMPLIFY);
+                return self.unclear(
+                    "`((`, `<(` and `>(` are not POSIX, and shells read them differently",
+                    SIMPLIFY,
+                );
             } else if self.eat("&&") || self.eat("||") || self.eat(";") || self.eat("&") {
                 current = self.begin(None);
             } else if self.eat("|") {
@@ -155,11 +183,15 @@ impl Scanner {
 
     fn add_word(&mut self, current: usize, word: Word, open: &mut Vec<char>) -> Scan {
         let text = word.text();
-        let names_descriptor =
-            matches!(self.peek(), Some(Token::Char('<' | '>'))) && text.chars().all(|c| c.is_ascii_digit());
+        let names_descriptor = matches!(self.peek(), Some(Token::Char('<' | '>')))
+            && text.chars().all(|c| c.is_ascii_digit());
         let command = &mut self.script.commands[current];
         let (first, name) = (command.words.is_empty(), command.name());
-        let keyword = if first && !word.quoted { text.as_str() } else { "" };
+        let keyword = if first && !word.quoted {
+            text.as_str()
+        } else {
+            ""
+        };
         match keyword {
             "case" => open.push('c'),
             "esac" if open.last() == Some(&'c') => drop(open.pop()),
@@ -171,7 +203,9 @@ impl Scanner {
             .filter(|_| first || ["export", "local", "readonly"].contains(&name.as_str()));
         if LEADS_A_COMMAND.contains(&keyword) || (names_descriptor && !word.quoted) {
         } else if let Some(variable) = assigned.filter(|target| is_name(target)) {
-            self.script.variables.push((variable.to_owned(), word.after(variable.len() + 1)));
+            self.script
+                .variables
+                .push((variable.to_owned(), word.after(variable.len() + 1)));
         } else if first && assigned.is_some_and(|target| target.contains('[')) {
             return self.unclear("shell arrays are not POSIX", SIMPLIFY);
         } else if name == "case" && command.operands.is_empty() {
@@ -203,10 +237,16 @@ impl Scanner {
         let literal = word.parts.iter().all(|part| matches!(part, Part::Text(_)));
         match operator {
             "<<" | "<<-" if !literal => {
-                return self.unclear("a here-document's end mark must be plain text", "use a fixed word such as EOF");
+                return self.unclear(
+                    "a here-document's end mark must be plain text",
+                    "use a fixed word such as EOF",
+                );
             }
             ">&" | "<&" if word.slots().next().is_some() => {
-                return self.unclear("it would name a file descriptor", "redirect to a file with `>`");
+                return self.unclear(
+                    "it would name a file descriptor",
+                    "redirect to a file with `>`",
+                );
             }
             "<<" | "<<-" => {
                 let (delimiter, quoted, strip_tabs) = (word.text(), word.quoted, operator == "<<-");
@@ -230,9 +270,15 @@ impl Scanner {
     fn here_documents(&mut self) -> Scan {
         for document in std::mem::take(&mut self.awaited) {
             if document.nesting != self.nesting {
-                return self.unclear("a here-document begins on one side of a `$(` and goes on at the other", SIMPLIFY);
+                return self.unclear(
+                    "a here-document begins on one side of a `$(` and goes on at the other",
+                    SIMPLIFY,
+                );
             }
-            let mut body = Word { quoted: true, ..Word::default() };
+            let mut body = Word {
+                quoted: true,
+                ..Word::default()
+            };
             while self.here_line(&document, &mut body)? {}
             self.script.commands[document.command].fed.push(body);
         }
@@ -275,7 +321,10 @@ impl Scanner {
     fn word(&mut self) -> Scan<Word> {
         let mut word = Word::default();
         while let Some(token) = self.peek() {
-            if matches!(token, Token::Char(' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>')) {
+            if matches!(
+                token,
+                Token::Char(' ' | '\t' | '\n' | ';' | '&' | '|' | '(' | ')' | '<' | '>')
+            ) {
                 break;
             }
             self.at += 1;
@@ -291,7 +340,9 @@ impl Scanner {
         word.quoted = true;
         loop {
             match self.next() {
-                None => return self.unclear(&format!("a {quote} is never closed"), "close the quote"),
+                None => {
+                    return self.unclear(&format!("a {quote} is never closed"), "close the quote");
+                }
                 Some(Token::Char(c)) if c == quote => return Ok(()),
                 Some(token) if quote == '"' => self.expanding(token, Quoting::Double, word)?,
                 Some(Token::Char(c)) => word.push(c),
@@ -306,11 +357,17 @@ impl Scanner {
             Token::Slot(slot) => self.place(slot, quoting, word),
             Token::Char('\\') => match self.next() {
                 Some(Token::Slot(_)) => {
-                    return self.unclear("it follows a backslash", "remove the backslash, or double it");
+                    return self.unclear(
+                        "it follows a backslash",
+                        "remove the backslash, or double it",
+                    );
                 }
                 Some(Token::Char('\n')) | None => {}
                 Some(Token::Char(c)) => {
-                    if quoting != Quoting::Bare && !"$`\\".contains(c) && (c, quoting) != ('"', Quoting::Double) {
+                    if quoting != Quoting::Bare
+                        && !"$`\\".contains(c)
+                        && (c, quoting) != ('"', Quoting::Double)
+                    {
                         word.push('\\');
                     }
                     word.quoted = true;
@@ -347,15 +404,25 @@ impl Scanner {
         } else if self.eat("[") {
             return self.unclear("`$[` is not POSIX", "write `$((…))` instead");
         } else if quoting == Quoting::Bare && self.eat("'") {
-            if self.opaque('\'', "it is inside `$'…'`", "close the quotes before it")?.contains("\\'") {
+            if self
+                .opaque('\'', "it is inside `$'…'`", "close the quotes before it")?
+                .contains("\\'")
+            {
                 return self.unclear("shells disagree on where `$'…\\'…'` ends", SIMPLIFY);
             }
             Part::Output(0..0)
         } else if let Some(Token::Slot(_)) = self.peek() {
-            return self.unclear("it follows a `$`", "remove the `$`, or write `\\$` for a dollar sign");
+            return self.unclear(
+                "it follows a `$`",
+                "remove the `$`, or write `\\$` for a dollar sign",
+            );
         } else {
             let name = self.take_while(|c| c.is_ascii_alphanumeric() || c == '_');
-            if name.is_empty() && !["$", "#", "?", "!", "@", "*", "-"].iter().any(|special| self.eat(special)) {
+            if name.is_empty()
+                && !["$", "#", "?", "!", "@", "*", "-"]
+                    .iter()
+                    .any(|special| self.eat(special))
+            {
                 word.push('$');
                 return Ok(());
             }
@@ -380,7 +447,10 @@ impl Scanner {
                 Some(token) => self.expanding(token, quoting, &mut rest)?,
             }
         }
-        if let Some(inside) = self.tokens[start..self.at].iter().position(|token| matches!(token, Token::Slot(_))) {
+        if let Some(inside) = self.tokens[start..self.at]
+            .iter()
+            .position(|token| matches!(token, Token::Slot(_)))
+        {
             self.at = start + inside + 1;
             return self.unclear("it is inside `${…}`", ASSIGN_FIRST);
         }
@@ -412,7 +482,9 @@ impl Scanner {
         let (mut text, mut escaped) = (String::new(), false);
         loop {
             match self.next() {
-                None => return self.unclear(&format!("a {end} is never closed"), "close the quote"),
+                None => {
+                    return self.unclear(&format!("a {end} is never closed"), "close the quote");
+                }
                 Some(Token::Slot(_)) => return self.unclear(why, advice),
                 Some(Token::Char(c)) if c == end && !escaped => return Ok(text),
                 Some(Token::Char(c)) => {

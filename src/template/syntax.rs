@@ -1,6 +1,6 @@
 //! Finds `{{name|filter}}` in text.
 
-use super::{Inputs, Mistake};
+use super::{Inputs, TemplateError};
 use crate::text::suggest;
 
 /// The placeholder for all arguments at once.
@@ -44,7 +44,7 @@ pub enum Piece {
 
 /// One placeholder, as written.
 #[derive(Debug)]
-pub struct Slot {
+pub struct Placeholder {
     pub name: String,
     pub filter: Option<Filter>,
     pub written: String,
@@ -54,13 +54,20 @@ pub struct Slot {
 
 impl Filter {
     pub fn name(self) -> &'static str {
-        FILTERS.iter().find(|(_, filter)| *filter == self).map_or("", |(name, _)| name)
+        FILTERS
+            .iter()
+            .find(|(_, filter)| *filter == self)
+            .map_or("", |(name, _)| name)
     }
 }
 
-impl Slot {
-    pub fn mistake(&self, message: impl Into<String>, advice: impl Into<String>) -> Box<Mistake> {
-        Box::new(Mistake {
+impl Placeholder {
+    pub fn mistake(
+        &self,
+        message: impl Into<String>,
+        advice: impl Into<String>,
+    ) -> Box<TemplateError> {
+        Box::new(TemplateError {
             field: self.field.clone(),
             at: (self.written.clone(), self.earlier),
             message: message.into(),
@@ -69,20 +76,41 @@ impl Slot {
     }
 }
 
-pub fn parse(text: &str, field: &Field, inputs: &Inputs, slots: &mut Vec<Slot>) -> Result<Vec<Piece>, Box<Mistake>> {
+pub fn parse(
+    text: &str,
+    field: &Field,
+    inputs: &Inputs,
+    slots: &mut Vec<Placeholder>,
+) -> Result<Vec<Piece>, Box<TemplateError>> {
     let pieces = split(text, |inside| {
         let name = leading_name(inside.trim_start());
         let known = name == ALL || inputs.contains_key(name);
-        let end = inside.find("}}").filter(|&end| !inside[..end].contains("{{"));
+        let end = inside
+            .find("}}")
+            .filter(|&end| !inside[..end].contains("{{"));
         let rest = inside[..end.unwrap_or(inside.len())].trim()[name.len()..].trim_start();
         let well_formed = end.is_some() && (rest.is_empty() || rest.starts_with('|'));
-        if name.is_empty() || (!known && (!well_formed || GO_KEYWORDS.contains(&name) || name.starts_with('-'))) {
+        if name.is_empty()
+            || (!known && (!well_formed || GO_KEYWORDS.contains(&name) || name.starts_with('-')))
+        {
             return Ok(None);
         }
-        let length = end.map_or(inside.len() - inside.trim_start().len() + name.len(), |end| end + 2);
+        let length = end.map_or(
+            inside.len() - inside.trim_start().len() + name.len(),
+            |end| end + 2,
+        );
         let written = format!("{{{{{}", &inside[..length]);
-        let earlier = slots.iter().filter(|slot| slot.field == *field && slot.written == written).count();
-        let mut slot = Slot { name: name.to_owned(), filter: None, written, field: field.clone(), earlier };
+        let earlier = slots
+            .iter()
+            .filter(|slot| slot.field == *field && slot.written == written)
+            .count();
+        let mut slot = Placeholder {
+            name: name.to_owned(),
+            filter: None,
+            written,
+            field: field.clone(),
+            earlier,
+        };
         if !well_formed {
             return Err(slot.mistake(
                 "malformed placeholder",
@@ -99,8 +127,12 @@ pub fn parse(text: &str, field: &Field, inputs: &Inputs, slots: &mut Vec<Slot>) 
         }
         if let Some(wanted) = rest.strip_prefix('|').map(str::trim) {
             let found = FILTERS.iter().find(|(name, _)| *name == wanted);
-            let unknown =
-                || slot.mistake(format!("unknown filter `{wanted}`"), suggest(wanted, FILTERS.map(|(name, _)| name)));
+            let unknown = || {
+                slot.mistake(
+                    format!("unknown filter `{wanted}`"),
+                    suggest(wanted, FILTERS.map(|(name, _)| name)),
+                )
+            };
             slot.filter = Some(found.ok_or_else(unknown)?.1);
         }
         slots.push(slot);
@@ -113,7 +145,9 @@ fn leading_name(text: &str) -> &str {
     if text.starts_with(ALL) {
         return ALL;
     }
-    &text[..text.find(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').unwrap_or(text.len())]
+    &text[..text
+        .find(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+        .unwrap_or(text.len())]
 }
 
 /// Splits `text` at each `{{`. `read` gets what follows it, and either declines or returns a piece

@@ -57,7 +57,13 @@ pub struct Script {
 
 impl Script {
     pub fn direct(words: Vec<Word>) -> Self {
-        Self { commands: vec![Command { words, ..Command::default() }], ..Self::default() }
+        Self {
+            commands: vec![Command {
+                words,
+                ..Command::default()
+            }],
+            ..Self::default()
+        }
     }
 }
 
@@ -74,7 +80,10 @@ impl Word {
             Piece::Text(text) => Part::Text(text.clone()),
             Piece::Slot(slot) => Part::Slot(*slot),
         });
-        Self { parts: parts.collect(), quoted: false }
+        Self {
+            parts: parts.collect(),
+            quoted: false,
+        }
     }
 
     pub fn push(&mut self, c: char) {
@@ -89,19 +98,30 @@ impl Word {
     }
 
     pub fn program(&self) -> String {
-        self.text().rsplit('/').next().unwrap_or_default().to_owned()
+        self.text()
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     /// Each placeholder, after its position among the parts.
     pub fn slots(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.parts
-            .iter()
-            .enumerate()
-            .filter_map(|(at, part)| if let Part::Slot(slot) = part { Some((at, *slot)) } else { None })
+        self.parts.iter().enumerate().filter_map(|(at, part)| {
+            if let Part::Slot(slot) = part {
+                Some((at, *slot))
+            } else {
+                None
+            }
+        })
     }
 
     pub fn only_slot(&self) -> Option<usize> {
-        if let [Part::Slot(slot)] = self.parts[..] { Some(slot) } else { None }
+        if let [Part::Slot(slot)] = self.parts[..] {
+            Some(slot)
+        } else {
+            None
+        }
     }
 
     /// The word without the first `length` bytes of its leading text.

@@ -7,19 +7,19 @@ use std::time::Instant;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::agent::{Agent, Brief, Conversation};
+use crate::agent::{Agent, AgentConfig, Conversation};
 use crate::config::{TestCase, TestKind};
-use crate::error::{Error, Result, Status};
-use crate::message::{Message, ToolCall, Usage};
 use crate::provider::{Model, is_lasting};
 use crate::session::Replay;
-use crate::stop::Stop;
 use crate::tool::{Gate, Policy, Schema, Toolbox};
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::message::{Message, ToolCall, Usage};
 
 pub struct Runner<'a> {
     pub gate: Gate<'a>,
-    pub brief: &'a Brief,
-    pub stop: &'a Stop,
+    pub brief: &'a AgentConfig,
+    pub stop: &'a Cancellation,
 }
 
 /// One run of one test.
@@ -48,8 +48,14 @@ pub struct Score {
 impl Score {
     pub fn of_each_model(verdicts: &[Verdict]) -> Vec<Self> {
         let mut scores = indexmap::IndexMap::new();
-        for (model, verdict) in verdicts.iter().filter_map(|verdict| Some((verdict.model.as_ref()?, verdict))) {
-            let score = scores.entry(model).or_insert_with(|| Self { model: model.clone(), ..Self::default() });
+        for (model, verdict) in verdicts
+            .iter()
+            .filter_map(|verdict| Some((verdict.model.as_ref()?, verdict)))
+        {
+            let score = scores.entry(model).or_insert_with(|| Self {
+                model: model.clone(),
+                ..Self::default()
+            });
             score.runs += 1;
             score.passed += usize::from(verdict.passed);
             score.usage += verdict.usage;
@@ -67,17 +73,28 @@ pub fn needs_a_model(test: &TestCase) -> bool {
 pub fn tools_named(test: &TestCase) -> Vec<&str> {
     match &test.kind {
         TestKind::Tool { tool, .. } => vec![tool],
-        TestKind::Model { mock, calls, .. } => {
-            mock.keys().chain(calls.iter().flatten().map(|call| &call.tool)).map(String::as_str).collect()
-        }
+        TestKind::Model { mock, calls, .. } => mock
+            .keys()
+            .chain(calls.iter().flatten().map(|call| &call.tool))
+            .map(String::as_str)
+            .collect(),
     }
 }
 
 /// A test that names a tool which does not exist is a mistake in the file.
-pub fn check_names(test: &TestCase, toolbox: &Toolbox, may_exist: impl Fn(&str) -> bool) -> Result<()> {
-    for name in tools_named(test).into_iter().filter(|name| !may_exist(name)) {
+pub fn check_names(
+    test: &TestCase,
+    toolbox: &Toolbox,
+    may_exist: impl Fn(&str) -> bool,
+) -> Result<()> {
+    for name in tools_named(test)
+        .into_iter()
+        .filter(|name| !may_exist(name))
+    {
         toolbox.require(name).map_err(|error| {
-            test.location.find(&format!("\"{name}\""), 0).error(error.message, error.hints.join(" "))
+            test.location
+                .find(&format!("\"{name}\""), 0)
+                .error(error.message, error.hints.join(" "))
         })?;
     }
     Ok(())
@@ -89,30 +106,45 @@ impl Runner<'_> {
         let began = Instant::now();
         let mut usage = Usage::default();
         let failures = match &test.kind {
-            TestKind::Tool { tool, args, output, exit_code } => {
+            TestKind::Tool {
+                tool,
+                args,
+                output,
+                exit_code,
+            } => {
                 let call = ToolCall {
                     id: "test".into(),
                     name: tool.clone(),
                     arguments: Value::from(args.clone()).to_string(),
                     extra_content: None,
                 };
-                let results =
-                    Gate::new(self.gate.toolbox, &Policy::everything()).handle(&[call], &(), self.stop).await?;
-                results.iter().flat_map(|call| expect::of_tool(call, output.as_ref(), *exit_code)).collect()
+                let results = Gate::new(self.gate.toolbox, &Policy::everything())
+                    .handle(&[call], &(), self.stop)
+                    .await?;
+                results
+                    .iter()
+                    .flat_map(|call| expect::of_tool(call, output.as_ref(), *exit_code))
+                    .collect()
             }
-            TestKind::Model { prompt, mock, replay, calls, answer } => {
+            TestKind::Model {
+                prompt,
+                mock,
+                replay,
+                calls,
+                answer,
+            } => {
                 let replay = replay.as_deref().map(Replay::load).transpose()?;
-                let recorded = replay.as_ref().map(|replay| Brief {
+                let recorded = replay.as_ref().map(|replay| AgentConfig {
                     choice: replay.setup.tool_choice.clone(),
                     schema: replay.setup.schema.clone().map(Schema::new),
                     max_steps: u32::MAX,
-                    ..Brief::default()
+                    ..AgentConfig::default()
                 });
                 let model = replay
                     .as_ref()
                     .map(|replay| replay as &dyn Model)
                     .or(live)
-                    .ok_or_else(|| Error::usage("no_model", "this test needs a model"))?;
+                    .ok_or_else(|| Error::usage(ErrorKind::NoModel, "this test needs a model"))?;
                 let input = prompt
                     .as_deref()
                     .map(|prompt| vec![Message::user(prompt)])
@@ -121,10 +153,15 @@ impl Runner<'_> {
                 let toolbox = self.gate.toolbox.with_mocks(mock)?;
                 let agent = Agent {
                     model,
-                    gate: Gate { toolbox: &toolbox, ..self.gate },
+                    gate: Gate {
+                        toolbox: &toolbox,
+                        ..self.gate
+                    },
                     brief: recorded.as_ref().unwrap_or(self.brief),
                 };
-                let (report, ended) = agent.run(&mut Conversation::default(), input, &(), self.stop).await;
+                let (report, ended) = agent
+                    .run(&mut Conversation::default(), input, &(), self.stop)
+                    .await;
                 usage = report.usage;
                 let or_mock = |error: Error| {
                     if error.status == Status::NeedsApproval {
@@ -136,17 +173,25 @@ impl Runner<'_> {
                 let ended = ended.map_err(or_mock);
                 match ended {
                     Err(error)
-                        if is_lasting(&error) || matches!(error.status, Status::Interrupted | Status::UsageError) =>
+                        if is_lasting(&error)
+                            || matches!(error.status, Status::Interrupted | Status::UsageError) =>
                     {
                         return Err(error);
                     }
                     Err(error) => [error.in_full()]
                         .into_iter()
-                        .chain(expect::of_calls(&report.calls, calls.as_deref()).filter(|_| !report.calls.is_empty()))
+                        .chain(
+                            expect::of_calls(&report.calls, calls.as_deref())
+                                .filter(|_| !report.calls.is_empty()),
+                        )
                         .collect(),
                     Ok(()) => expect::of_calls(&report.calls, calls.as_deref())
                         .into_iter()
-                        .chain(expect::of_text("answer", answer.as_ref(), report.answer.as_deref()))
+                        .chain(expect::of_text(
+                            "answer",
+                            answer.as_ref(),
+                            report.answer.as_deref(),
+                        ))
                         .collect(),
                 }
             }
@@ -157,7 +202,10 @@ impl Runner<'_> {
             file: test.location.file().to_owned(),
             model: live.map(|model| model.name().to_owned()),
             passed: failures.is_empty(),
-            failures: failures.iter().map(|failure| self.gate.masker().masked(failure)).collect(),
+            failures: failures
+                .iter()
+                .map(|failure| self.gate.masker().masked(failure))
+                .collect(),
             usage,
             duration_ms: began.elapsed().as_millis() as u64,
         })

@@ -3,8 +3,8 @@
 use globset::GlobSet;
 
 use super::{Preview, Tool};
-use crate::error::Result;
-use crate::stop::Stop;
+use crate::types::cancel::Cancellation;
+use crate::types::error::Result;
 
 /// The third seam.
 pub trait Approver {
@@ -16,8 +16,8 @@ pub trait Approver {
         false
     }
 
-    fn ask(&self, _question: &Question, _stop: &Stop) -> Result<Answer> {
-        Ok(Answer::No(None))
+    fn ask(&self, _question: &Question, _stop: &Cancellation) -> Result<Decision> {
+        Ok(Decision::No(None))
     }
 }
 
@@ -30,7 +30,7 @@ pub struct Question<'a> {
     pub problem: Option<&'a str>,
 }
 
-pub enum Answer {
+pub enum Decision {
     Yes,
     /// With the reason, if one was given.
     No(Option<String>),
@@ -46,12 +46,20 @@ pub struct Policy {
 
 impl Policy {
     pub fn everything() -> Self {
-        Self { everything: true, allowed: None }
+        Self {
+            everything: true,
+            allowed: None,
+        }
     }
 }
 
 impl Approver for Policy {
     fn covers(&self, tool: &Tool) -> bool {
-        self.everything || !tool.rules.confirm || self.allowed.as_ref().is_some_and(|globs| globs.is_match(tool.name()))
+        self.everything
+            || !tool.rules.confirm
+            || self
+                .allowed
+                .as_ref()
+                .is_some_and(|globs| globs.is_match(tool.name()))
     }
 }

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
-use super::{Backend, Ending, Job, Preview};
-use crate::arguments::Arguments;
+use super::{Backend, Job, Preview, ToolExit};
 use crate::config::Secrets;
+use crate::types::arguments::Arguments;
 
 pub struct Mock {
     /// Still refuses what it would refuse in earnest.
@@ -20,8 +20,8 @@ impl Backend for Mock {
         self.real.preview(arguments, secrets)
     }
 
-    fn run<'a>(&'a self, job: Job<'a>) -> LocalBoxFuture<'a, Ending> {
+    fn run<'a>(&'a self, job: Job<'a>) -> LocalBoxFuture<'a, ToolExit> {
         let ok = job.stdout.write_all(self.output.as_bytes()).is_ok();
-        std::future::ready(Ending::Finished { ok, code: None }).boxed_local()
+        std::future::ready(ToolExit::Finished { ok, code: None }).boxed_local()
     }
 }

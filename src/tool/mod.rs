@@ -2,26 +2,26 @@
 
 mod approval;
 mod command;
+mod feedback;
 mod gate;
 mod mock;
 mod paths;
 mod schema;
-mod telling;
 mod toolbox;
 
 use std::io::Write;
 
 use futures_util::future::LocalBoxFuture;
 
-pub use self::approval::{Answer, Approver, Policy, Question};
+pub use self::approval::{Approver, Decision, Policy, Question};
 pub use self::command::command_environment;
-pub use self::gate::{Gate, Planned};
+pub use self::gate::{Gate, PreparedCall};
 pub use self::schema::Schema;
 pub use self::toolbox::{Tool, Toolbox};
-use crate::arguments::Arguments;
 use crate::config::Secrets;
-use crate::mask::Masker;
+use crate::secrets::Masker;
 use crate::text::shell_word;
+use crate::types::arguments::Arguments;
 
 /// The second seam: what a tool does once the gate has let a call through.
 pub trait Backend {
@@ -29,7 +29,7 @@ pub trait Backend {
     fn preview(&self, arguments: &Arguments, secrets: &Secrets) -> Result<Preview, String>;
 
     /// Runs the call, and ends it promptly once `job.halt` resolves.
-    fn run<'a>(&'a self, job: Job<'a>) -> LocalBoxFuture<'a, Ending>;
+    fn run<'a>(&'a self, job: Job<'a>) -> LocalBoxFuture<'a, ToolExit>;
 }
 
 pub struct Job<'a> {
@@ -56,13 +56,19 @@ impl Preview {
         pass_env: &[String],
         masker: &Masker,
     ) -> Vec<(&'static str, String)> {
-        let set = env.into_iter().map(|(name, value)| ("env", format!("{name}={}", shell_word(&masker.masked(value)))));
-        set.chain((!pass_env.is_empty()).then(|| ("pass_env", pass_env.join(", ")))).collect()
+        let set = env.into_iter().map(|(name, value)| {
+            (
+                "env",
+                format!("{name}={}", shell_word(&masker.masked(value))),
+            )
+        });
+        set.chain((!pass_env.is_empty()).then(|| ("pass_env", pass_env.join(", "))))
+            .collect()
     }
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Ending {
+pub enum ToolExit {
     /// A command has an exit status; other tools do not.
     Finished {
         ok: bool,

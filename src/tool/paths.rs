@@ -13,16 +13,20 @@ pub fn check(name: &str, schema: &Value, value: &Value, folder: &Path) -> Result
         Value::String(path) if schema["type"] == "path" && !is_inside(Path::new(path), folder) => {
             Err(format!("`{name}` must be a path inside the working folder"))
         }
-        Value::Array(items) => items.iter().try_for_each(|item| check(name, &schema["items"], item, folder)),
-        Value::Object(fields) => {
-            fields.iter().try_for_each(|(name, field)| check(name, &schema["properties"][name], field, folder))
-        }
+        Value::Array(items) => items
+            .iter()
+            .try_for_each(|item| check(name, &schema["items"], item, folder)),
+        Value::Object(fields) => fields
+            .iter()
+            .try_for_each(|(name, field)| check(name, &schema["properties"][name], field, folder)),
         _ => Ok(()),
     }
 }
 
 fn is_inside(path: &Path, folder: &Path) -> bool {
-    let Ok(root) = folder.canonicalize() else { return false };
+    let Ok(root) = folder.canonicalize() else {
+        return false;
+    };
     !path.as_os_str().is_empty()
         && resolve(root.clone(), path, &mut 0).is_some_and(|resolved| resolved.starts_with(&root))
 }

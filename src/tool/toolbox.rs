@@ -8,18 +8,18 @@ use indexmap::IndexMap;
 use super::command::CommandTool;
 use super::mock::Mock;
 use super::{Backend, Schema};
-use crate::arguments::{Arguments, Json};
-use crate::config::{Location, Rules, Secrets, ToolSpec};
-use crate::error::{Error, Result};
-use crate::mask::Masker;
-use crate::message::Definition;
+use crate::config::{Location, Secrets, ToolLimits, ToolSpec};
+use crate::secrets::Masker;
 use crate::template::Inputs;
 use crate::text::suggest;
+use crate::types::arguments::{Arguments, Json};
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::Definition;
 
 #[derive(Clone)]
 pub struct Tool {
     pub definition: Definition,
-    pub rules: Rules,
+    pub rules: ToolLimits,
     pub inputs: Inputs,
     pub schema: Rc<Schema>,
     /// Where its schema was written, if in a tools file.
@@ -41,7 +41,10 @@ impl Tool {
             inputs: spec.inputs,
             schema: Rc::new(Schema::new(spec.schema)),
             location: Some(spec.location),
-            backend: Rc::new(CommandTool { spec: spec.command, caller: caller.to_owned() }),
+            backend: Rc::new(CommandTool {
+                spec: spec.command,
+                caller: caller.to_owned(),
+            }),
         }
     }
 
@@ -52,22 +55,34 @@ impl Tool {
     /// A schema that does not compile is a mistake in the file, not the model's.
     pub fn check_schema(&self) -> Result<()> {
         match (&self.location, self.schema.compiled()) {
-            (Some(location), Err(cause)) => {
-                Err(location.error(format!("the schema of `{}` is invalid", self.name()), "").hint(cause))
-            }
+            (Some(location), Err(cause)) => Err(location
+                .error(format!("the schema of `{}` is invalid", self.name()), "")
+                .hint(cause)),
             _ => Ok(()),
         }
     }
 
     /// The arguments that the tool would get, defaults included. An error says what is wrong.
     pub fn accept(&self, text: &str, masker: &Masker) -> Result<Arguments, String> {
-        let mut arguments = Arguments::parse(text).map_err(|problem| format!("the arguments are {problem}"))?;
+        let mut arguments =
+            Arguments::parse(text).map_err(|problem| format!("the arguments are {problem}"))?;
         arguments.0.retain(|name, value| {
-            !(value.is_null() && self.inputs.get(name).is_some_and(|input| !input.required && !input.nullable))
+            !(value.is_null()
+                && self
+                    .inputs
+                    .get(name)
+                    .is_some_and(|input| !input.required && !input.nullable))
         });
         self.schema.check(&arguments.json().value(), masker)?;
-        for (name, default) in self.inputs.iter().filter_map(|(name, input)| Some((name, input.default.as_ref()?))) {
-            arguments.0.entry(name.clone()).or_insert_with(|| Json::of(default));
+        for (name, default) in self
+            .inputs
+            .iter()
+            .filter_map(|(name, input)| Some((name, input.default.as_ref()?)))
+        {
+            arguments
+                .0
+                .entry(name.clone())
+                .or_insert_with(|| Json::of(default));
         }
         Ok(arguments)
     }
@@ -80,7 +95,10 @@ impl Toolbox {
             secrets.masker.apply_json(&mut tool.definition.parameters);
             (tool.name().to_owned(), Rc::new(tool))
         });
-        Self { tools: named.collect(), secrets }
+        Self {
+            tools: named.collect(),
+            secrets,
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&Rc<Tool>> {
@@ -90,7 +108,11 @@ impl Toolbox {
     /// For a name that the user gave.
     pub fn require(&self, name: &str) -> Result<&Rc<Tool>> {
         self.get(name).ok_or_else(|| {
-            Error::usage("unknown_tool", format!("there is no tool named `{name}`")).hint(suggest(name, self.names()))
+            Error::usage(
+                ErrorKind::UnknownTool,
+                format!("there is no tool named `{name}`"),
+            )
+            .hint(suggest(name, self.names()))
         })
     }
 
@@ -119,9 +141,18 @@ impl Toolbox {
         let mut mocked = self.clone();
         for (name, output) in outputs {
             let real = self.require(name)?;
-            let backend = Rc::new(Mock { real: real.backend.clone(), output: output.clone() });
-            mocked.tools[name] =
-                Rc::new(Tool { backend, rules: Rules { confirm: false, ..real.rules }, ..Tool::clone(real) });
+            let backend = Rc::new(Mock {
+                real: real.backend.clone(),
+                output: output.clone(),
+            });
+            mocked.tools[name] = Rc::new(Tool {
+                backend,
+                rules: ToolLimits {
+                    confirm: false,
+                    ..real.rules
+                },
+                ..Tool::clone(real)
+            });
         }
         Ok(mocked)
     }

@@ -7,8 +7,8 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 use super::canvas::canvas;
 use super::{Screen, style};
 use crate::batch::{Outcome, Tally};
-use crate::error::{Result, Status};
 use crate::text::{clip, visible};
+use crate::types::error::{Result, Status};
 
 /// The output has every failure; stderr only needs enough to show what is going wrong.
 const FAILURES_SHOWN: u64 = 20;
@@ -23,13 +23,21 @@ impl BatchProgress {
     /// `size` is that of the input in bytes, if it is known.
     pub fn new(screen: Screen, size: Option<u64>) -> Self {
         let bar = screen.animates().then(|| {
-            let template = if size.is_some() { "{bar:12} {eta} left · {wide_msg}" } else { "{spinner} {wide_msg}" };
+            let template = if size.is_some() {
+                "{bar:12} {eta} left · {wide_msg}"
+            } else {
+                "{spinner} {wide_msg}"
+            };
             let style = ProgressStyle::with_template(template).expect("the template is valid");
             let bar = ProgressBar::with_draw_target(size, canvas()).with_style(style);
             bar.enable_steady_tick(Duration::from_millis(200));
             bar
         });
-        Self { screen, bar, began: Instant::now() }
+        Self {
+            screen,
+            bar,
+            began: Instant::now(),
+        }
     }
 
     pub fn print(&self, outcome: &Outcome) -> Result<()> {
@@ -41,11 +49,19 @@ impl BatchProgress {
 
     /// `outcome` is None for a row that was skipped.
     pub fn advance(&self, outcome: Option<&Outcome>, tally: &Tally) {
-        let failed =
-            outcome.filter(|outcome| outcome.report.status != Status::Interrupted && tally.failed <= FAILURES_SHOWN);
-        if let Some((outcome, error)) = failed.and_then(|outcome| Some((outcome, outcome.report.error.as_ref()?))) {
+        let failed = outcome.filter(|outcome| {
+            outcome.report.status != Status::Interrupted && tally.failed <= FAILURES_SHOWN
+        });
+        if let Some((outcome, error)) =
+            failed.and_then(|outcome| Some((outcome, outcome.report.error.as_ref()?)))
+        {
             let message = error.message.replace("\nhint: ", "; ");
-            let note = || self.screen.note(&clip(&visible(&format!("✗ row {}: {message}", outcome.id.plain())), 400));
+            let note = || {
+                self.screen.note(&clip(
+                    &visible(&format!("✗ row {}: {message}", outcome.id.plain())),
+                    400,
+                ))
+            };
             self.bar.as_ref().map_or_else(note, |bar| bar.suspend(note));
         }
         if let Some(bar) = &self.bar {
@@ -60,13 +76,19 @@ impl BatchProgress {
     pub fn finish(self, tally: &Tally) {
         self.bar.iter().for_each(ProgressBar::finish_and_clear);
         let time = style::duration(self.began.elapsed().as_millis() as u64);
-        self.screen.note(&[self.figures(tally), vec![time]].concat().join(" · "));
+        self.screen
+            .note(&[self.figures(tally), vec![time]].concat().join(" · "));
     }
 
     fn figures(&self, tally: &Tally) -> Vec<String> {
         let rate = (tally.ok + tally.failed) as f64 / self.began.elapsed().as_secs_f64().max(0.001);
-        let mut figures = vec![format!("{} ok", HumanCount(tally.ok)), format!("{} failed", HumanCount(tally.failed))];
-        figures.extend((tally.skipped > 0).then(|| format!("{} done earlier", HumanCount(tally.skipped))));
+        let mut figures = vec![
+            format!("{} ok", HumanCount(tally.ok)),
+            format!("{} failed", HumanCount(tally.failed)),
+        ];
+        figures.extend(
+            (tally.skipped > 0).then(|| format!("{} done earlier", HumanCount(tally.skipped))),
+        );
         figures.push(format!("{rate:.1} rows/s"));
         [figures, style::usage(tally.usage)].concat()
     }

@@ -13,7 +13,10 @@ const FRAMES_A_SECOND: u8 = 20;
 struct Canvas(Term);
 
 pub fn canvas() -> ProgressDrawTarget {
-    ProgressDrawTarget::term_like_with_hz(Box::new(Canvas(Term::buffered_stderr())), FRAMES_A_SECOND)
+    ProgressDrawTarget::term_like_with_hz(
+        Box::new(Canvas(Term::buffered_stderr())),
+        FRAMES_A_SECOND,
+    )
 }
 
 impl TermLike for Canvas {

@@ -21,7 +21,11 @@ impl Live {
     pub const MARGIN: usize = 8;
 
     pub fn new(enabled: bool) -> Self {
-        Self { enabled, area: None, lines: HashMap::new() }
+        Self {
+            enabled,
+            area: None,
+            lines: HashMap::new(),
+        }
     }
 
     /// Adds or changes the line named `key`.
@@ -29,13 +33,19 @@ impl Live {
         if !self.enabled {
             return;
         }
-        let area = self.area.get_or_insert_with(|| MultiProgress::with_draw_target(canvas()));
+        let area = self
+            .area
+            .get_or_insert_with(|| MultiProgress::with_draw_target(canvas()));
         if let Some(line) = self.lines.get(key) {
             return line.set_message(text());
         }
-        let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}").expect("the template is valid");
-        let line =
-            area.add(ProgressBar::new_spinner().with_style(style.tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ ")).with_message(text()));
+        let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}")
+            .expect("the template is valid");
+        let line = area.add(
+            ProgressBar::new_spinner()
+                .with_style(style.tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ "))
+                .with_message(text()),
+        );
         line.enable_steady_tick(TICK);
         self.lines.insert(key.to_owned(), line);
     }
@@ -48,7 +58,9 @@ impl Live {
     }
 
     pub fn clear(&mut self) {
-        self.lines.drain().for_each(|(_, line)| line.finish_and_clear());
+        self.lines
+            .drain()
+            .for_each(|(_, line)| line.finish_and_clear());
         self.area = None;
     }
 

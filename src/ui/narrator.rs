@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use super::live::Live;
 use super::markdown::fold;
 use super::style::{self, DIM};
-use super::{Screen, Volume, calls};
-use crate::error::Status;
-use crate::event::{Call, CallStatus, Event, Report};
-use crate::text::{clip, count, harmless, visible};
+use super::{Screen, Verbosity, calls};
+use crate::text::{clip, count, escape_controls, visible};
+use crate::types::error::Status;
+use crate::types::event::{Call, CallStatus, Event, Report};
 
 /// The key of the live line for the model. No call has an empty id.
 const MODEL: &str = "";
@@ -27,7 +27,13 @@ pub struct Narrator {
 impl Narrator {
     pub fn new(screen: Screen, animated: bool) -> Self {
         let live = Live::new(animated && screen.animates());
-        Self { screen, live, headlines: HashMap::new(), thought: None, mid_line: false }
+        Self {
+            screen,
+            live,
+            headlines: HashMap::new(),
+            thought: None,
+            mid_line: false,
+        }
     }
 
     /// Leaves the cursor at the start of an empty line, for someone else to write at.
@@ -41,35 +47,59 @@ impl Narrator {
 
     pub fn waiting_for(&mut self, what: &str) {
         let room = self.screen.err_columns().saturating_sub(Live::MARGIN);
-        self.live.show(MODEL, || self.screen.err.palette.paint(DIM, &clip(&visible(what), room)));
+        self.live.show(MODEL, || {
+            self.screen
+                .err
+                .palette
+                .paint(DIM, &clip(&visible(what), room))
+        });
     }
 
     pub fn follow(&mut self, event: &Event) {
-        let (palette, verbose) = (self.screen.err.palette, self.screen.volume == Volume::Verbose);
+        let (palette, verbose) = (
+            self.screen.err.palette,
+            self.screen.verbosity == Verbosity::Verbose,
+        );
         match event {
             Event::End(report) => self.close(report),
-            _ if self.screen.volume == Volume::Quiet => {}
+            _ if self.screen.verbosity == Verbosity::Quiet => {}
             Event::Step { .. } => self.await_reply(),
-            Event::Request { url, body } => self.say(&palette.paint(DIM, &harmless(&format!("POST {url}\n{body}")))),
+            Event::Request { url, body } => {
+                self.say(&palette.paint(DIM, &escape_controls(&format!("POST {url}\n{body}"))))
+            }
             Event::Reasoning { text } if verbose => {
                 self.live.clear();
-                self.screen.tell(&palette.paint(DIM, &harmless(text)));
+                self.screen
+                    .tell(&palette.paint(DIM, &escape_controls(text)));
                 self.mid_line = !text.ends_with('\n');
             }
             Event::Reasoning { text } => self.show_thought(text),
-            Event::Retry { attempt, wait_ms, reason } => {
+            Event::Retry {
+                attempt,
+                wait_ms,
+                reason,
+            } => {
                 self.make_room();
-                self.screen.note(&format!("{reason}; retry {attempt} in {}", style::duration(*wait_ms)));
+                self.screen.note(&format!(
+                    "{reason}; retry {attempt} in {}",
+                    style::duration(*wait_ms)
+                ));
                 self.await_reply();
             }
             Event::Reply { .. } => self.make_room(),
             Event::Call(call) if self.screen.animates() => {
                 let room = self.screen.err_columns().saturating_sub(Live::MARGIN);
-                self.headlines.insert(call.id.clone(), calls::headline(call, palette, room));
+                self.headlines
+                    .insert(call.id.clone(), calls::headline(call, palette, room));
             }
-            Event::Started { id, .. } => self.live.show(id, || self.headlines.remove(id).unwrap_or_default()),
+            Event::Started { id, .. } => self
+                .live
+                .show(id, || self.headlines.remove(id).unwrap_or_default()),
             Event::Result(call) => self.report(call),
-            Event::Message { .. } | Event::Reminder { .. } | Event::Text { .. } | Event::Call(_) => {}
+            Event::Message { .. }
+            | Event::Reminder { .. }
+            | Event::Text { .. }
+            | Event::Call(_) => {}
         }
     }
 
@@ -79,9 +109,14 @@ impl Narrator {
     }
 
     fn show_thought(&mut self, more: &str) {
-        let Some(thought) = self.thought.as_mut().filter(|_| self.screen.animates()) else { return };
+        let Some(thought) = self.thought.as_mut().filter(|_| self.screen.animates()) else {
+            return;
+        };
         thought.push_str(more);
-        let room = self.screen.err_columns().saturating_sub(Live::MARGIN + "thinking: ".len());
+        let room = self
+            .screen
+            .err_columns()
+            .saturating_sub(Live::MARGIN + "thinking: ".len());
         thought.drain(..thought.ceil_char_boundary(thought.len().saturating_sub(room)));
         let status = format!("thinking: {}", thought.replace(['\n', '\t', '\r'], " "));
         self.waiting_for(&status);
@@ -92,14 +127,27 @@ impl Narrator {
         self.live.remove(&call.id);
         let (palette, columns) = (self.screen.err.palette, self.screen.err_columns());
         let told = call.output.as_deref().unwrap_or_default();
-        let excerpt = |line: &str| clip(&harmless(&line.replace('\t', " ")), 3 * columns).into_owned();
+        let excerpt =
+            |line: &str| clip(&escape_controls(&line.replace('\t', " ")), 3 * columns).into_owned();
         let beneath: Vec<String> = match (call.status, call.exit_code) {
-            _ if self.screen.volume == Volume::Verbose => harmless(told).lines().map(str::to_owned).collect(),
-            (CallStatus::Invalid | CallStatus::Failed, None) => told.lines().take(4).map(excerpt).collect(),
-            _ => call.stderr.iter().flat_map(|stderr| stderr.lines()).map(excerpt).collect(),
+            _ if self.screen.verbosity == Verbosity::Verbose => {
+                escape_controls(told).lines().map(str::to_owned).collect()
+            }
+            (CallStatus::Invalid | CallStatus::Failed, None) => {
+                told.lines().take(4).map(excerpt).collect()
+            }
+            _ => call
+                .stderr
+                .iter()
+                .flat_map(|stderr| stderr.lines())
+                .map(excerpt)
+                .collect(),
         };
-        let indented = |line: &String| format!("  {}", fold(line, self.screen.prose_columns(), "  "));
-        let beneath = beneath.iter().map(|line| format!("\n{}", palette.paint(DIM, &indented(line))));
+        let indented =
+            |line: &String| format!("  {}", fold(line, self.screen.prose_columns(), "  "));
+        let beneath = beneath
+            .iter()
+            .map(|line| format!("\n{}", palette.paint(DIM, &indented(line))));
         self.say(&(calls::outcome(call, palette, columns) + &beneath.collect::<String>()));
     }
 
@@ -107,7 +155,10 @@ impl Narrator {
         let (screen, palette) = (self.screen, self.screen.err.palette);
         if report.status == Status::NeedsApproval {
             // Whoever approves later goes by these, so `-q` does not silence them.
-            for call in report.calls.iter().filter(|call| call.status == CallStatus::Pending && call.command.is_some())
+            for call in report
+                .calls
+                .iter()
+                .filter(|call| call.status == CallStatus::Pending && call.command.is_some())
             {
                 let columns = screen.err_columns();
                 screen.tell(&format!(
@@ -119,10 +170,17 @@ impl Narrator {
         }
         if report.steps > 0
             && report.status == Status::Ok
-            && (screen.err.is_terminal || screen.volume == Volume::Verbose)
+            && (screen.err.is_terminal || screen.verbosity == Verbosity::Verbose)
         {
-            let (steps, time) = (count(report.steps as usize, "step"), style::duration(report.duration_ms));
-            screen.note(&[vec![steps], style::usage(report.usage), vec![time]].concat().join(" · "));
+            let (steps, time) = (
+                count(report.steps as usize, "step"),
+                style::duration(report.duration_ms),
+            );
+            screen.note(
+                &[vec![steps], style::usage(report.usage), vec![time]]
+                    .concat()
+                    .join(" · "),
+            );
         }
     }
 

@@ -2,9 +2,9 @@
 
 use super::markdown::Markdown;
 use super::{Screen, calls};
-use crate::error::{Result, Status};
-use crate::event::{CallStatus, Event, Report};
-use crate::text::harmless;
+use crate::text::escape_controls;
+use crate::types::error::{Result, Status};
+use crate::types::event::{CallStatus, Event, Report};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Format {
@@ -15,7 +15,7 @@ pub enum Format {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Manner {
+pub struct OutputMode {
     pub format: Format,
     /// Text goes to a pipe as it arrives.
     pub stream: bool,
@@ -27,7 +27,7 @@ pub struct Manner {
 
 pub struct Printer {
     screen: Screen,
-    manner: Manner,
+    mode: OutputMode,
     /// Renders the reply that is being streamed.
     markdown: Option<Markdown>,
     mid_line: bool,
@@ -35,7 +35,7 @@ pub struct Printer {
     streamed: bool,
 }
 
-impl Manner {
+impl OutputMode {
     pub fn streams_text(self, screen: &Screen) -> bool {
         self.format == Format::Text && !self.data && (self.stream || screen.out.is_terminal)
     }
@@ -47,21 +47,30 @@ impl Manner {
 }
 
 impl Printer {
-    pub fn new(screen: Screen, manner: Manner) -> Self {
-        Self { screen, manner, markdown: None, mid_line: false, streamed: false }
+    pub fn new(screen: Screen, mode: OutputMode) -> Self {
+        Self {
+            screen,
+            mode,
+            markdown: None,
+            mid_line: false,
+            streamed: false,
+        }
     }
 
     /// Whether it is about to write something for `event`.
     pub fn speaks_at(&self, event: &Event) -> bool {
         match event {
-            Event::Text { .. } => self.manner.streams_text(&self.screen),
+            Event::Text { .. } => self.mode.streams_text(&self.screen),
             other => matches!(other, Event::End(_)),
         }
     }
 
     pub fn follow(&mut self, event: &Event) -> Result<()> {
-        match (self.manner.format, event) {
-            (Format::Jsonl, Event::Message { .. } | Event::Reminder { .. } | Event::Reply { .. }) => Ok(()),
+        match (self.mode.format, event) {
+            (
+                Format::Jsonl,
+                Event::Message { .. } | Event::Reminder { .. } | Event::Reply { .. },
+            ) => Ok(()),
             (Format::Jsonl, _) => self.screen.print_json(event),
             (Format::Json, Event::End(report)) => self.screen.print_json(report),
             (Format::Json, _) => Ok(()),
@@ -71,7 +80,9 @@ impl Printer {
                 Ok(())
             }
             (Format::Text, Event::Reply { .. } | Event::Retry { .. }) => self.end_text(),
-            (Format::Text, Event::End(report)) => self.end_text().and_then(|()| self.conclude(report)),
+            (Format::Text, Event::End(report)) => {
+                self.end_text().and_then(|()| self.conclude(report))
+            }
             (Format::Text, _) => Ok(()),
         }
     }
@@ -80,7 +91,7 @@ impl Printer {
         let screen = self.screen;
         let shown = match screen.out.is_terminal {
             false => text.into(),
-            true if self.manner.raw || self.manner.data || screen.dumb => harmless(text),
+            true if self.mode.raw || self.mode.data || screen.dumb => escape_controls(text),
             true => self
                 .markdown
                 .get_or_insert_with(|| Markdown::new(screen.out.palette, screen.out_columns()))
@@ -92,9 +103,17 @@ impl Printer {
     }
 
     fn end_text(&mut self) -> Result<()> {
-        let rest = self.markdown.take().map(Markdown::finish).unwrap_or_default();
+        let rest = self
+            .markdown
+            .take()
+            .map(Markdown::finish)
+            .unwrap_or_default();
         self.write(&rest)?;
-        if self.mid_line { self.write("\n") } else { Ok(()) }
+        if self.mid_line {
+            self.write("\n")
+        } else {
+            Ok(())
+        }
     }
 
     fn write(&mut self, text: &str) -> Result<()> {
@@ -111,13 +130,22 @@ impl Printer {
         }
         match &report.answer {
             Some(_) if self.streamed => Ok(()),
-            Some(answer) => self.text(answer.trim_end_matches('\n')).and_then(|()| self.end_text()),
+            Some(answer) => self
+                .text(answer.trim_end_matches('\n'))
+                .and_then(|()| self.end_text()),
             // Only a dry run ends well without an answer.
-            None => report.calls.iter().filter(|call| call.status == CallStatus::Pending).try_for_each(|call| {
-                let (palette, columns) = (self.screen.out.palette, self.screen.out_columns());
-                let headline = calls::headline(call, palette, columns.min(200));
-                self.screen.print(&format!("{headline}\n{}", calls::review(call, palette, columns)))
-            }),
+            None => report
+                .calls
+                .iter()
+                .filter(|call| call.status == CallStatus::Pending)
+                .try_for_each(|call| {
+                    let (palette, columns) = (self.screen.out.palette, self.screen.out_columns());
+                    let headline = calls::headline(call, palette, columns.min(200));
+                    self.screen.print(&format!(
+                        "{headline}\n{}",
+                        calls::review(call, palette, columns)
+                    ))
+                }),
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use crate::mask::Masker;
-use crate::text::harmless;
+use crate::secrets::Masker;
+use crate::text::escape_controls;
 
 /// Bytes go through as they come, less any secret, and on a terminal less any control sequence.
 pub struct Relay<'a, W: Write> {
@@ -19,22 +19,39 @@ pub struct Relay<'a, W: Write> {
 
 impl<'a, W: Write> Relay<'a, W> {
     pub fn new(stream: W, is_terminal: bool, masker: &'a Masker) -> Self {
-        Self { stream, is_terminal, masker, held: Vec::new(), partial: Vec::new(), failure: None }
+        Self {
+            stream,
+            is_terminal,
+            masker,
+            held: Vec::new(),
+            partial: Vec::new(),
+            failure: None,
+        }
     }
 
     /// Writes what was held back. An error is that of any write so far.
     pub fn finish(mut self) -> io::Result<()> {
         let rest = self.masker.flush(&mut self.held);
-        self.failure.take().map_or_else(|| self.pass(&rest, true), Err)
+        self.failure
+            .take()
+            .map_or_else(|| self.pass(&rest, true), Err)
     }
 
     fn pass(&mut self, bytes: &[u8], is_last: bool) -> io::Result<()> {
         if self.is_terminal {
             self.partial.extend(bytes);
-            let unfinished =
-                self.partial.utf8_chunks().last().filter(|_| !is_last).map_or(0, |last| last.invalid().len());
-            let whole: Vec<u8> = self.partial.drain(..self.partial.len() - unfinished).collect();
-            self.stream.write_all(harmless(&String::from_utf8_lossy(&whole)).as_bytes())?;
+            let unfinished = self
+                .partial
+                .utf8_chunks()
+                .last()
+                .filter(|_| !is_last)
+                .map_or(0, |last| last.invalid().len());
+            let whole: Vec<u8> = self
+                .partial
+                .drain(..self.partial.len() - unfinished)
+                .collect();
+            self.stream
+                .write_all(escape_controls(&String::from_utf8_lossy(&whole)).as_bytes())?;
         } else {
             self.stream.write_all(bytes)?;
         }
@@ -45,7 +62,9 @@ impl<'a, W: Write> Relay<'a, W> {
 impl<W: Write> Write for Relay<'_, W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let safe = self.masker.release(&mut self.held, bytes);
-        self.pass(&safe, false).map(|()| bytes.len()).map_err(|cause| self.failure.insert(cause).kind().into())
+        self.pass(&safe, false)
+            .map(|()| bytes.len())
+            .map_err(|cause| self.failure.insert(cause).kind().into())
     }
 
     fn flush(&mut self) -> io::Result<()> {

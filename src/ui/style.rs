@@ -19,7 +19,11 @@ pub struct Palette {
 
 impl Palette {
     pub fn paint(self, style: Style, text: &str) -> String {
-        if self.coloured && !text.is_empty() { format!("{style}{text}{style:#}") } else { text.to_owned() }
+        if self.coloured && !text.is_empty() {
+            format!("{style}{text}{style:#}")
+        } else {
+            text.to_owned()
+        }
     }
 }
 
@@ -27,12 +31,20 @@ pub fn duration(milliseconds: u64) -> String {
     match milliseconds {
         ..1000 => format!("{milliseconds} ms"),
         1000..60_000 => format!("{:.1} s", milliseconds as f64 / 1000.0),
-        _ => format!("{} min {} s", milliseconds / 60_000, milliseconds / 1000 % 60),
+        _ => format!(
+            "{} min {} s",
+            milliseconds / 60_000,
+            milliseconds / 1000 % 60
+        ),
     }
 }
 
 /// Nothing, if the server did not count.
-pub fn usage(usage: crate::message::Usage) -> Vec<String> {
-    let tokens = (usage.total() > 0).then(|| format!("{} tokens", indicatif::HumanCount(usage.total())));
-    tokens.into_iter().chain(usage.cost.map(|cost| format!("${cost:.4}"))).collect()
+pub fn usage(usage: crate::types::message::Usage) -> Vec<String> {
+    let tokens =
+        (usage.total() > 0).then(|| format!("{} tokens", indicatif::HumanCount(usage.total())));
+    tokens
+        .into_iter()
+        .chain(usage.cost.map(|cost| format!("${cost:.4}")))
+        .collect()
 }

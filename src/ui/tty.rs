@@ -4,10 +4,12 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 
-use rustix::termios::{self, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios};
+use rustix::termios::{
+    self, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios,
+};
 
-use crate::error::{Error, Result, Status, code};
-use crate::stop::Stop;
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result, Status};
 
 pub struct Tty(File);
 
@@ -19,12 +21,21 @@ pub struct SavedModes {
 }
 
 pub fn lost(cause: impl std::fmt::Display) -> Error {
-    Error::new(Status::Interrupted, code::TERMINAL, format!("the terminal was lost: {cause}"))
+    Error::new(
+        Status::Interrupted,
+        ErrorKind::Terminal,
+        format!("the terminal was lost: {cause}"),
+    )
 }
 
 impl Tty {
     pub fn open() -> Option<Self> {
-        OpenOptions::new().read(true).write(true).open("/dev/tty").ok().map(Self)
+        OpenOptions::new()
+            .read(true)
+            .write(true)
+            .open("/dev/tty")
+            .ok()
+            .map(Self)
     }
 
     /// Columns and rows.
@@ -41,12 +52,15 @@ impl Tty {
     }
 
     /// Shows `question`, and waits for one of `keys` that is typed after it.
-    pub fn choose(&self, question: &str, keys: &[u8], stop: &Stop) -> Result<u8> {
+    pub fn choose(&self, question: &str, keys: &[u8], stop: &Cancellation) -> Result<u8> {
         let saved = SavedModes::of(self.0.try_clone().map_err(lost)?).map_err(lost)?;
         let mut modes = saved.modes.clone();
         modes.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
         // A read gives up after a tenth of a second, so that a request to stop is seen.
-        (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) = (0, 1);
+        (
+            modes.special_codes[SpecialCodeIndex::VMIN],
+            modes.special_codes[SpecialCodeIndex::VTIME],
+        ) = (0, 1);
         termios::tcsetattr(&self.0, OptionalActions::Now, &modes).map_err(lost)?;
         termios::tcflush(&self.0, QueueSelector::IFlush).map_err(lost)?;
         self.write(question)?;
@@ -56,9 +70,9 @@ impl Tty {
             let read = (&self.0).read(&mut typed).map_err(lost)?;
             // An arrow key ends in a letter, and pasted text has many. Neither is an answer.
             match typed[..read] {
-                [] => {
-                    termios::tcgetattr(&self.0).map(drop).map_err(|cause| stop.check().err().unwrap_or(lost(cause)))?
-                }
+                [] => termios::tcgetattr(&self.0)
+                    .map(drop)
+                    .map_err(|cause| stop.check().err().unwrap_or(lost(cause)))?,
                 [key] | [key, b'\n' | b'\r'] if keys.contains(&key.to_ascii_lowercase()) => {
                     return Ok(key.to_ascii_lowercase());
                 }
@@ -70,7 +84,11 @@ impl Tty {
 
 impl SavedModes {
     fn of(terminal: File) -> io::Result<Self> {
-        Ok(Self { modes: termios::tcgetattr(&terminal)?, terminal, is_due: true })
+        Ok(Self {
+            modes: termios::tcgetattr(&terminal)?,
+            terminal,
+            is_due: true,
+        })
     }
 
     pub fn now() -> Option<Self> {

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use super::narrator::Narrator;
 use super::printer::Printer;
-use super::{Manner, Screen};
-use crate::error::Result;
-use crate::event::{Event, Sink};
+use super::{OutputMode, Screen};
+use crate::types::error::Result;
+use crate::types::event::{Event, Sink};
 
 pub struct View {
     narrator: RefCell<Narrator>,
@@ -14,10 +14,13 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(screen: Screen, manner: Manner) -> Self {
+    pub fn new(screen: Screen, mode: OutputMode) -> Self {
         // The program at the other end of the pipe may be writing to this terminal too.
-        let narrator = Narrator::new(screen, !manner.feeds_a_program(&screen));
-        Self { narrator: narrator.into(), printer: Printer::new(screen, manner).into() }
+        let narrator = Narrator::new(screen, !mode.feeds_a_program(&screen));
+        Self {
+            narrator: narrator.into(),
+            printer: Printer::new(screen, mode).into(),
+        }
     }
 
     /// Shows a spinner for as long as `work` takes.

@@ -15,10 +15,14 @@ fn project() -> Project {
 fn yes_runs_the_command_that_was_shown() {
     let project = project();
     let mut terminal = project.terminal(80, ASK);
-    terminal.sees("? Run weather?\n│ printf '%s\\n' Lagos >> ran; printf 'sunny in %s' Lagos\n[y]es");
+    terminal
+        .sees("? Run weather?\n│ printf '%s\\n' Lagos >> ran; printf 'sunny in %s' Lagos\n[y]es");
     assert_eq!(project.read("ran"), "");
     terminal.answers(CHOICES, "y");
-    terminal.exits(0).sees(": yes\n✓ weather city=Lagos").sees("\nDone.\n2 steps · 24 tokens · ");
+    terminal
+        .exits(0)
+        .sees(": yes\n✓ weather city=Lagos")
+        .sees("\nDone.\n2 steps · 24 tokens · ");
     assert_eq!(project.read("ran"), "Lagos\n");
 }
 
@@ -31,17 +35,25 @@ fn no_and_enter_decline() {
         terminal.exits(0).sees("declined");
         assert_eq!(
             (project.read("ran"), project.server.told()),
-            (String::new(), vec!["The user declined this call, and it was not run.".into()])
+            (
+                String::new(),
+                vec!["The user declined this call, and it was not run.".into()]
+            )
         );
     }
 }
 
 #[test]
 fn always_covers_one_tool_for_the_rest_of_the_run() {
-    let project =
-        Project::new(&(tool("true", "") + WEATHER), [lagos(), lagos(), call("t", json!({})), answer("Done.")]);
+    let project = Project::new(
+        &(tool("true", "") + WEATHER),
+        [lagos(), lagos(), call("t", json!({})), answer("Done.")],
+    );
     let mut terminal = project.terminal(80, ASK);
-    terminal.answers(CHOICES, "a").sees("Run t?").answers(CHOICES, "n");
+    terminal
+        .answers(CHOICES, "a")
+        .sees("Run t?")
+        .answers(CHOICES, "n");
     terminal.exits(0);
     assert_eq!(project.read("ran"), "Lagos\nLagos\n");
 }
@@ -50,7 +62,9 @@ fn always_covers_one_tool_for_the_rest_of_the_run() {
 fn a_reason_reaches_the_model() {
     let project = project();
     let mut terminal = project.terminal(80, ASK);
-    terminal.answers(CHOICES, "r").answers("Why not?", "the other Lagos\r");
+    terminal
+        .answers(CHOICES, "r")
+        .answers("Why not?", "the other Lagos\r");
     terminal.exits(0);
     assert!(project.server.told()[0].ends_with("Their reason: the other Lagos"));
 }
@@ -72,18 +86,29 @@ fn an_edit_is_checked_shown_again_and_told_to_the_model() {
     terminal.exits(0);
     assert_eq!(
         project.server.told(),
-        ["The user changed the arguments to {\"city\":\"Accra\"} before the call ran.\nsunny in Accra"]
+        [
+            "The user changed the arguments to {\"city\":\"Accra\"} before the call ran.\nsunny in Accra"
+        ]
     );
 }
 
 #[test]
 fn the_prompt_and_the_editor_work_with_every_stream_redirected() {
     let project = project().with("EDITOR", "./editor --flag");
-    project.write_program("editor", "[ -t 0 ] && [ -t 1 ] && echo '{\"city\": \"Accra\"}' > \"$2\"");
+    project.write_program(
+        "editor",
+        "[ -t 0 ] && [ -t 1 ] && echo '{\"city\": \"Accra\"}' > \"$2\"",
+    );
     let mut terminal = project.terminal(80, "echo y | atlas-tools ask go > out 2> err");
-    terminal.answers(CHOICES, "e").sees("Accra").answers(CHOICES, "y");
+    terminal
+        .answers(CHOICES, "e")
+        .sees("Accra")
+        .answers(CHOICES, "y");
     terminal.exits(0);
-    assert_eq!([project.read("ran"), project.read("out")], ["Accra\n", "Done.\n"]);
+    assert_eq!(
+        [project.read("ran"), project.read("out")],
+        ["Accra\n", "Done.\n"]
+    );
 }
 
 #[test]
@@ -100,7 +125,10 @@ fn ctrl_c_anywhere_runs_nothing_and_restores_the_terminal() {
 #[test]
 fn keys_typed_before_the_prompt_do_not_answer_it() {
     let project = project();
-    let mut terminal = project.terminal(80, "until [ -e go ]; do sleep 0.02; done; atlas-tools ask go");
+    let mut terminal = project.terminal(
+        80,
+        "until [ -e go ]; do sleep 0.02; done; atlas-tools ask go",
+    );
     terminal.types("y");
     terminal.sees("y");
     project.write("go", "");
@@ -112,8 +140,10 @@ fn keys_typed_before_the_prompt_do_not_answer_it() {
 #[test]
 fn nothing_that_will_run_can_be_hidden() {
     let text = format!("a{}b\n\n\n\x1b[2K\u{202e}c", " ".repeat(4000));
-    let tools =
-        tool("cat; echo {{text}}", "stdin = '{{text}}'\ncwd = '.'\nenv.MODE = 'x'\npass_env = ['ATLAS_API_KEY']");
+    let tools = tool(
+        "cat; echo {{text}}",
+        "stdin = '{{text}}'\ncwd = '.'\nenv.MODE = 'x'\npass_env = ['ATLAS_API_KEY']",
+    );
     let project = Project::new(&tools, [calls(&[("t", json!({ "text": text }))])]);
     let terminal = project.terminal(80, ASK);
     terminal.sees("│ cat; echo 'a⟨4000 spaces⟩b⟨LF×3⟩⟨ESC⟩[2K⟨U+202E⟩c'\n│ stdin: a⟨4000 spaces⟩b\n│ ⟨2 empty lines⟩\n│ ⟨ESC⟩[2K⟨U+202E⟩c\n│ cwd: /");
@@ -122,17 +152,32 @@ fn nothing_that_will_run_can_be_hidden() {
 
 #[test]
 fn a_call_taller_than_the_screen_says_so() {
-    let project = Project::new(&tool("echo {{text}}", ""), [call("t", json!({ "text": "long ".repeat(1000) }))]);
+    let project = Project::new(
+        &tool("echo {{text}}", ""),
+        [call("t", json!({ "text": "long ".repeat(1000) }))],
+    );
     project.terminal(80, ASK).sees("rows long: scroll up");
 }
 
 #[test]
 fn an_edit_never_puts_a_mask_in_a_secrets_place() {
-    let project = Project::new(WEATHER, [call("weather", json!({ "city": "postgres" })), answer("Done.")])
-        .with("DB_PASSWORD", "postgres");
+    let project = Project::new(
+        WEATHER,
+        [
+            call("weather", json!({ "city": "postgres" })),
+            answer("Done."),
+        ],
+    )
+    .with("DB_PASSWORD", "postgres");
     let mut terminal = project.terminal(100, ASK);
-    terminal.answers(CHOICES, "e").answers("PASSWORD]\"}", "\x02\x02!\r").sees("type its value");
-    terminal.answers(CHOICES, "e").answers("PASSWORD]!\"}", "\x02\x02\x7f\r").answers(CHOICES, "y");
+    terminal
+        .answers(CHOICES, "e")
+        .answers("PASSWORD]\"}", "\x02\x02!\r")
+        .sees("type its value");
+    terminal
+        .answers(CHOICES, "e")
+        .answers("PASSWORD]!\"}", "\x02\x02\x7f\r")
+        .answers(CHOICES, "y");
     terminal.exits(0);
     assert_eq!(project.read("ran"), "postgres\n");
 }

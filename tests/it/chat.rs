@@ -16,7 +16,12 @@ fn contents(project: &Project) -> serde_json::Value {
 fn a_chat_outlives_errors_and_ctrl_c_and_can_be_continued() {
     let project = Project::new(
         WEATHER,
-        [answer("One."), failure(400, "bad luck"), answer("Half ").unfinished(Then::Stall), answer("Four.")],
+        [
+            answer("One."),
+            failure(400, "bad luck"),
+            answer("Half ").unfinished(Then::Stall),
+            answer("Four."),
+        ],
     );
     let mut terminal = project.terminal(80, "atlas-tools chat");
     terminal
@@ -27,10 +32,17 @@ fn a_chat_outlives_errors_and_ctrl_c_and_can_be_continued() {
         .answers(">", "c\r")
         .sees("Half")
         .types("\x03");
-    terminal.sees("interrupted").answers(">", "\x1b[200~two\nlines\x1b[201~\r").sees("Four.").answers(">", "/exit\r");
+    terminal
+        .sees("interrupted")
+        .answers(">", "\x1b[200~two\nlines\x1b[201~\r")
+        .sees("Four.")
+        .answers(">", "/exit\r");
     terminal.exits(0);
     project.run("ask -c again").exits(0);
-    assert_eq!(contents(&project), json!(["a", "One.", "b", "c", "two\nlines", "Four.", "again"]));
+    assert_eq!(
+        contents(&project),
+        json!(["a", "One.", "b", "c", "two\nlines", "Four.", "again"])
+    );
 }
 
 #[test]
@@ -38,7 +50,10 @@ fn history_is_there_in_the_next_chat() {
     let project = Project::new("", [answer("Yes.")]);
     for keys in ["remember me\r", "\x1b[A\r"] {
         let mut terminal = project.terminal(80, "atlas-tools chat");
-        terminal.answers(">", keys).sees("Yes.").answers(">", "\x04");
+        terminal
+            .answers(">", keys)
+            .sees("Yes.")
+            .answers(">", "\x04");
         terminal.exits(0);
         assert_eq!(contents(&project), json!(["remember me"]));
     }
@@ -57,16 +72,34 @@ fn lines_typed_ahead_are_kept() {
 fn slash_commands() {
     let project = Project::new(WEATHER, [answer("Yes.")]);
     let shown = project
-        .pipe("chat", "/help\n/tools\none\n/new\n/model other\n/model\n/etc/hosts is what?\n/exit\nnever\n")
+        .pipe(
+            "chat",
+            "/help\n/tools\none\n/new\n/model other\n/model\n/etc/hosts is what?\n/exit\nnever\n",
+        )
         .exits(0)
         .out;
-    assert!(shown.contains("/new ") && shown.contains("The weather") && shown.ends_with("other\nYes.\n"), "{shown}");
+    assert!(
+        shown.contains("/new ")
+            && shown.contains("The weather")
+            && shown.ends_with("other\nYes.\n"),
+        "{shown}"
+    );
     assert_eq!(
         (contents(&project), &project.server.last_request()["model"]),
         (json!(["/etc/hosts is what?"]), &json!("other"))
     );
-    assert_eq!(project.run("sessions list --json").json().as_array().unwrap().len(), 2);
-    project.pipe("chat", "/toosl\n").fails(2, &["did you mean `/tools`?"]);
+    assert_eq!(
+        project
+            .run("sessions list --json")
+            .json()
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+    project
+        .pipe("chat", "/toosl\n")
+        .fails(2, &["did you mean `/tools`?"]);
 }
 
 #[test]
@@ -75,19 +108,30 @@ fn sigterm_at_the_prompt_restores_the_terminal() {
     let mut terminal = project.terminal(80, "echo $$ > ours; exec atlas-tools chat");
     terminal.answers(">", "");
     project.shell("kill $(cat ours)").exits(0);
-    assert!(terminal.exits(143).sees("interrupted by SIGTERM").raw().contains("\x1b[?2004l"));
+    assert!(
+        terminal
+            .exits(143)
+            .sees("interrupted by SIGTERM")
+            .raw()
+            .contains("\x1b[?2004l")
+    );
 }
 
 #[test]
 fn what_a_chat_cannot_do_is_refused() {
     let project = Project::new("", []);
     project.pipe("chat", b"\xff\n").fails(2, &["UTF-8"]);
-    project.pipe("chat --record log.jsonl", "/new\n").fails(2, &["one conversation"]);
+    project
+        .pipe("chat --record log.jsonl", "/new\n")
+        .fails(2, &["one conversation"]);
 }
 
 #[test]
 fn an_impatient_second_ctrl_c_does_not_end_the_chat() {
-    let stubborn = tool("trap 'touch asked' TERM; touch begun; while :; do sleep 0.05; done", "");
+    let stubborn = tool(
+        "trap 'touch asked' TERM; touch begun; while :; do sleep 0.05; done",
+        "",
+    );
     let project = Project::new(&stubborn, [call("t", json!({})), answer("Still here.")]);
     let mut terminal = project.terminal(80, "atlas-tools chat -y");
     terminal.answers(">", "go\r");
@@ -95,6 +139,9 @@ fn an_impatient_second_ctrl_c_does_not_end_the_chat() {
         wait_until(file, || project.folder.join(file).exists());
         terminal.types("\x03");
     }
-    terminal.answers(">", "again\r").sees("Still here.").answers(">", "\x04");
+    terminal
+        .answers(">", "again\r")
+        .sees("Still here.")
+        .answers(">", "\x04");
     terminal.exits(0);
 }

@@ -11,7 +11,9 @@ pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const OPTIONAL_PROGRAMS: [&str; 5] = ["jq", "parallel", "sqlite3", "python3", "curl"];
 
 pub fn pages() -> Vec<PathBuf> {
-    let docs = std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let docs = std::fs::read_dir(Path::new(ROOT).join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     docs.filter(|path| path.extension().is_some_and(|kind| kind == "md"))
         .chain([Path::new(ROOT).join("README.md")])
         .collect()
@@ -20,29 +22,44 @@ pub fn pages() -> Vec<PathBuf> {
 /// Each fenced block's language and text.
 pub fn blocks(page: &Path) -> Vec<(String, String)> {
     let text = std::fs::read_to_string(page).unwrap();
-    let fenced = text.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
-    fenced.map(|(language, text)| (language.to_owned(), format!("{text}\n"))).collect()
+    let fenced = text
+        .split("\n```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.split_once('\n'));
+    fenced
+        .map(|(language, text)| (language.to_owned(), format!("{text}\n")))
+        .collect()
 }
 
 /// Someone with only Rust can still run the tests. CI has every program.
 fn can_run(script: &str) -> bool {
-    let is_missing =
-        |program: &&str| script.contains(*program) && Command::new(program).arg("--version").output().is_err();
+    let is_missing = |program: &&str| {
+        script.contains(*program) && Command::new(program).arg("--version").output().is_err()
+    };
     let missing = OPTIONAL_PROGRAMS.into_iter().find(is_missing);
-    assert!(missing.is_none() || std::env::var_os("CI").is_none(), "install {missing:?}");
+    assert!(
+        missing.is_none() || std::env::var_os("CI").is_none(),
+        "install {missing:?}"
+    );
     missing.is_none()
 }
 
 /// Calls the first tool once, and then repeats what it was told.
 fn model(request: &Value) -> Reply {
-    let (last, tool) = (request["messages"].as_array().unwrap().last().unwrap(), &request["tools"][0]["function"]);
+    let (last, tool) = (
+        request["messages"].as_array().unwrap().last().unwrap(),
+        &request["tools"][0]["function"],
+    );
     let prompt = last["content"].as_str().unwrap();
     match tool["name"].as_str() {
         _ if request["response_format"].is_object() => answer("{\"celsius\": 31}"),
         Some("weather") if prompt.starts_with("weather in") => {
             call("weather", json!({ "city": prompt.rsplit(' ').next() }))
         }
-        Some("count_lines") if last["role"] == "user" => call("count_lines", json!({ "file": "tools.toml" })),
+        Some("count_lines") if last["role"] == "user" => {
+            call("count_lines", json!({ "file": "tools.toml" }))
+        }
         _ => answer(prompt),
     }
 }
@@ -50,13 +67,18 @@ fn model(request: &Value) -> Reply {
 /// The `examples` folder, and stand-ins for what would build the program or leave this machine.
 pub fn clone_with_stand_ins() -> Project {
     let mut project = Project::empty();
-    project.shell(&format!("cp -R '{ROOT}/examples' .")).exits(0);
+    project
+        .shell(&format!("cp -R '{ROOT}/examples' ."))
+        .exits(0);
     project.write_program("bin/curl", "echo 'Lagos: +31°C'");
     project.write_program(
         "bin/cargo",
         "[ \"$1\" != run ] || { while [ \"$1\" != -- ]; do shift; done; shift; exec atlas-tools \"$@\"; }",
     );
-    project.env.insert("PATH", format!("{}/bin:{}", project.folder.display(), project.env["PATH"]));
+    project.env.insert(
+        "PATH",
+        format!("{}/bin:{}", project.folder.display(), project.env["PATH"]),
+    );
     project
 }
 
@@ -64,7 +86,9 @@ fn check_toml(text: &str, project: &Project) {
     let alone = Project::empty().without_provider();
     match text.lines().next().unwrap() {
         "# config.toml" => alone.write_config("config.toml", text),
-        "# tools.toml" => [&alone, project].iter().for_each(|project| drop(project.write("tools.toml", text))),
+        "# tools.toml" => [&alone, project]
+            .iter()
+            .for_each(|project| drop(project.write("tools.toml", text))),
         _ => drop(alone.write("tools.toml", text)),
     }
     alone.run("check").exits(0);
@@ -72,7 +96,10 @@ fn check_toml(text: &str, project: &Project) {
 
 /// The README is for a person, who approves what is asked.
 fn run_as_a_person(project: &Project) {
-    let mut terminal = project.terminal(100, "bash -eo pipefail example.sh; code=$?; echo finished; exit $code");
+    let mut terminal = project.terminal(
+        100,
+        "bash -eo pipefail example.sh; code=$?; echo finished; exit $code",
+    );
     wait_until("the example", || {
         let screen = terminal.screen();
         if screen.ends_with("[r]eason:") {
@@ -116,9 +143,12 @@ fn every_example_works() {
 #[test]
 fn the_readmes_first_command_needs_no_model() {
     let project = clone_with_stand_ins().without_provider();
-    let ran = project.shell(&blocks(&Path::new(ROOT).join("README.md"))[0].1).exits(0);
+    let ran = project
+        .shell(&blocks(&Path::new(ROOT).join("README.md"))[0].1)
+        .exits(0);
     assert!(
-        ran.out.ends_with("The airport code of Lagos is LOS.\n") && ran.err.starts_with("✓ airport_code city=Lagos"),
+        ran.out.ends_with("The airport code of Lagos is LOS.\n")
+            && ran.err.starts_with("✓ airport_code city=Lagos"),
         "{}{}",
         ran.out,
         ran.err
@@ -130,16 +160,28 @@ fn the_readmes_first_command_needs_no_model() {
 #[test]
 fn every_link_leads_somewhere() {
     for page in pages() {
-        for link in
-            std::fs::read_to_string(&page).unwrap().split("](").skip(1).map(|rest| rest.split(')').next().unwrap())
+        for link in std::fs::read_to_string(&page)
+            .unwrap()
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split(')').next().unwrap())
         {
             let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(file)
+            };
             let text = std::fs::read_to_string(&target).unwrap_or_default();
             let mut headings = text
                 .lines()
                 .filter_map(|line| line.strip_prefix("## "))
-                .map(|words| words.to_lowercase().replace(' ', "-").replace(['`', ','], ""));
+                .map(|words| {
+                    words
+                        .to_lowercase()
+                        .replace(' ', "-")
+                        .replace(['`', ','], "")
+                });
             assert!(
                 target.exists() && (anchor.is_empty() || headings.any(|heading| heading == anchor)),
                 "{}: {link}",
@@ -155,10 +197,16 @@ fn the_everyday_tools_keep_awkward_values_as_data() {
     if !can_run(tools) {
         return;
     }
-    let (name, webhook) = ("O'Neil \"; drop table orders; -- $(touch made)\\", crate::support::Server::start());
+    let (name, webhook) = (
+        "O'Neil \"; drop table orders; -- $(touch made)\\",
+        crate::support::Server::start(),
+    );
     webhook.replies([Reply::of("posted")]);
     let project = Project::new(tools, []).with("WEBHOOK_URL", webhook.url());
-    project.write("users.json", json!([{ "name": name }, { "name": "other" }]).to_string());
+    project.write(
+        "users.json",
+        json!([{ "name": name }, { "name": "other" }]).to_string(),
+    );
     project.write(
         "shop.sql",
         format!(
@@ -181,6 +229,9 @@ fn the_everyday_tools_keep_awkward_values_as_data() {
         "posted".into(),
         "2".into(),
     ];
-    assert_eq!(told.iter().map(|told| told.trim_end()).collect::<Vec<_>>(), expected);
+    assert_eq!(
+        told.iter().map(|told| told.trim_end()).collect::<Vec<_>>(),
+        expected
+    );
     assert_eq!(webhook.last_request(), json!({ "text": name }));
 }

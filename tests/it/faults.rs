@@ -11,13 +11,18 @@ const STUBBORN: &str = "trap '' TERM; echo begun; sleep 300 & echo $! > child; w
 #[track_caller]
 fn child_ends(project: &Project) {
     assert!(project.read("child").ends_with('\n'));
-    wait_until("the tool's child to end", || !is_running(&project.read("child")));
+    wait_until("the tool's child to end", || {
+        !is_running(&project.read("child"))
+    });
 }
 
 #[test]
 fn a_cut_or_stalled_stream_is_retried_without_repeating_a_tool() {
     for then in [Then::End, Then::Cut, Then::Stall] {
-        let project = Project::new(WEATHER, [lagos(), lagos().unfinished(then), answer("whole")]);
+        let project = Project::new(
+            WEATHER,
+            [lagos(), lagos().unfinished(then), answer("whole")],
+        );
         project.run("ask -y --idle-timeout 1s go").prints("whole\n");
         assert_eq!(project.read("ran"), "Lagos\n");
     }
@@ -32,18 +37,33 @@ fn text_that_reached_a_pipe_is_not_sent_again() {
 #[test]
 fn each_bound_ends_an_endless_run() {
     let project = Project::new(WEATHER, [lagos()]);
-    project.run("ask -y --max-steps 3 go").fails(6, &["--max-steps"]);
-    project.run("ask -y --max-total-tokens 20 go").fails(6, &["--max-total-tokens"]);
-    assert_eq!((project.server.requests().len(), project.read("ran").lines().count()), (5, 3));
+    project
+        .run("ask -y --max-steps 3 go")
+        .fails(6, &["--max-steps"]);
+    project
+        .run("ask -y --max-total-tokens 20 go")
+        .fails(6, &["--max-total-tokens"]);
+    assert_eq!(
+        (
+            project.server.requests().len(),
+            project.read("ran").lines().count()
+        ),
+        (5, 3)
+    );
     let project = Project::new(&tool(STUBBORN, ""), [call("t", json!({}))]);
-    project.run("ask -y --max-time 2s go").fails(6, &["--max-time"]);
+    project
+        .run("ask -y --max-time 2s go")
+        .fails(6, &["--max-time"]);
     child_ends(&project);
 }
 
 #[test]
 fn a_timeout_ends_the_whole_tree_and_keeps_its_output() {
     let project = Project::new(&tool(STUBBORN, "timeout = 1"), []);
-    assert_eq!(project.told_of(&[("t", json!({}))]), ["The call timed out after 1s and was ended.\nstdout:\nbegun\n"]);
+    assert_eq!(
+        project.told_of(&[("t", json!({}))]),
+        ["The call timed out after 1s and was ended.\nstdout:\nbegun\n"]
+    );
     child_ends(&project);
     assert_eq!(project.run("run t").exits(124).out, "begun\n");
 }
@@ -56,15 +76,22 @@ fn a_signal_ends_the_tools_first_and_is_reported() {
         wait_until("the tool", || project.read("child").ends_with('\n'));
         assert_eq!(running.signal(signal), Some(code));
         child_ends(&project);
-        assert_eq!(project.read("stdout").matches("\"status\":\"interrupted\"").count(), 2);
+        assert_eq!(
+            project
+                .read("stdout")
+                .matches("\"status\":\"interrupted\"")
+                .count(),
+            2
+        );
     }
 }
 
 fn with_key_command(script: &str) -> Project {
     let project = Project::new("", [answer("a")]).without_provider();
     let (url, program) = (project.server.url(), project.write_program("key", script));
-    let config =
-        format!("provider = 'p'\nproviders.p = {{ base_url = '{url}', model = 'm', api_key_command = [{program:?}] }}");
+    let config = format!(
+        "provider = 'p'\nproviders.p = {{ base_url = '{url}', model = 'm', api_key_command = [{program:?}] }}"
+    );
     project.write_config("config.toml", &config);
     project
 }
@@ -76,34 +103,49 @@ fn a_hung_key_command_ends_at_a_signal_or_the_time_limit() {
     wait_until("the command", || project.read("child").ends_with('\n'));
     assert_eq!(running.signal(Signal::TERM), Some(143));
     child_ends(&project);
-    assert!(project.read("stdout").starts_with("{\"status\":\"interrupted\""));
-    project.run("ask --max-time 2s go").fails(6, &["--max-time"]);
+    assert!(
+        project
+            .read("stdout")
+            .starts_with("{\"status\":\"interrupted\"")
+    );
+    project
+        .run("ask --max-time 2s go")
+        .fails(6, &["--max-time"]);
     child_ends(&project);
 }
 
 #[test]
 fn a_key_command_may_ask_at_the_terminal_and_be_interrupted() {
-    let project =
-        with_key_command("exec < /dev/tty; stty -echo; echo passphrase: >&2; read -r key; stty echo; echo $key");
+    let project = with_key_command(
+        "exec < /dev/tty; stty -echo; echo passphrase: >&2; read -r key; stty echo; echo $key",
+    );
     for (keys, code) in [("typed-key\r", 0), ("\x03", 130)] {
         let mut terminal = project.terminal(80, "atlas-tools ask go");
         terminal.sees("passphrase:").types(keys);
         terminal.exits(code);
     }
-    assert_eq!(project.server.state().seen[0].headers["authorization"], "Bearer typed-key");
+    assert_eq!(
+        project.server.state().seen[0].headers["authorization"],
+        "Bearer typed-key"
+    );
 }
 
 #[test]
 fn a_key_command_may_print_much_after_the_key() {
     let project = with_key_command("echo k; head -c 1000000 /dev/zero");
     project.run("ask go").prints("a\n");
-    assert_eq!(project.server.state().seen[0].headers["authorization"], "Bearer k");
+    assert_eq!(
+        project.server.state().seen[0].headers["authorization"],
+        "Bearer k"
+    );
 }
 
 #[test]
 fn a_key_command_does_not_suspend_a_background_job() {
     for (script, code) in [("echo k", 0), ("exit 1", 2)] {
-        with_key_command(script).terminal(80, "set -m; atlas-tools ask --no-stdin go & wait $!").exits(code);
+        with_key_command(script)
+            .terminal(80, "set -m; atlas-tools ask --no-stdin go & wait $!")
+            .exits(code);
     }
 }
 
@@ -130,11 +172,18 @@ fn a_command_has_no_terminal_and_no_stdin() {
 fn full_pipes_and_background_children_do_not_hold_up_a_run() {
     let long = json!({ "text": "x".repeat(500_000) });
     assert_eq!(
-        Project::new(&tool("cat >&2; echo a", "stdin = '{{text}}'"), []).told_of(&[("t", long.clone())]),
+        Project::new(&tool("cat >&2; echo a", "stdin = '{{text}}'"), [])
+            .told_of(&[("t", long.clone())]),
         ["a\n"]
     );
-    assert_eq!(Project::new(&tool("echo a", "stdin = '{{text}}'"), []).told_of(&[("t", long)]), ["a\n"]);
-    let project = Project::new(&tool("while [ -e named.toml ]; do sleep 0.1; done & echo a", ""), []);
+    assert_eq!(
+        Project::new(&tool("echo a", "stdin = '{{text}}'"), []).told_of(&[("t", long)]),
+        ["a\n"]
+    );
+    let project = Project::new(
+        &tool("while [ -e named.toml ]; do sleep 0.1; done & echo a", ""),
+        [],
+    );
     assert_eq!(project.told_of(&[("t", json!({}))]), ["a\n"]);
 }
 
@@ -142,16 +191,26 @@ fn full_pipes_and_background_children_do_not_hold_up_a_run() {
 #[cfg(target_os = "linux")]
 fn a_flood_takes_no_memory() {
     let peak = "awk '/VmHWM/ { print $2 }' /proc/$PPID/status";
-    let told = Project::new(&tool(&format!("{peak}; yes | head -c 200000000; {peak}"), ""), [])
-        .told_of(&[("t", json!({}))])
-        .remove(0);
-    let [before, after] = [told.lines().next(), told.lines().last()].map(|line| line.unwrap().parse::<u64>().unwrap());
-    assert!(after - before < 4096 && told.len() < 66_000, "from {before} kB to {after} kB");
+    let told = Project::new(
+        &tool(&format!("{peak}; yes | head -c 200000000; {peak}"), ""),
+        [],
+    )
+    .told_of(&[("t", json!({}))])
+    .remove(0);
+    let [before, after] = [told.lines().next(), told.lines().last()]
+        .map(|line| line.unwrap().parse::<u64>().unwrap());
+    assert!(
+        after - before < 4096 && told.len() < 66_000,
+        "from {before} kB to {after} kB"
+    );
 }
 
 #[test]
 fn only_neighbouring_read_only_calls_overlap() {
-    let meet = tool("touch {{text}}; until [ -e a ] && [ -e b ]; do sleep 0.02; done; cat ran", "read_only = true");
+    let meet = tool(
+        "touch {{text}}; until [ -e a ] && [ -e b ]; do sleep 0.02; done; cat ran",
+        "read_only = true",
+    );
     let project = Project::new(&(meet + WEATHER), []);
     project.write("ran", "0\n");
     let [a, b] = ["a", "b"].map(|text| ("t", json!({ "text": text })));
@@ -165,7 +224,9 @@ fn only_neighbouring_read_only_calls_overlap() {
 fn sizes_past_a_limit_are_refused_by_name() {
     let project = Project::new("", [Reply::of(format!("data: {}", "x".repeat(17 << 20)))]);
     project.run("ask go").fails(3, &["16 MiB"]);
-    project.shell("yes | atlas-tools ask go").fails(2, &["64 MiB"]);
+    project
+        .shell("yes | atlas-tools ask go")
+        .fails(2, &["64 MiB"]);
     project.run("ask -f /dev/zero go").fails(2, &["64 MiB"]);
 }
 
@@ -174,12 +235,16 @@ fn a_closed_pipe_is_quiet_and_a_full_disk_is_not() {
     let project = Project::new(&tool("yes", ""), [answer(&"line\n".repeat(100_000))]);
     for (line, code) in [("ask go", 0), ("ask --stream go", 141), ("run t", 141)] {
         let ran = project
-            .shell(&format!("atlas-tools {line} | head -c 1 > /dev/null; echo ${{PIPESTATUS[0]}}"))
+            .shell(&format!(
+                "atlas-tools {line} | head -c 1 > /dev/null; echo ${{PIPESTATUS[0]}}"
+            ))
             .prints(&format!("{code}\n"));
         assert_eq!(ran.err, "");
     }
     #[cfg(target_os = "linux")]
-    project.shell("atlas-tools ask go > /dev/full").fails(1, &["cannot write the output"]);
+    project
+        .shell("atlas-tools ask go > /dev/full")
+        .fails(1, &["cannot write the output"]);
 }
 
 #[test]
@@ -189,7 +254,10 @@ fn a_silent_stdin_is_explained_and_still_read() {
     wait_until("the note", || project.read("stderr").contains("--no-stdin"));
     std::io::Write::write_all(running.child().stdin.as_mut().unwrap(), b"late").unwrap();
     assert_eq!(running.wait(), Some(0));
-    assert_eq!(project.server.last_request()["messages"][0]["content"], "go\n\nlate");
+    assert_eq!(
+        project.server.last_request()["messages"][0]["content"],
+        "go\n\nlate"
+    );
 }
 
 #[test]
@@ -205,16 +273,26 @@ fn a_signal_ends_the_tool_even_when_our_reader_has_stalled() {
 fn a_slow_reader_does_not_make_finished_calls_time_out() {
     let project = Project::new(&tool("touch begun{{text}}; sleep 0.3", "timeout = 2"), []);
     let folder = project.folder.clone();
-    project.server.responds(move |request| match request["messages"][0]["content"].as_str().unwrap() {
-        "long" => {
-            wait_until("the calls", || (1..=6).all(|n| folder.join(format!("begun{n}")).exists()));
-            answer(&"x".repeat(500_000))
+    project.server.responds(move |request| {
+        match request["messages"][0]["content"].as_str().unwrap() {
+            "long" => {
+                wait_until("the calls", || {
+                    (1..=6).all(|n| folder.join(format!("begun{n}")).exists())
+                });
+                answer(&"x".repeat(500_000))
+            }
+            text if request["messages"][1].is_null() => call("t", json!({ "text": text })),
+            _ => answer("a"),
         }
-        text if request["messages"][1].is_null() => call("t", json!({ "text": text })),
-        _ => answer("a"),
     });
     let results = project
         .shell("printf '{\"prompt\": \"%s\"}\\n' long 1 2 3 4 5 6 | atlas-tools batch -y | (sleep 3; cat)")
         .lines();
-    assert_eq!(results.iter().filter(|result| result["calls"][0]["status"] == "ok").count(), 6);
+    assert_eq!(
+        results
+            .iter()
+            .filter(|result| result["calls"][0]["status"] == "ok")
+            .count(),
+        6
+    );
 }

@@ -11,8 +11,12 @@ fn generated_files_are_current() {
         ("docs/cli.md", "man --markdown"),
         ("docs/tools.schema.json", "man --schema"),
     ] {
-        let stored = std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap_or_default();
-        assert!(Project::empty().run(line).exits(0).out == stored, "{path} is stale: run scripts/generate");
+        let stored = std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR")))
+            .unwrap_or_default();
+        assert!(
+            Project::empty().run(line).exits(0).out == stored,
+            "{path} is stale: run scripts/generate"
+        );
     }
 }
 
@@ -20,14 +24,18 @@ fn generated_files_are_current() {
 fn the_schema_takes_the_starter_tools_and_refuses_a_misspelt_key() {
     let schema = jsonschema::validator_for(&Project::empty().run("man --schema").json()).unwrap();
     let is_valid = |text: &str| schema.is_valid(&toml::from_str(text).unwrap());
-    assert!(is_valid(atlas_tools::config::STARTER_TOOLS) && !is_valid(&format!("{WEATHER}timout = 1")));
+    assert!(
+        is_valid(atlas_tools::config::STARTER_TOOLS) && !is_valid(&format!("{WEATHER}timout = 1"))
+    );
 }
 
 #[test]
 fn the_manual_covers_every_command() {
     let page = Project::empty().run("man").exits(0).out;
     assert!(
-        page.contains(".TH atlas-tools 1") && page.contains("SESSIONS PRUNE") && page.contains("\\-\\-shard"),
+        page.contains(".TH atlas-tools 1")
+            && page.contains("SESSIONS PRUNE")
+            && page.contains("\\-\\-shard"),
         "{page}"
     );
 }
@@ -36,7 +44,10 @@ fn the_manual_covers_every_command() {
 fn bash_completes_tools_providers_and_sessions_and_starts_nothing() {
     let project = Project::new(WEATHER, [answer("a")]);
     project.run("ask --session monday go").exits(0);
-    project.write("named.toml", format!("{WEATHER}[mcp.s]\ncommand = 'touch started'"));
+    project.write(
+        "named.toml",
+        format!("{WEATHER}[mcp.s]\ncommand = 'touch started'"),
+    );
     for (line, expected) in [
         ("run we", "weather"),
         ("ask -p ope", "openai openrouter"),

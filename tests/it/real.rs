@@ -16,9 +16,22 @@ struct Daemon {
 
 impl Daemon {
     fn start(command: impl FnOnce(u16) -> Command) -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let daemon = Self { child: command(port).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(), port };
-        wait_until("the server", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        let port = TcpListener::bind("127.0.0.1:0")
+            .unwrap()
+            .local_addr()
+            .unwrap()
+            .port();
+        let daemon = Self {
+            child: command(port)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+            port,
+        };
+        wait_until("the server", || {
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+        });
         daemon
     }
 }
@@ -26,8 +39,10 @@ impl Daemon {
 impl Drop for Daemon {
     fn drop(&mut self) {
         // Politely, so that Ollama ends its runner.
-        let _ =
-            rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), rustix::process::Signal::TERM);
+        let _ = rustix::process::kill_process(
+            rustix::process::Pid::from_child(&self.child),
+            rustix::process::Signal::TERM,
+        );
         let _ = self.child.wait();
     }
 }
@@ -39,11 +54,22 @@ fn with_model(kind: &str) -> (Project, Daemon) {
         command.args([kind, &port.to_string()]);
         command
     });
-    let (project, address) = (clone_with_stand_ins().without_provider(), format!("127.0.0.1:{}", daemon.port));
-    project.write_program("bin/curl", "echo \"$@\" >> ran; echo '31 degrees and sunny'");
-    let project =
-        if kind == "ollama" { project.with("OLLAMA_HOST", address) } else { project.with("ATLAS_BASE_URL", address) };
-    wait_until("the model", || project.run("models").out.contains("smollm2"));
+    let (project, address) = (
+        clone_with_stand_ins().without_provider(),
+        format!("127.0.0.1:{}", daemon.port),
+    );
+    project.write_program(
+        "bin/curl",
+        "echo \"$@\" >> ran; echo '31 degrees and sunny'",
+    );
+    let project = if kind == "ollama" {
+        project.with("OLLAMA_HOST", address)
+    } else {
+        project.with("ATLAS_BASE_URL", address)
+    };
+    wait_until("the model", || {
+        project.run("models").out.contains("smollm2")
+    });
     (project, daemon)
 }
 
@@ -51,7 +77,15 @@ fn with_model(kind: &str) -> (Project, Daemon) {
 fn runs_the_tool_once(project: &Project, line: &str) -> String {
     project.write("ran", "");
     let out = project.shell(line).exits(0).out;
-    assert_eq!(project.read("ran").matches("https://wttr.in/Lagos?").count(), 1, "{line}: {}", project.read("ran"));
+    assert_eq!(
+        project
+            .read("ran")
+            .matches("https://wttr.in/Lagos?")
+            .count(),
+        1,
+        "{line}: {}",
+        project.read("ran")
+    );
     out
 }
 
@@ -68,7 +102,10 @@ fn does_the_main_job(project: &Project) {
     let schema = json!({ "type": "object", "properties": { "degrees": { "type": "integer" } }, "required": ["degrees"], "additionalProperties": false });
     let data = runs_the_tool_once(project, &format!("{ask} --schema '{schema}'"));
     // So small a model keeps to the form, but does not always carry the number over.
-    assert!(serde_json::from_str::<serde_json::Value>(&data).unwrap()["degrees"].is_i64(), "{data}");
+    assert!(
+        serde_json::from_str::<serde_json::Value>(&data).unwrap()["degrees"].is_i64(),
+        "{data}"
+    );
     answers_from_the_tool(
         project,
         "echo '{\"prompt\": \"weather in Lagos\"}' | atlas-tools batch --yes --only weather | jq .answer",
@@ -83,13 +120,24 @@ fn does_the_main_job(project: &Project) {
 fn model_on_llama_cpp() {
     let (project, daemon) = with_model("llama");
     does_the_main_job(&project);
-    answers_from_the_tool(&project, "atlas-tools ask --yes --only weather --api responses 'weather in Lagos'");
+    answers_from_the_tool(
+        &project,
+        "atlas-tools ask --yes --only weather --api responses 'weather in Lagos'",
+    );
     let project = project
-        .with("OPENAI_BASE_URL", format!("http://127.0.0.1:{}/v1", daemon.port))
+        .with(
+            "OPENAI_BASE_URL",
+            format!("http://127.0.0.1:{}/v1", daemon.port),
+        )
         .with("OPENAI_API_KEY", "none")
         .with("ATLAS_TOOLS", "examples/airports.toml");
-    let out =
-        project.run_program("python3", "examples/openai_loop.py smollm2 'airport code of Lagos' --yes").exits(0).out;
+    let out = project
+        .run_program(
+            "python3",
+            "examples/openai_loop.py smollm2 'airport code of Lagos' --yes",
+        )
+        .exits(0)
+        .out;
     assert!(out.contains("LOS"), "{out}");
 }
 
@@ -108,7 +156,13 @@ fn mcp_reference_servers() {
         command
     });
     let servers = "[mcp.files]\ncommand = ['mcp-server-filesystem', '.']\n[mcp.all]\ncommand = ['mcp-server-everything', 'stdio']\n[mcp.time]\ncommand = ['mcp-server-time']";
-    let project = Project::new(&format!("{servers}\n[mcp.web]\nurl = 'http://127.0.0.1:{}/mcp'", web.port), []);
+    let project = Project::new(
+        &format!(
+            "{servers}\n[mcp.web]\nurl = 'http://127.0.0.1:{}/mcp'",
+            web.port
+        ),
+        [],
+    );
     let note = project.write("note.txt", "hello");
     let told = project.told_of(&[
         ("files_read_text_file", json!({ "path": note })),
@@ -116,7 +170,10 @@ fn mcp_reference_servers() {
         ("all_echo", json!({ "message": "one" })),
         ("all_get-tiny-image", json!({})),
         ("web_echo", json!({ "message": "two" })),
-        ("time_convert_time", json!({ "source_timezone": "UTC", "time": "12:00", "target_timezone": "Africa/Lagos" })),
+        (
+            "time_convert_time",
+            json!({ "source_timezone": "UTC", "time": "12:00", "target_timezone": "Africa/Lagos" }),
+        ),
     ]);
     for (told, words) in told.iter().zip([
         "hello",
@@ -152,16 +209,28 @@ async def main():
 asyncio.run(main())
 "#;
     project.write("client.py", client);
-    project.run_program("python3", "client.py").prints("[('t', True)]\nFalse got a b\nTrue Error: \n");
+    project
+        .run_program("python3", "client.py")
+        .prints("[('t', True)]\nFalse got a b\nTrue Error: \n");
 }
 
 #[test]
 #[ignore = "needs actionlint"]
 fn workflows_pass_actionlint() {
     let project = Project::empty();
-    let in_docs: Vec<_> =
-        pages().iter().flat_map(|page| blocks(page)).filter(|(_, text)| text.contains("\njobs:\n")).collect();
+    let in_docs: Vec<_> = pages()
+        .iter()
+        .flat_map(|page| blocks(page))
+        .filter(|(_, text)| text.contains("\njobs:\n"))
+        .collect();
     assert_eq!(in_docs.len(), 2);
-    in_docs.iter().enumerate().for_each(|(at, (_, text))| drop(project.write(format!("{at}.yml"), text)));
-    project.shell(&format!("actionlint *.yml '{ROOT}'/.github/workflows/*.yml")).prints("");
+    in_docs
+        .iter()
+        .enumerate()
+        .for_each(|(at, (_, text))| drop(project.write(format!("{at}.yml"), text)));
+    project
+        .shell(&format!(
+            "actionlint *.yml '{ROOT}'/.github/workflows/*.yml"
+        ))
+        .prints("");
 }

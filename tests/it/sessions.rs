@@ -6,10 +6,17 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::reply::Then;
-use crate::support::{Project, Server, WEATHER, answer, call, calls, failure, lagos, tool, wait_until};
+use crate::support::{
+    Project, Server, WEATHER, answer, call, calls, failure, lagos, tool, wait_until,
+};
 
 fn cities(names: &[&str]) -> crate::support::Reply {
-    calls(&names.iter().map(|city| ("weather", json!({ "city": city }))).collect::<Vec<_>>())
+    calls(
+        &names
+            .iter()
+            .map(|city| ("weather", json!({ "city": city })))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// Each call is followed by its result, and by nothing else.
@@ -18,7 +25,14 @@ pub fn assert_strict_servers_accept(request: &Value) {
     let mut due = Vec::new();
     for message in request["messages"].as_array().unwrap() {
         assert_eq!(due.pop(), message.get("tool_call_id"), "{request}");
-        due.extend(message["tool_calls"].as_array().into_iter().flatten().rev().map(|call| &call["id"]));
+        due.extend(
+            message["tool_calls"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .rev()
+                .map(|call| &call["id"]),
+        );
     }
     assert!(due.is_empty(), "{request}");
 }
@@ -28,16 +42,31 @@ fn continuing_keeps_the_provider_model_tools_and_history_of_this_folder() {
     let (project, other) = (Project::empty(), Server::start());
     project.write("own.toml", WEATHER);
     other.replies([lagos(), answer("a")]);
-    project.run(&format!("ask -y -t own.toml -m chosen -s Brief --base-url {} one", other.url())).exits(0);
-    project.shell("mkdir sub; cd sub; atlas-tools ask -c two").fails(2, &["no saved session"]);
+    project
+        .run(&format!(
+            "ask -y -t own.toml -m chosen -s Brief --base-url {} one",
+            other.url()
+        ))
+        .exits(0);
+    project
+        .shell("mkdir sub; cd sub; atlas-tools ask -c two")
+        .fails(2, &["no saved session"]);
     project.run("ask -c two").prints("a\n");
     let request = other.last_request();
     assert_eq!(
-        [&request["model"], &request["tools"][0]["function"]["name"], &request["messages"][0]["content"]],
+        [
+            &request["model"],
+            &request["tools"][0]["function"]["name"],
+            &request["messages"][0]["content"]
+        ],
         ["chosen", "weather", "Brief"]
     );
     assert_eq!(
-        project.run("sessions show --json").json().as_array().unwrap()[..6],
+        project
+            .run("sessions show --json")
+            .json()
+            .as_array()
+            .unwrap()[..6],
         request["messages"].as_array().unwrap()[..]
     );
 }
@@ -49,21 +78,38 @@ fn sessions_are_private_and_removed_only_on_request() {
         .iter()
         .for_each(|flags| drop(project.run(&format!("ask {flags} go")).exits(0)));
     let listed = project.run("sessions list --json").json();
-    assert_eq!(std::fs::metadata(listed[0]["path"].as_str().unwrap()).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        std::fs::metadata(listed[0]["path"].as_str().unwrap())
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o600
+    );
     project.run("sessions prune").fails(2, &["--older-than"]);
-    project.run("sessions rm a nope").fails(2, &["no session named `nope`"]);
+    project
+        .run("sessions rm a nope")
+        .fails(2, &["no session named `nope`"]);
     project.run("sessions prune --older-than 1d").exits(0);
-    project.run("sessions prune --keep 1 --dry-run").prints("b\na\n");
+    project
+        .run("sessions prune --keep 1 --dry-run")
+        .prints("b\na\n");
     project.run("sessions prune --keep 2").exits(0);
     project.run("sessions rm c").exits(0);
-    project.run("sessions list").prints("SESSION  STATUS  PROMPT\nb        ok      go\n");
-    project.run("ask --session ../x go").fails(2, &["cannot be a session's name"]);
+    project
+        .run("sessions list")
+        .prints("SESSION  STATUS  PROMPT\nb        ok      go\n");
+    project
+        .run("ask --session ../x go")
+        .fails(2, &["cannot be a session's name"]);
 }
 
 #[test]
 fn approval_can_come_in_a_later_job_on_another_machine() {
     let first = Project::new(WEATHER, [lagos(), answer("Sunny.")]);
-    first.run("ask --no-save --record plan.jsonl go").fails(5, &["atlas-tools resume ./plan.jsonl --allow weather"]);
+    first
+        .run("ask --no-save --record plan.jsonl go")
+        .fails(5, &["atlas-tools resume ./plan.jsonl --allow weather"]);
     let second = Project::new(WEATHER, [answer("Sunny.")]);
     second.write("plan.jsonl", first.read("plan.jsonl"));
     assert!(
@@ -74,9 +120,19 @@ fn approval_can_come_in_a_later_job_on_another_machine() {
             .ends_with("│ printf '%s\\n' Lagos >> ran; printf 'sunny in %s' Lagos\n")
     );
     second.run("resume plan.jsonl").exits(5);
-    (0..2).for_each(|_| drop(second.run("resume plan.jsonl --allow weather").prints("Sunny.\n")));
+    (0..2).for_each(|_| {
+        drop(
+            second
+                .run("resume plan.jsonl --allow weather")
+                .prints("Sunny.\n"),
+        )
+    });
     assert_eq!(
-        (second.read("ran"), first.server.requests().len(), second.server.requests().len()),
+        (
+            second.read("ran"),
+            first.server.requests().len(),
+            second.server.requests().len()
+        ),
         ("Lagos\n".into(), 1, 1)
     );
 }
@@ -86,7 +142,9 @@ fn a_log_from_elsewhere_cannot_vouch_for_a_tools_file() {
     let project = Project::empty();
     project.write("own.toml", format!("{WEATHER}confirm = false"));
     project.server.replies([lagos(), answer("a")]);
-    project.run("ask -t own.toml --dry-run --record plan.jsonl go").exits(0);
+    project
+        .run("ask -t own.toml --dry-run --record plan.jsonl go")
+        .exits(0);
     project.run("resume plan.jsonl").fails(5, &["--tools"]);
     project.run("resume plan.jsonl -t own.toml").prints("a\n");
 }
@@ -96,48 +154,73 @@ fn a_waiting_call_runs_where_and_as_it_was_reviewed() {
     let project = Project::new(WEATHER, [lagos(), answer("a")]);
     project.run("ask --session s go").exits(5);
     project.write("named.toml", WEATHER.replace("sunny", "rainy"));
-    project.run("resume -y").fails(2, &["has changed", "sunny", "rainy"]);
+    project
+        .run("resume -y")
+        .fails(2, &["has changed", "sunny", "rainy"]);
     project.write("named.toml", WEATHER);
-    project.shell("mkdir sub; cd sub; atlas-tools resume s -y").prints("a\n");
+    project
+        .shell("mkdir sub; cd sub; atlas-tools resume s -y")
+        .prints("a\n");
     assert_eq!(project.read("ran"), "Lagos\n");
 }
 
 #[test]
 fn a_call_that_was_running_at_a_kill_is_not_repeated() {
     let project = Project::new(
-        &tool("echo x >> ran; while [ -e named.toml ]; do sleep 0.1; done", ""),
+        &tool(
+            "echo x >> ran; while [ -e named.toml ]; do sleep 0.1; done",
+            "",
+        ),
         [call("t", json!({})), answer("a")],
     );
     let running = project.start("ask -y --no-stdin go");
     wait_until("the tool", || project.read("ran") == "x\n");
     running.signal(Signal::KILL);
     project.run("resume -y").prints("a\n");
-    assert!(project.read("ran") == "x\n" && project.server.told()[0].contains("outcome is unknown"));
+    assert!(
+        project.read("ran") == "x\n" && project.server.told()[0].contains("outcome is unknown")
+    );
 }
 
 #[test]
 fn a_log_cut_at_any_byte_resumes_and_repeats_no_call() {
     let project = Project::new(WEATHER, []);
     project.server.responds(|request| {
-        if request["messages"].as_array().unwrap().len() == 1 { cities(&["a", "b"]) } else { answer("z") }
+        if request["messages"].as_array().unwrap().len() == 1 {
+            cities(&["a", "b"])
+        } else {
+            answer("z")
+        }
     });
-    project.run("ask -y --no-save --record whole.jsonl go").exits(0);
+    project
+        .run("ask -y --no-save --record whole.jsonl go")
+        .exits(0);
     let whole = project.read("whole.jsonl");
     let resume_from = |cut: usize| {
         let (log, folder) = (&whole[..cut], format!("cut{cut}"));
         project.write(format!("{folder}/log.jsonl"), log);
-        let ran = project.shell(&format!("cd {folder}; exec atlas-tools resume -y log.jsonl"));
+        let ran = project.shell(&format!(
+            "cd {folder}; exec atlas-tools resume -y log.jsonl"
+        ));
         let has_prompt = log.contains("\"content\":\"go\"}}");
         assert_eq!(
             (ran.code, ran.out.as_str()),
-            if has_prompt { (Some(0), "z\n") } else { (Some(2), "") },
+            if has_prompt {
+                (Some(0), "z\n")
+            } else {
+                (Some(2), "")
+            },
             "{cut}: {}",
             ran.err
         );
         let started = log.matches("\"read_only\":false}").count();
         assert_eq!(
             project.read(format!("{folder}/ran")),
-            if has_prompt { &"a\nb\n"[2 * started..] } else { "" },
+            if has_prompt {
+                &"a\nb\n"[2 * started..]
+            } else {
+                ""
+            },
             "{cut}"
         );
         assert!(project.read(format!("{folder}/log.jsonl")).starts_with(log));
@@ -150,7 +233,11 @@ fn a_log_cut_at_any_byte_resumes_and_repeats_no_call() {
             }))
         })
     });
-    project.server.requests().iter().for_each(assert_strict_servers_accept);
+    project
+        .server
+        .requests()
+        .iter()
+        .for_each(assert_strict_servers_accept);
 }
 
 #[test]
@@ -158,13 +245,26 @@ fn a_full_disk_never_lets_a_call_run_twice() {
     for blocks in 0..4 {
         let project = Project::new(WEATHER, []);
         project.server.responds(|request| {
-            if request["messages"].as_array().unwrap().len() == 1 { cities(&["a", "b", "c"]) } else { answer("z") }
+            if request["messages"].as_array().unwrap().len() == 1 {
+                cities(&["a", "b", "c"])
+            } else {
+                answer("z")
+            }
         });
-        let first = project.shell(&format!("ulimit -f {blocks}; atlas-tools ask -y --session s go"));
-        assert!(first.out == "z\n" || (first.code == Some(1) && first.err.contains("make room")), "{}", first.err);
+        let first = project.shell(&format!(
+            "ulimit -f {blocks}; atlas-tools ask -y --session s go"
+        ));
+        assert!(
+            first.out == "z\n" || (first.code == Some(1) && first.err.contains("make room")),
+            "{}",
+            first.err
+        );
         project.run("resume s -y");
         let ran = project.read("ran");
-        assert!(first.code == Some(0) || ran == "a\nb\nc\n", "{blocks}: {ran}");
+        assert!(
+            first.code == Some(0) || ran == "a\nb\nc\n",
+            "{blocks}: {ran}"
+        );
     }
 }
 
@@ -182,9 +282,18 @@ fn there_is_one_writer_and_a_home_is_not_needed() {
     let project = Project::new("", [answer("").unfinished(Then::Stall), answer("a")]);
     let _running = project.start("ask --no-stdin --session s go");
     wait_until("the first run", || project.server.requests().len() == 1);
-    project.run("ask --session s go").fails(2, &["another process"]);
+    project
+        .run("ask --session s go")
+        .fails(2, &["another process"]);
     project.run("sessions rm s").fails(2, &["in use"]);
-    assert!(project.with("HOME", "/dev/null").run("ask go").prints("a\n").err.contains("not saved"));
+    assert!(
+        project
+            .with("HOME", "/dev/null")
+            .run("ask go")
+            .prints("a\n")
+            .err
+            .contains("not saved")
+    );
 }
 
 #[test]
@@ -192,38 +301,69 @@ fn a_replay_needs_no_model_and_notices_every_difference() {
     let project = Project::new(WEATHER, [lagos(), answer("Sunny.")]);
     project.run("ask -y --record log.jsonl go").exits(0);
     project.write("notes", "mine");
-    project.run("ask --record notes go").fails(2, &["not a session or a recording"]);
+    project
+        .run("ask --record notes go")
+        .fails(2, &["not a session or a recording"]);
     let (project, asked) = (project.without_provider(), 2);
-    project.write("log.jsonl", format!("\u{feff}{}\n", project.read("log.jsonl")).replace('\n', "\r\n"));
+    project.write(
+        "log.jsonl",
+        format!("\u{feff}{}\n", project.read("log.jsonl")).replace('\n', "\r\n"),
+    );
     project.run("ask -y --replay log.jsonl").prints("Sunny.\n");
-    project.run("ask -y --replay log.jsonl other").fails(1, &["the prompt differs", "\"go\"", "\"other\""]);
+    project
+        .run("ask -y --replay log.jsonl other")
+        .fails(1, &["the prompt differs", "\"go\"", "\"other\""]);
     project.write("named.toml", WEATHER.replace("sunny", "rainy"));
-    project.run("ask -y --replay log.jsonl").fails(1, &["sunny in Lagos", "rainy in Lagos"]);
-    assert_eq!((project.read("notes"), project.server.requests().len()), ("mine".into(), asked));
+    project
+        .run("ask -y --replay log.jsonl")
+        .fails(1, &["sunny in Lagos", "rainy in Lagos"]);
+    assert_eq!(
+        (project.read("notes"), project.server.requests().len()),
+        ("mine".into(), asked)
+    );
 }
 
 #[test]
 fn a_forced_tool_is_not_forced_again_when_the_closing_request_is_resumed() {
-    let project = Project::new(WEATHER, [lagos(), answer("Sunny."), failure(400, "x"), answer("{}")]);
-    project.run("ask -y --tool-choice weather --schema {} go").exits(3);
+    let project = Project::new(
+        WEATHER,
+        [lagos(), answer("Sunny."), failure(400, "x"), answer("{}")],
+    );
+    project
+        .run("ask -y --tool-choice weather --schema {} go")
+        .exits(3);
     project.run("resume -y").prints("{}\n");
     let request = project.server.last_request();
-    assert!(request.get("tools").is_none() && request["response_format"].is_object(), "{request}");
+    assert!(
+        request.get("tools").is_none() && request["response_format"].is_object(),
+        "{request}"
+    );
 }
 
 #[test]
 fn naming_the_tools_file_again_does_not_widen_only() {
     let project = Project::new(&(tool("true", "") + WEATHER), [lagos(), answer("a")]);
-    project.run("ask --only weather --record log.jsonl go").exits(5);
+    project
+        .run("ask --only weather --record log.jsonl go")
+        .exits(5);
     project.run("resume log.jsonl -y -t named.toml").exits(0);
-    assert_eq!(project.server.last_request()["tools"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        project.server.last_request()["tools"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 }
 
 #[test]
 fn a_masked_argument_is_never_run_as_its_mask() {
-    let project = Project::new(WEATHER, [cities(&["postgres"]), answer("a")]).with("DB_PASSWORD", "postgres");
+    let project =
+        Project::new(WEATHER, [cities(&["postgres"]), answer("a")]).with("DB_PASSWORD", "postgres");
     project.run("ask --record log.jsonl go").exits(5);
-    project.run("ask -y --replay log.jsonl").fails(1, &["held a secret"]);
+    project
+        .run("ask -y --replay log.jsonl")
+        .fails(1, &["held a secret"]);
     let project = project.with("DB_PASSWORD", "something else");
     project.run("resume -y").fails(2, &["masked secret"]);
     let project = project.with("DB_PASSWORD", "postgres");
@@ -235,27 +375,56 @@ fn a_masked_argument_is_never_run_as_its_mask() {
 fn a_log_that_shows_another_command_than_would_run_is_refused() {
     let project = Project::new(WEATHER, [lagos()]);
     project.run("ask --record log.jsonl go").exits(5);
-    project.write("log.jsonl", project.read("log.jsonl").replace(">> ran", "> /dev/null"));
-    project.run("resume log.jsonl -y").fails(2, &["has changed"]);
+    project.write(
+        "log.jsonl",
+        project.read("log.jsonl").replace(">> ran", "> /dev/null"),
+    );
+    project
+        .run("resume log.jsonl -y")
+        .fails(2, &["has changed"]);
 }
 
 #[test]
 fn a_recording_is_replaced_only_by_one_with_a_reply() {
     let project = Project::new("", [answer("old"), failure(401, "x"), answer("new")]);
     project.run("ask --record log.jsonl go").exits(0);
-    project.run("ask --record log.jsonl go").fails(3, &["still holds its earlier recording"]);
+    project
+        .run("ask --record log.jsonl go")
+        .fails(3, &["still holds its earlier recording"]);
     project.run("ask --replay log.jsonl").prints("old\n");
     project.run("ask --record log.jsonl go").exits(0);
     project.run("ask --replay log.jsonl").prints("new\n");
     project.run("ask -c --record log.jsonl more").exits(0);
-    project.pipe("chat --record log.jsonl", "one\ntwo\n").exits(0);
-    assert!(project.run("ask --replay log.jsonl").prints("new\n").err.contains("only the first"));
+    project
+        .pipe("chat --record log.jsonl", "one\ntwo\n")
+        .exits(0);
+    assert!(
+        project
+            .run("ask --replay log.jsonl")
+            .prints("new\n")
+            .err
+            .contains("only the first")
+    );
 }
 
 #[test]
 fn arguments_of_any_depth_leave_a_log_that_opens() {
-    let nested = |depth| ("weather", json!(format!("{{\"city\":{}{}}}", "[".repeat(depth), "]".repeat(depth))));
+    let nested = |depth| {
+        (
+            "weather",
+            json!(format!(
+                "{{\"city\":{}{}}}",
+                "[".repeat(depth),
+                "]".repeat(depth)
+            )),
+        )
+    };
     let project = Project::new(WEATHER, []);
-    assert_eq!(project.told_of(&[99, 100, 126, 127, 5000].map(nested)).len(), 5);
+    assert_eq!(
+        project
+            .told_of(&[99, 100, 126, 127, 5000].map(nested))
+            .len(),
+        5
+    );
     project.run("ask -c more").exits(0);
 }

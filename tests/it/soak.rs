@@ -22,13 +22,20 @@ fn random_reply(random: &mut fastrand::Rng) -> Reply {
             json!({ "text": format!("{mark}-{}-{}", random.u64(..), ["ok", "ok", "ok", "ok", "fail", "die", "hang"][random.usize(..7)]) }),
         )
     };
-    let reply = if wants_calls { calls(&(0..2).map(call).collect::<Vec<_>>()) } else { answer(ANSWER) };
+    let reply = if wants_calls {
+        calls(&(0..2).map(call).collect::<Vec<_>>())
+    } else {
+        answer(ANSWER)
+    };
     match fault {
         0 => reply.unfinished(Then::Stall),
         1 => reply.unfinished(Then::End),
         2 => {
             let reply = reply.unfinished(Then::Cut);
-            Reply { body: reply.body[..random.usize(..reply.body.len())].to_owned(), ..reply }
+            Reply {
+                body: reply.body[..random.usize(..reply.body.len())].to_owned(),
+                ..reply
+            }
         }
         3 => Reply::of(reply.unfinished(Then::End).body + "data: {\"error\": \"overloaded\"}\n\n"),
         4 => Reply::of(reply.unfinished(Then::End).body + &crate::support::reply::ending("length")),
@@ -39,14 +46,26 @@ fn random_reply(random: &mut fastrand::Rng) -> Reply {
 
 fn soak(seed: u64) -> Option<i32> {
     let (project, random) = (
-        Project::new(&tool(TOOL, &format!("timeout = '300ms'\nread_only = {}", seed.is_multiple_of(2))), []),
+        Project::new(
+            &tool(
+                TOOL,
+                &format!("timeout = '300ms'\nread_only = {}", seed.is_multiple_of(2)),
+            ),
+            [],
+        ),
         Mutex::new(fastrand::Rng::with_seed(seed)),
     );
-    project.server.responds(move |_| random_reply(&mut random.lock().unwrap()));
+    project
+        .server
+        .responds(move |_| random_reply(&mut random.lock().unwrap()));
     let bounds = "-y --idle-timeout 400ms --retries 1 --max-steps 4";
     let first = project.run(&format!("ask {bounds} go"));
     for ran in [&first, &project.run(&format!("resume {bounds}"))] {
-        let expected = if ran.code == Some(0) { format!("{ANSWER}\n") } else { String::new() };
+        let expected = if ran.code == Some(0) {
+            format!("{ANSWER}\n")
+        } else {
+            String::new()
+        };
         assert!(
             ran.out == expected && matches!(ran.code, Some(0 | 3 | 4 | 6)),
             "seed {seed}: {:?} {} {}",
@@ -56,17 +75,38 @@ fn soak(seed: u64) -> Option<i32> {
         );
     }
     let (ran, mut seen) = (project.read("ran"), HashSet::new());
-    assert!(ran.lines().all(|call| call.starts_with("call") && seen.insert(call)), "seed {seed}: {ran}");
-    project.server.requests().iter().for_each(assert_strict_servers_accept);
-    project.read("children").lines().for_each(|child| wait_until("a child to end", || !is_running(child)));
+    assert!(
+        ran.lines()
+            .all(|call| call.starts_with("call") && seen.insert(call)),
+        "seed {seed}: {ran}"
+    );
+    project
+        .server
+        .requests()
+        .iter()
+        .for_each(assert_strict_servers_accept);
+    project
+        .read("children")
+        .lines()
+        .for_each(|child| wait_until("a child to end", || !is_running(child)));
     first.code
 }
 
 #[test]
 fn no_wrong_success_no_repeated_call_and_no_process_left() {
     let workers: Vec<_> = (0..16)
-        .map(|worker| std::thread::spawn(move || (0..10).map(|round| soak(worker * 10 + round)).collect::<Vec<_>>()))
+        .map(|worker| {
+            std::thread::spawn(move || {
+                (0..10)
+                    .map(|round| soak(worker * 10 + round))
+                    .collect::<Vec<_>>()
+            })
+        })
         .collect();
-    let codes: HashSet<_> = workers.into_iter().flat_map(|worker| worker.join().unwrap()).flatten().collect();
+    let codes: HashSet<_> = workers
+        .into_iter()
+        .flat_map(|worker| worker.join().unwrap())
+        .flatten()
+        .collect();
     assert_eq!(codes, HashSet::from([0, 3, 4, 6]));
 }

@@ -14,7 +14,13 @@ fn markdown_is_rendered_to_the_width() {
     let expected = format!(
         "Lagos\n\nIt is very hot in the\ncity today.\n\n• one\n• 東京\n\na │ b\n──┼──\n1 │ 2\n\n── sh {rule}\nls *a*\n──────{rule}"
     );
-    assert_eq!(project.terminal(24, "atlas-tools ask -q go").exits(0).screen(), expected);
+    assert_eq!(
+        project
+            .terminal(24, "atlas-tools ask -q go")
+            .exits(0)
+            .screen(),
+        expected
+    );
 }
 
 #[test]
@@ -22,14 +28,22 @@ fn styles_can_be_turned_off() {
     let project = Project::new("", [answer("**a** b")]);
     for (line, styled, text) in [
         ("atlas-tools ask -q go", true, "a b"),
-        ("NO_COLOR=1 atlas-tools ask -q --color always go", true, "a b"),
+        (
+            "NO_COLOR=1 atlas-tools ask -q --color always go",
+            true,
+            "a b",
+        ),
         ("NO_COLOR=1 atlas-tools ask -q go", false, "a b"),
         ("atlas-tools ask -q --color never go", false, "a b"),
         ("atlas-tools ask -q --raw go", false, "**a** b"),
         ("TERM=dumb atlas-tools ask go", false, "**a** b\n1 step"),
     ] {
         let mut terminal = project.terminal(80, line);
-        assert_eq!(terminal.exits(0).sees(text).raw().contains('\x1b'), styled, "{line}");
+        assert_eq!(
+            terminal.exits(0).sees(text).raw().contains('\x1b'),
+            styled,
+            "{line}"
+        );
     }
 }
 
@@ -62,11 +76,27 @@ fn a_batch_has_a_progress_bar() {
 #[test]
 fn reasoning_is_a_status_that_goes_away_unless_verbose() {
     let thinking = json!({ "reasoning_content": "let me ponder" });
-    let project =
-        Project::new("", [answer("").after(&thinking).unfinished(Then::Stall), answer("Hi.").after(&thinking)]);
-    project.terminal(80, "atlas-tools ask go").sees("thinking: let me ponder");
-    assert!(project.terminal(80, "atlas-tools ask go").exits(0).screen().starts_with("Hi.\n1 step"));
-    project.terminal(80, "atlas-tools ask -v go").exits(0).sees("let me ponder\nHi.");
+    let project = Project::new(
+        "",
+        [
+            answer("").after(&thinking).unfinished(Then::Stall),
+            answer("Hi.").after(&thinking),
+        ],
+    );
+    project
+        .terminal(80, "atlas-tools ask go")
+        .sees("thinking: let me ponder");
+    assert!(
+        project
+            .terminal(80, "atlas-tools ask go")
+            .exits(0)
+            .screen()
+            .starts_with("Hi.\n1 step")
+    );
+    project
+        .terminal(80, "atlas-tools ask -v go")
+        .exits(0)
+        .sees("let me ponder\nHi.");
 }
 
 #[test]
@@ -75,12 +105,22 @@ fn calls_that_run_at_once_each_have_a_line_and_a_failure_shows_its_stderr() {
         "until [ -e go ]; do sleep 0.02; done; [ {{text}} = a ] || { echo it broke >&2; exit 3; }",
         "read_only = true",
     );
-    let project =
-        Project::new(&tools, [calls(&[("t", json!({ "text": "a" })), ("t", json!({ "text": "b" }))]), answer("Done.")]);
+    let project = Project::new(
+        &tools,
+        [
+            calls(&[("t", json!({ "text": "a" })), ("t", json!({ "text": "b" }))]),
+            answer("Done."),
+        ],
+    );
     let mut terminal = project.terminal(80, "atlas-tools ask -y go");
     terminal.sees(" t text=a ").sees(" t text=b ");
     project.write("go", "");
-    let screen = terminal.exits(0).sees("✓ t text=a · ").sees("✗ t text=b · exit 3 · ").sees("\n  it broke\n").screen();
+    let screen = terminal
+        .exits(0)
+        .sees("✓ t text=a · ")
+        .sees("✗ t text=b · exit 3 · ")
+        .sees("\n  it broke\n")
+        .screen();
     assert_eq!(screen.lines().count(), 5, "{screen}");
 }
 
@@ -89,12 +129,14 @@ fn nothing_from_a_model_a_server_or_a_tool_steers_the_terminal() {
     let hostile = "x\x1b]0;owned\x07\u{9b}2J&#27;]0;owned";
     let tools = tool("printf %s {{text}}; printf %s {{text}} >&2; exit 1", "");
     let turn = [
-        call("t", json!({ "text": hostile })).after(&json!({ "content": hostile, "reasoning_content": hostile })),
+        call("t", json!({ "text": hostile }))
+            .after(&json!({ "content": hostile, "reasoning_content": hostile })),
         call(hostile, json!({})),
         answer(hostile),
     ];
     let project = Project::new(&tools, []).with("HOSTILE", hostile);
-    project.server.state().catalog = crate::support::Reply::of(json!({ "data": [{ "id": hostile }] }));
+    project.server.state().catalog =
+        crate::support::Reply::of(json!({ "data": [{ "id": hostile }] }));
     for line in [
         "ask -y go",
         "ask -yv --raw go",
@@ -112,8 +154,16 @@ fn nothing_from_a_model_a_server_or_a_tool_steers_the_terminal() {
             "{line}: {raw:?}"
         );
     }
-    project.server.replies([crate::support::failure(400, hostile)]);
-    assert!(!project.terminal(80, "atlas-tools ask go").exits(3).raw().contains("\x1b]"));
+    project
+        .server
+        .replies([crate::support::failure(400, hostile)]);
+    assert!(
+        !project
+            .terminal(80, "atlas-tools ask go")
+            .exits(3)
+            .raw()
+            .contains("\x1b]")
+    );
 }
 
 #[test]
@@ -121,5 +171,8 @@ fn an_untrusted_file_that_would_skip_the_prompt_names_trust() {
     let project = Project::empty();
     project.write("tools.toml", format!("{WEATHER}confirm = false"));
     project.server.replies([answer("a")]);
-    project.terminal(120, "atlas-tools ask go").exits(0).sees("`atlas-tools trust`");
+    project
+        .terminal(120, "atlas-tools ask go")
+        .exits(0)
+        .sees("`atlas-tools trust`");
 }

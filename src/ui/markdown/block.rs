@@ -27,12 +27,19 @@ pub fn is_undecided(line: &str, last: char, in_code: bool) -> bool {
     let start = line[..line.floor_char_boundary(64)].trim_start();
     " \t>#-*+_=`~.)".contains(last)
         || last.is_ascii_digit()
-        || ["|", "```", "~~~"].iter().any(|mark| start.starts_with(mark))
+        || ["|", "```", "~~~"]
+            .iter()
+            .any(|mark| start.starts_with(mark))
 }
 
 pub fn indent_of(line: &str) -> usize {
     line.chars()
-        .map_while(|c| [(' ', 1), ('\t', 4)].iter().find(|(blank, _)| *blank == c).map(|(_, width)| width))
+        .map_while(|c| {
+            [(' ', 1), ('\t', 4)]
+                .iter()
+                .find(|(blank, _)| *blank == c)
+                .map(|(_, width)| width)
+        })
         .sum()
 }
 
@@ -44,25 +51,43 @@ pub fn is_rule(line: &str) -> bool {
 impl Opening {
     pub fn of(line: &str) -> Self {
         let (mut opening, mut rest) = (Self::default(), line);
-        while let Some(inside) = rest.trim_start().strip_prefix('>').filter(|inside| !inside.starts_with('=')) {
+        while let Some(inside) = rest
+            .trim_start()
+            .strip_prefix('>')
+            .filter(|inside| !inside.starts_with('='))
+        {
             opening.quotes += 1;
             rest = inside.strip_prefix(' ').unwrap_or(inside);
         }
         opening.indent = indent_of(rest);
         rest = rest.trim_start_matches([' ', '\t']);
         if let Some((mark, text)) = rest.split_once([' ', '\t']) {
-            let number = mark.strip_suffix(['.', ')']).filter(|digits| (1..=9).contains(&digits.len()));
+            let number = mark
+                .strip_suffix(['.', ')'])
+                .filter(|digits| (1..=9).contains(&digits.len()));
             match mark {
                 "-" | "*" | "+" => opening.marker = "• ".into(),
-                _ if number.is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit())) => {
+                _ if number
+                    .is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit())) =>
+                {
                     opening.marker = format!("{mark} ")
                 }
-                _ if mark.len() <= 6 && mark.bytes().all(|byte| byte == b'#') => opening.heading = mark.len(),
-                _ => return Self { length: line.len() - rest.len(), ..opening },
+                _ if mark.len() <= 6 && mark.bytes().all(|byte| byte == b'#') => {
+                    opening.heading = mark.len()
+                }
+                _ => {
+                    return Self {
+                        length: line.len() - rest.len(),
+                        ..opening
+                    };
+                }
             }
             rest = text.trim_start();
         }
-        Self { length: line.len() - rest.len(), ..opening }
+        Self {
+            length: line.len() - rest.len(),
+            ..opening
+        }
     }
 }
 
@@ -70,14 +95,23 @@ impl Fence {
     /// Also gives the language.
     pub fn opened_by(line: &str) -> Option<(Self, String)> {
         let marked = line.trim_start();
-        let mark = marked.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
+        let mark = marked
+            .chars()
+            .next()
+            .filter(|mark| matches!(mark, '`' | '~'))?;
         let language = marked.trim_start_matches(mark);
-        let fence = Self { mark, length: marked.len() - language.len(), indent: indent_of(line) };
+        let fence = Self {
+            mark,
+            length: marked.len() - language.len(),
+            indent: indent_of(line),
+        };
         (fence.length >= 3 && !language.contains('`')).then(|| (fence, language.trim().to_owned()))
     }
 
     pub fn is_closed_by(&self, line: &str) -> bool {
         let marks = line.trim();
-        marks.len() >= self.length && marks.chars().all(|c| c == self.mark) && indent_of(line) < self.indent + 4
+        marks.len() >= self.length
+            && marks.chars().all(|c| c == self.mark)
+            && indent_of(line) < self.indent + 4
     }
 }

@@ -14,7 +14,7 @@ use unicode_width::UnicodeWidthStr;
 use self::block::{Fence, Opening};
 use self::wrap::Wrapper;
 use super::style::{ACCENT, BOLD, DIM, PLAIN, Palette};
-use crate::text::{clip, harmless, visible};
+use crate::text::{clip, escape_controls, visible};
 
 /// Past this, a mark that is still open is taken for plain text.
 const LONGEST_HOLD: usize = 600;
@@ -48,12 +48,25 @@ enum Line {
 pub fn fold(text: &str, columns: usize, margin: &str) -> String {
     let fold_line = |line: &str| {
         let parts = line.split_inclusive('`').enumerate();
-        let runs = parts.map(|(at, part)| inline::Run { text: part.into(), style: PLAIN, is_code: at % 2 == 1 });
+        let runs = parts.map(|(at, part)| inline::Run {
+            text: part.into(),
+            style: PLAIN,
+            is_code: at % 2 == 1,
+        });
         let (room, mut folded) = (columns.saturating_sub(margin.len()), String::new());
-        Wrapper::new(Palette { coloured: false }, room, margin.into()).write(&runs.collect::<Vec<_>>(), &mut folded);
-        if line.width() > room { folded } else { line.to_owned() }
+        Wrapper::new(Palette { coloured: false }, room, margin.into())
+            .write(&runs.collect::<Vec<_>>(), &mut folded);
+        if line.width() > room {
+            folded
+        } else {
+            line.to_owned()
+        }
     };
-    harmless(text).lines().map(fold_line).collect::<Vec<_>>().join(&format!("\n{margin}"))
+    escape_controls(text)
+        .lines()
+        .map(fold_line)
+        .collect::<Vec<_>>()
+        .join(&format!("\n{margin}"))
 }
 
 impl Markdown {
@@ -102,7 +115,10 @@ impl Markdown {
             }
             self.begin_line();
         }
-        if matches!(self.line, Line::Verbatim) || wrap::may_break_after(c) || self.held.len() > LONGEST_HOLD {
+        if matches!(self.line, Line::Verbatim)
+            || wrap::may_break_after(c)
+            || self.held.len() > LONGEST_HOLD
+        {
             self.release(self.held.len() > LONGEST_HOLD);
         }
     }
@@ -110,7 +126,7 @@ impl Markdown {
     fn release(&mut self, forced: bool) {
         match &mut self.line {
             Line::Undecided => return,
-            Line::Verbatim => self.shown += &harmless(&self.held),
+            Line::Verbatim => self.shown += &escape_controls(&self.held),
             Line::Prose(wrapper, style) => {
                 let known = std::mem::replace(&mut self.open_up_to, self.held.len());
                 if known > 0 && !forced && !inline::may_close(&self.held, known) {
@@ -173,21 +189,35 @@ impl Markdown {
         let is_indented_code = self.after_gap && !self.in_list && indent >= 4;
         self.begin_block();
         if let Some(fence) = &self.fence {
-            self.held.drain(..fence.indent.min(self.held.len() - self.held.trim_start_matches(' ').len()));
+            self.held.drain(
+                ..fence
+                    .indent
+                    .min(self.held.len() - self.held.trim_start_matches(' ').len()),
+            );
         }
         if self.fence.is_some() || is_indented_code {
             self.after_gap = is_indented_code;
             self.line = Line::Verbatim;
             return;
         }
-        let Opening { length, quotes, indent: inner, marker, heading } = Opening::of(&self.held);
+        let Opening {
+            length,
+            quotes,
+            indent: inner,
+            marker,
+            heading,
+        } = Opening::of(&self.held);
         self.held.drain(..length);
         self.in_list = !marker.is_empty() || (self.in_list && indent > 0);
         // Margins may not squeeze the text out of a narrow terminal.
         let (quotes, inner) = (quotes.min(self.columns / 8), inner.min(self.columns / 4));
         let margin = self.palette.paint(DIM, &"│ ".repeat(quotes)) + &" ".repeat(inner);
         // Without styles, only its marks tell a heading from a sentence.
-        let marks = if heading > 0 && !self.palette.coloured { "#".repeat(heading) + " " } else { marker };
+        let marks = if heading > 0 && !self.palette.coloured {
+            "#".repeat(heading) + " "
+        } else {
+            marker
+        };
         self.shown += &format!("{margin}{}", self.palette.paint(ACCENT, &marks));
         let hang = marks.chars().count();
         let wrapper = Wrapper::new(
@@ -197,7 +227,10 @@ impl Markdown {
         );
         self.line = Line::Prose(
             wrapper,
-            [PLAIN, ACCENT.bold().underline(), ACCENT.bold()].get(heading).copied().unwrap_or(BOLD),
+            [PLAIN, ACCENT.bold().underline(), ACCENT.bold()]
+                .get(heading)
+                .copied()
+                .unwrap_or(BOLD),
         );
     }
 
@@ -212,7 +245,11 @@ impl Markdown {
         self.begin_block();
         let length = self.columns.min(40);
         let label = clip(&visible(label), length / 2).into_owned();
-        let start = if label.is_empty() { label } else { format!("── {label} ") };
+        let start = if label.is_empty() {
+            label
+        } else {
+            format!("── {label} ")
+        };
         let rest = "─".repeat(length.saturating_sub(start.width()));
         self.shown += &(self.palette.paint(DIM, &(start + &rest)) + "\n");
     }
@@ -220,7 +257,8 @@ impl Markdown {
     fn end_table(&mut self) {
         if !self.table.is_empty() {
             self.begin_block();
-            self.shown += &table::render(&std::mem::take(&mut self.table), self.palette, self.columns);
+            self.shown +=
+                &table::render(&std::mem::take(&mut self.table), self.palette, self.columns);
         }
     }
 }

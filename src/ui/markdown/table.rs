@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::inline::{self, Run};
 use super::wrap::Wrapper;
-use crate::text::harmless;
+use crate::text::escape_controls;
 use crate::ui::style::{BOLD, DIM, PLAIN, Palette};
 
 const DIVIDER: &str = " │ ";
@@ -12,11 +12,18 @@ const DIVIDER: &str = " │ ";
 type Cell = Vec<Run>;
 
 pub fn render(lines: &[String], palette: Palette, columns: usize) -> String {
-    let is_ruling = |cell: &String| cell.contains('-') && cell.trim_matches(':').bytes().all(|byte| byte == b'-');
-    let Some(ruling) =
-        lines.get(1).map(|line| cells_of(line)).filter(|cells| !cells.is_empty() && cells.iter().all(is_ruling))
+    let is_ruling = |cell: &String| {
+        cell.contains('-') && cell.trim_matches(':').bytes().all(|byte| byte == b'-')
+    };
+    let Some(ruling) = lines
+        .get(1)
+        .map(|line| cells_of(line))
+        .filter(|cells| !cells.is_empty() && cells.iter().all(is_ruling))
     else {
-        return lines.iter().map(|line| harmless(line).into_owned() + "\n").collect();
+        return lines
+            .iter()
+            .map(|line| escape_controls(line).into_owned() + "\n")
+            .collect();
     };
     let parse = |(at, line): (usize, &String)| -> Vec<Cell> {
         cells_of(line)
@@ -24,8 +31,15 @@ pub fn render(lines: &[String], palette: Palette, columns: usize) -> String {
             .map(|cell| inline::parse(cell, if at == 0 { BOLD } else { PLAIN }, palette).runs)
             .collect()
     };
-    let rows: Vec<_> = lines.iter().enumerate().filter(|(at, _)| *at != 1).map(parse).collect();
-    let Some(widths) = fit(&rows, columns) else { return as_records(&rows, palette, columns) };
+    let rows: Vec<_> = lines
+        .iter()
+        .enumerate()
+        .filter(|(at, _)| *at != 1)
+        .map(parse)
+        .collect();
+    let Some(widths) = fit(&rows, columns) else {
+        return as_records(&rows, palette, columns);
+    };
     let mut shown = String::new();
     for (at, row) in rows.iter().enumerate() {
         shown += &draw_row(row, &widths, &ruling, palette);
@@ -59,17 +73,25 @@ fn fit(rows: &[Vec<Cell>], columns: usize) -> Option<Vec<usize>> {
     let count = rows.iter().map(Vec::len).max()?;
     let room = columns.checked_sub(DIVIDER.width() * (count - 1))?;
     let widest = |at: usize, room: usize| {
-        let texts =
-            rows.iter().filter_map(|row| row.get(at)).map(|cell| wrapped(cell, Palette { coloured: false }, room, ""));
-        texts.filter_map(|text| text.lines().map(str::width).max()).max().unwrap_or(0)
+        let texts = rows
+            .iter()
+            .filter_map(|row| row.get(at))
+            .map(|cell| wrapped(cell, Palette { coloured: false }, room, ""));
+        texts
+            .filter_map(|text| text.lines().map(str::width).max())
+            .max()
+            .unwrap_or(0)
     };
-    let (least, mut widths): (Vec<_>, Vec<_>) =
-        (0..count).map(|at| (widest(at, 1), widest(at, usize::MAX).min(room))).unzip();
+    let (least, mut widths): (Vec<_>, Vec<_>) = (0..count)
+        .map(|at| (widest(at, 1), widest(at, usize::MAX).min(room)))
+        .unzip();
     if least.iter().sum::<usize>() > room {
         return None;
     }
     while widths.iter().sum::<usize>() > room {
-        let at = (0..count).filter(|&at| widths[at] > least[at]).max_by_key(|&at| widths[at])?;
+        let at = (0..count)
+            .filter(|&at| widths[at] > least[at])
+            .max_by_key(|&at| widths[at])?;
         widths[at] -= 1;
     }
     Some(widths)
@@ -78,33 +100,53 @@ fn fit(rows: &[Vec<Cell>], columns: usize) -> Option<Vec<usize>> {
 fn draw_row(row: &[Cell], widths: &[usize], ruling: &[String], palette: Palette) -> String {
     let lines_of = |(at, &width): (usize, &usize)| -> Vec<String> {
         let cell = row.get(at).map_or(&[][..], Vec::as_slice);
-        let [painted, plain] = [palette, Palette { coloured: false }].map(|palette| wrapped(cell, palette, width, ""));
+        let [painted, plain] =
+            [palette, Palette { coloured: false }].map(|palette| wrapped(cell, palette, width, ""));
         let pad = |(painted, plain): (&str, &str)| {
             let spare = width.saturating_sub(plain.width());
-            let left = match ruling.get(at).map(|rule| (rule.starts_with(':'), rule.ends_with(':'))) {
+            let left = match ruling
+                .get(at)
+                .map(|rule| (rule.starts_with(':'), rule.ends_with(':')))
+            {
                 Some((true, true)) => spare / 2,
                 Some((false, true)) => spare,
                 _ => 0,
             };
             format!("{}{painted}{}", " ".repeat(left), " ".repeat(spare - left))
         };
-        painted.split('\n').zip(plain.split('\n')).map(pad).collect()
+        painted
+            .split('\n')
+            .zip(plain.split('\n'))
+            .map(pad)
+            .collect()
     };
     let cells: Vec<_> = widths.iter().enumerate().map(lines_of).collect();
     let draw_line = |line: usize| {
-        let parts = cells
-            .iter()
-            .zip(widths)
-            .map(|(lines, width)| lines.get(line).cloned().unwrap_or_else(|| " ".repeat(*width)));
-        parts.collect::<Vec<_>>().join(&palette.paint(DIM, DIVIDER)).trim_end().to_owned() + "\n"
+        let parts = cells.iter().zip(widths).map(|(lines, width)| {
+            lines
+                .get(line)
+                .cloned()
+                .unwrap_or_else(|| " ".repeat(*width))
+        });
+        parts
+            .collect::<Vec<_>>()
+            .join(&palette.paint(DIM, DIVIDER))
+            .trim_end()
+            .to_owned()
+            + "\n"
     };
-    (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(draw_line).collect()
+    (0..cells.iter().map(Vec::len).max().unwrap_or(0))
+        .map(draw_line)
+        .collect()
 }
 
 /// Each row as a block of `heading: value` lines.
 fn as_records(rows: &[Vec<Cell>], palette: Palette, columns: usize) -> String {
     let field = |(at, cell): (usize, &Cell)| {
-        let (mut wrapper, mut text) = (Wrapper::new(palette, columns.saturating_sub(2), "  ".into()), String::new());
+        let (mut wrapper, mut text) = (
+            Wrapper::new(palette, columns.saturating_sub(2), "  ".into()),
+            String::new(),
+        );
         if let Some(heading) = rows[0].get(at).filter(|_| rows.len() > 1) {
             wrapper.write(heading, &mut text);
             wrapper.write(&inline::parse(": ", PLAIN, palette).runs, &mut text);
@@ -112,7 +154,9 @@ fn as_records(rows: &[Vec<Cell>], palette: Palette, columns: usize) -> String {
         wrapper.write(cell, &mut text);
         text + "\n"
     };
-    let records =
-        rows.iter().skip(usize::from(rows.len() > 1)).map(|row| row.iter().enumerate().map(field).collect::<String>());
+    let records = rows
+        .iter()
+        .skip(usize::from(rows.len() > 1))
+        .map(|row| row.iter().enumerate().map(field).collect::<String>());
     records.collect::<Vec<_>>().join("\n")
 }

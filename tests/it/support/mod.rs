@@ -33,13 +33,23 @@ pub fn tool(command: &str, more: &str) -> String {
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(60), "gave up waiting for {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(60),
+            "gave up waiting for {what}"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }
 
 /// A process that has ended but was not yet waited for does not count.
 pub fn is_running(pid: &str) -> bool {
-    let listed = std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap();
-    listed.stdout.trim_ascii().first().is_some_and(|state| *state != b'Z')
+    let listed = std::process::Command::new("ps")
+        .args(["-o", "stat=", "-p", pid.trim()])
+        .output()
+        .unwrap();
+    listed
+        .stdout
+        .trim_ascii()
+        .first()
+        .is_some_and(|state| *state != b'Z')
 }

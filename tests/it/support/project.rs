@@ -36,17 +36,33 @@ pub struct Running(Option<Child>);
 pub fn words(line: &str) -> Vec<&str> {
     line.split('\'')
         .enumerate()
-        .flat_map(|(at, part)| if at % 2 == 1 { vec![part] } else { part.split_whitespace().collect() })
+        .flat_map(|(at, part)| {
+            if at % 2 == 1 {
+                vec![part]
+            } else {
+                part.split_whitespace().collect()
+            }
+        })
         .collect()
 }
 
 impl Project {
     pub fn empty() -> Self {
         let (root, server) = (tempfile::tempdir().unwrap(), Server::start());
-        let [home, folder] = ["home", "project"].map(|name| root.path().canonicalize().unwrap().join(name));
-        [&home, &folder].into_iter().for_each(|path| std::fs::create_dir(path).unwrap());
+        let [home, folder] =
+            ["home", "project"].map(|name| root.path().canonicalize().unwrap().join(name));
+        [&home, &folder]
+            .into_iter()
+            .for_each(|path| std::fs::create_dir(path).unwrap());
         let env = BTreeMap::from([
-            ("PATH", format!("{}:{}", Path::new(PROGRAM).parent().unwrap().display(), std::env::var("PATH").unwrap())),
+            (
+                "PATH",
+                format!(
+                    "{}:{}",
+                    Path::new(PROGRAM).parent().unwrap().display(),
+                    std::env::var("PATH").unwrap()
+                ),
+            ),
             ("HOME", home.display().to_string()),
             ("ATLAS_BASE_URL", server.url()),
             ("ATLAS_API_KEY", KEY.into()),
@@ -56,13 +72,22 @@ impl Project {
             ("ALL_PROXY", format!("http://127.0.0.1:{}", server.port)),
             ("NO_PROXY", "127.0.0.1,localhost".into()),
         ]);
-        Self { server, home, folder, env, _root: root }
+        Self {
+            server,
+            home,
+            folder,
+            env,
+            _root: root,
+        }
     }
 
     /// With a tools file that `ATLAS_TOOLS` names.
     pub fn new(tools: &str, replies: impl IntoIterator<Item = Reply>) -> Self {
         let mut project = Self::empty();
-        project.env.insert("ATLAS_TOOLS", project.write("named.toml", tools).display().to_string());
+        project.env.insert(
+            "ATLAS_TOOLS",
+            project.write("named.toml", tools).display().to_string(),
+        );
         project.server.replies(replies);
         project
     }
@@ -73,7 +98,8 @@ impl Project {
     }
 
     pub fn without_provider(mut self) -> Self {
-        self.env.retain(|name, _| !["ATLAS_BASE_URL", "ATLAS_API_KEY", "ATLAS_MODEL"].contains(name));
+        self.env
+            .retain(|name, _| !["ATLAS_BASE_URL", "ATLAS_API_KEY", "ATLAS_MODEL"].contains(name));
         self
     }
 
@@ -87,13 +113,27 @@ impl Project {
     pub fn write_program(&self, name: &str, script: &str) -> PathBuf {
         // Through a child, since a file that any thread has open for writing cannot be run.
         let source = self.write(format!("{name}.source"), format!("#!/bin/sh\n{script}\n"));
-        assert!(Command::new("install").arg(source).arg(self.folder.join(name)).status().unwrap().success());
+        assert!(
+            Command::new("install")
+                .arg(source)
+                .arg(self.folder.join(name))
+                .status()
+                .unwrap()
+                .success()
+        );
         self.folder.join(name)
     }
 
     pub fn write_config(&self, name: &str, contents: &str) {
-        let folder = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
-        self.write(self.home.join(folder).join("atlas-tools").join(name), contents);
+        let folder = if cfg!(target_os = "macos") {
+            "Library/Application Support"
+        } else {
+            ".config"
+        };
+        self.write(
+            self.home.join(folder).join("atlas-tools").join(name),
+            contents,
+        );
     }
 
     /// Empty if there is no such file.
@@ -104,7 +144,10 @@ impl Project {
     /// In a session of its own, so that it never finds the terminal of whoever runs the tests.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(&self.folder).env_clear().envs(&self.env);
+        command
+            .current_dir(&self.folder)
+            .env_clear()
+            .envs(&self.env);
         // SAFETY: one system call.
         unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
         command
@@ -128,14 +171,27 @@ impl Project {
 
     fn finish(&self, program: &str, arguments: &[&str], stdin: Vec<u8>) -> Ran {
         let mut command = assert_cmd::Command::from_std(self.command(program));
-        command.args(arguments).write_stdin(stdin).timeout(Duration::from_secs(180)).output().unwrap().into()
+        command
+            .args(arguments)
+            .write_stdin(stdin)
+            .timeout(Duration::from_secs(180))
+            .output()
+            .unwrap()
+            .into()
     }
 
     /// Its stdin stays open and silent.
     pub fn start(&self, line: &str) -> Running {
-        let [out, err] = ["stdout", "stderr"].map(|name| std::fs::File::create(self.folder.join(name)).unwrap());
+        let [out, err] =
+            ["stdout", "stderr"].map(|name| std::fs::File::create(self.folder.join(name)).unwrap());
         Running(Some(
-            self.command(PROGRAM).args(words(line)).stdin(Stdio::piped()).stdout(out).stderr(err).spawn().unwrap(),
+            self.command(PROGRAM)
+                .args(words(line))
+                .stdin(Stdio::piped())
+                .stdout(out)
+                .stderr(err)
+                .spawn()
+                .unwrap(),
         ))
     }
 
@@ -150,21 +206,37 @@ impl Project {
 
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { code: output.status.code(), out, err }
+        let [out, err] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self {
+            code: output.status.code(),
+            out,
+            err,
+        }
     }
 }
 
 impl Ran {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "stdout: {}\nstderr: {}", self.out, self.err);
+        assert_eq!(
+            self.code,
+            Some(code),
+            "stdout: {}\nstderr: {}",
+            self.out,
+            self.err
+        );
         self
     }
 
     #[track_caller]
     pub fn prints(self, out: &str) -> Self {
-        assert_eq!((self.code, self.out.as_str()), (Some(0), out), "stderr: {}", self.err);
+        assert_eq!(
+            (self.code, self.out.as_str()),
+            (Some(0), out),
+            "stderr: {}",
+            self.err
+        );
         self
     }
 
@@ -186,7 +258,10 @@ impl Ran {
     }
 
     pub fn lines(&self) -> Vec<Value> {
-        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.out
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 
@@ -208,6 +283,9 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        let _ = self.0.take().map(|mut child| child.kill().and_then(|()| child.wait()));
+        let _ = self
+            .0
+            .take()
+            .map(|mut child| child.kill().and_then(|()| child.wait()));
     }
 }

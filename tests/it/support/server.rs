@@ -39,16 +39,28 @@ impl Server {
     pub fn with_tls(tls: Option<Arc<rustls::ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let catalog = Reply::of(json!({ "data": [{ "id": "model" }] }));
-        let state = State { script: Arc::new(|_| failure(400, "no reply is scripted")), catalog, seen: Vec::new() };
-        let server = Self { port: listener.local_addr().unwrap().port(), state: Arc::new(Mutex::new(state)) };
+        let state = State {
+            script: Arc::new(|_| failure(400, "no reply is scripted")),
+            catalog,
+            seen: Vec::new(),
+        };
+        let server = Self {
+            port: listener.local_addr().unwrap().port(),
+            state: Arc::new(Mutex::new(state)),
+        };
         let state = Arc::downgrade(&server.state);
         std::thread::spawn(move || {
             for (connection, stream) in listener.incoming().flatten().enumerate() {
-                let (Some(state), tls) = (state.upgrade(), tls.clone()) else { return };
+                let (Some(state), tls) = (state.upgrade(), tls.clone()) else {
+                    return;
+                };
                 let _ = stream.set_nodelay(true);
                 std::thread::spawn(move || match tls {
                     Some(tls) => converse(
-                        rustls::StreamOwned::new(rustls::ServerConnection::new(tls).unwrap(), stream),
+                        rustls::StreamOwned::new(
+                            rustls::ServerConnection::new(tls).unwrap(),
+                            stream,
+                        ),
                         connection,
                         &state,
                     ),
@@ -69,10 +81,18 @@ impl Server {
 
     /// Sends `replies` in turn, and then the last one again. Earlier requests are forgotten.
     pub fn replies(&self, replies: impl IntoIterator<Item = Reply>) {
-        let queue = Mutex::new(replies.into_iter().collect::<std::collections::VecDeque<_>>());
+        let queue = Mutex::new(
+            replies
+                .into_iter()
+                .collect::<std::collections::VecDeque<_>>(),
+        );
         self.responds(move |_| {
             let mut queue = queue.lock().unwrap();
-            if queue.len() > 1 { queue.pop_front().unwrap() } else { queue[0].clone() }
+            if queue.len() > 1 {
+                queue.pop_front().unwrap()
+            } else {
+                queue[0].clone()
+            }
         });
     }
 
@@ -83,7 +103,12 @@ impl Server {
 
     /// The bodies of the requests for a completion.
     pub fn requests(&self) -> Vec<Value> {
-        self.state().seen.iter().filter(|request| !request.body.is_null()).map(|request| request.body.clone()).collect()
+        self.state()
+            .seen
+            .iter()
+            .filter(|request| !request.body.is_null())
+            .map(|request| request.body.clone())
+            .collect()
     }
 
     pub fn last_request(&self) -> Value {
@@ -93,8 +118,14 @@ impl Server {
     /// The tool messages of the last request.
     pub fn told(&self) -> Vec<String> {
         let request = self.last_request();
-        let results = request["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "tool");
-        results.map(|message| message["content"].as_str().unwrap().to_owned()).collect()
+        let results = request["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|message| message["role"] == "tool");
+        results
+            .map(|message| message["content"].as_str().unwrap().to_owned())
+            .collect()
     }
 }
 
@@ -113,26 +144,60 @@ impl Drop for Server {
 fn converse(stream: impl Read + Write, connection: usize, state: &Mutex<State>) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
     loop {
-        let head: Vec<String> =
-            stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else { return Ok(()) };
+        let head: Vec<String> = stream
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
+            return Ok(());
+        };
         let fields = head.iter().filter_map(|line| line.split_once(": "));
-        let headers: HashMap<_, _> = fields.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
-        let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+        let headers: HashMap<_, _> = fields
+            .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+            .collect();
+        let mut body = vec![
+            0;
+            headers
+                .get("content-length")
+                .map_or(0, |length| length.parse().unwrap())
+        ];
         stream.read_exact(&mut body)?;
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let (script, catalog) = {
             let mut state = state.lock().unwrap();
-            state.seen.push(Request { path: path.to_owned(), headers, body: body.clone(), connection });
+            state.seen.push(Request {
+                path: path.to_owned(),
+                headers,
+                body: body.clone(),
+                connection,
+            });
             (state.script.clone(), state.catalog.clone())
         };
-        let reply = if body.is_null() { catalog } else { script(&body) };
-        let kind = if reply.body.starts_with("data:") { "text/event-stream" } else { "application/json" };
-        let headers: String = reply.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let reply = if body.is_null() {
+            catalog
+        } else {
+            script(&body)
+        };
+        let kind = if reply.body.starts_with("data:") {
+            "text/event-stream"
+        } else {
+            "application/json"
+        };
+        let headers: String = reply
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
         let length = reply.body.len() + usize::from(reply.then != Then::End);
-        let head =
-            format!("HTTP/1.1 {} X\r\ncontent-type: {kind}\r\ncontent-length: {length}\r\n{headers}\r\n", reply.status);
-        stream.get_mut().write_all((head + &reply.body).as_bytes())?;
+        let head = format!(
+            "HTTP/1.1 {} X\r\ncontent-type: {kind}\r\ncontent-length: {length}\r\n{headers}\r\n",
+            reply.status
+        );
+        stream
+            .get_mut()
+            .write_all((head + &reply.body).as_bytes())?;
         stream.get_mut().flush()?;
         match reply.then {
             Then::End => {}

@@ -6,14 +6,16 @@ use serde_json::{Map, Value, json};
 
 use super::calls::Calls;
 use super::chunk::Delta;
-use crate::message::{Assistant, Message, ToolCall, text_of};
 use crate::provider::extend_set;
+use crate::types::message::{Assistant, Message, ToolCall, text_of};
 
 /// Reasoning goes back only if it came from `echo_to`.
 pub fn write_messages(system: Option<&str>, messages: &[Message], echo_to: Option<&str>) -> Value {
     let system = system.map(|text| json!({ "role": "system", "content": text }));
     let rest = messages.iter().map(|message| match message {
-        Message::Assistant(assistant) => write_assistant(assistant, echo_to == Some(&assistant.echo.origin)),
+        Message::Assistant(assistant) => {
+            write_assistant(assistant, echo_to == Some(&assistant.echo.origin))
+        }
         other => json!(other),
     });
     system.into_iter().chain(rest).collect()
@@ -33,12 +35,27 @@ fn write_assistant(assistant: &Assistant, echo: bool) -> Value {
     };
     let has_calls = !assistant.calls.is_empty();
     let content = (!has_calls || !assistant.text.is_empty()).then_some(assistant.text.as_str());
-    let mut message = Map::from_iter([("role".into(), "assistant".into()), ("content".into(), content.into())]);
+    let mut message = Map::from_iter([
+        ("role".into(), "assistant".into()),
+        ("content".into(), content.into()),
+    ]);
     extend_set(
         &mut message,
-        [("tool_calls", has_calls.then(|| assistant.calls.iter().map(write_call).collect::<Value>()).into())],
+        [(
+            "tool_calls",
+            has_calls
+                .then(|| assistant.calls.iter().map(write_call).collect::<Value>())
+                .into(),
+        )],
     );
-    message.extend(assistant.echo.fields.iter().filter(|_| echo).map(|(key, value)| (key.clone(), value.clone())));
+    message.extend(
+        assistant
+            .echo
+            .fields
+            .iter()
+            .filter(|_| echo)
+            .map(|(key, value)| (key.clone(), value.clone())),
+    );
     message.into()
 }
 
@@ -61,7 +78,9 @@ pub fn read_messages(text: &str, origin: &str) -> Result<Vec<Message>, String> {
             let reasoning = ["reasoning_content", "reasoning_details", "extra_content"]
                 .into_iter()
                 .filter(|key| !value[key].is_null());
-            assistant.echo.fields = reasoning.map(|key| (key.to_owned(), value[key].clone())).collect();
+            assistant.echo.fields = reasoning
+                .map(|key| (key.to_owned(), value[key].clone()))
+                .collect();
             assistant.echo.origin = origin.to_owned();
             return Ok(Message::Assistant(assistant));
         }
@@ -84,17 +103,28 @@ pub fn read_assistant(text: &str) -> Result<Assistant, String> {
     let message = if value["role"] == "assistant" || value["tool_calls"].is_array() {
         serde_json::from_str(text).map_err(invalid)?
     } else if value["choices"][0]["finish_reason"] == "length" {
-        return Err("the completion was cut by its token limit, so its calls may be incomplete".into());
+        return Err(
+            "the completion was cut by its token limit, so its calls may be incomplete".into(),
+        );
     } else {
         let chunk: super::chunk::Chunk = serde_json::from_str(text).map_err(invalid)?;
-        *chunk.choices.into_iter().flatten().find_map(|choice| choice.message).ok_or("it holds no assistant message")?
+        *chunk
+            .choices
+            .into_iter()
+            .flatten()
+            .find_map(|choice| choice.message)
+            .ok_or("it holds no assistant message")?
     };
     Ok(assistant_of(message))
 }
 
 fn assistant_of(message: Delta) -> Assistant {
     let mut calls = Calls::default();
-    message.tool_calls.into_iter().flatten().for_each(|call| calls.add(call, true));
+    message
+        .tool_calls
+        .into_iter()
+        .flatten()
+        .for_each(|call| calls.add(call, true));
     Assistant {
         text: message.content.as_deref().map(text_of).unwrap_or_default(),
         calls: calls.finish(),

@@ -6,20 +6,23 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::mask::Masker;
+use crate::secrets::Masker;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum Message {
-    System(Said),
-    Developer(Said),
-    User(Said),
+    System(Content),
+    Developer(Content),
+    User(Content),
     Assistant(Assistant),
-    Tool { tool_call_id: String, content: String },
+    Tool {
+        tool_call_id: String,
+        content: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Said {
+pub struct Content {
     /// A string, or an array of parts in the shape of Chat Completions.
     pub content: Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -31,14 +34,14 @@ pub struct Assistant {
     pub text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
-    #[serde(default, skip_serializing_if = "Echo::is_empty")]
-    pub echo: Echo,
+    #[serde(default, skip_serializing_if = "ProviderState::is_empty")]
+    pub echo: ProviderState,
 }
 
 /// What a provider wants back with its own message, such as signed reasoning.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Echo {
+pub struct ProviderState {
     /// The address that sent it, and the only one to get it back.
     pub origin: String,
     /// Fields of a Chat Completions message.
@@ -107,7 +110,10 @@ pub struct Usage {
 
 impl Message {
     pub fn user(content: impl Into<Value>) -> Self {
-        Self::User(Said { content: content.into(), name: None })
+        Self::User(Content {
+            content: content.into(),
+            name: None,
+        })
     }
 
     /// The words of the message, without its images and calls.
@@ -121,7 +127,9 @@ impl Message {
 
     pub fn mask(&mut self, masker: &Masker) {
         match self {
-            Self::System(said) | Self::Developer(said) | Self::User(said) => masker.apply_json(&mut said.content),
+            Self::System(said) | Self::Developer(said) | Self::User(said) => {
+                masker.apply_json(&mut said.content)
+            }
             Self::Assistant(assistant) => assistant.mask(masker),
             Self::Tool { content, .. } => masker.apply(content),
         }
@@ -132,9 +140,11 @@ impl Message {
 pub fn text_of(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
-        Value::Array(parts) => {
-            parts.iter().filter(|part| part["type"] == "text").filter_map(|part| part["text"].as_str()).collect()
-        }
+        Value::Array(parts) => parts
+            .iter()
+            .filter(|part| part["type"] == "text")
+            .filter_map(|part| part["text"].as_str())
+            .collect(),
         _ => String::new(),
     }
 }
@@ -146,11 +156,15 @@ impl Assistant {
             masker.apply(&mut call.name);
             masker.apply(&mut call.arguments);
         }
-        self.echo.fields.values_mut().chain(&mut self.echo.items).for_each(|value| masker.apply_json(value));
+        self.echo
+            .fields
+            .values_mut()
+            .chain(&mut self.echo.items)
+            .for_each(|value| masker.apply_json(value));
     }
 }
 
-impl Echo {
+impl ProviderState {
     fn is_empty(&self) -> bool {
         self.origin.is_empty()
     }
@@ -159,14 +173,16 @@ impl Echo {
 impl ToolCall {
     /// Some servers refuse every request whose history holds arguments that are not a JSON object.
     pub fn sendable_arguments(&self) -> &str {
-        let is_object =
-            self.arguments.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok();
+        let is_object = self.arguments.trim_start().starts_with('{')
+            && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok();
         if is_object { &self.arguments } else { "{}" }
     }
 
     /// Nine letters and digits, the one form of id that every server takes.
     pub fn fresh_id() -> String {
-        std::iter::repeat_with(fastrand::alphanumeric).take(9).collect()
+        std::iter::repeat_with(fastrand::alphanumeric)
+            .take(9)
+            .collect()
     }
 }
 

@@ -31,7 +31,10 @@ impl Masker {
                 continue;
             }
             let in_json = spelt_in_json(value);
-            for spelling in [value].into_iter().chain((in_json != value).then_some(in_json.as_str())) {
+            for spelling in [value]
+                .into_iter()
+                .chain((in_json != value).then_some(in_json.as_str()))
+            {
                 secrets.push((spelling.to_owned(), format!("{MARK}{name}]")));
             }
         }
@@ -47,11 +50,19 @@ impl Masker {
 
     /// How far past a cut one must look to see any secret whole.
     pub fn reach(&self) -> usize {
-        self.secrets.iter().map(|(secret, _)| secret.len()).max().unwrap_or(0)
+        self.secrets
+            .iter()
+            .map(|(secret, _)| secret.len())
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn apply(&self, text: &mut String) {
-        if self.finder.as_ref().is_some_and(|finder| finder.is_match(text.as_str())) {
+        if self
+            .finder
+            .as_ref()
+            .is_some_and(|finder| finder.is_match(text.as_str()))
+        {
             *text = self.masked(text);
         }
     }
@@ -82,14 +93,22 @@ impl Masker {
 
     /// Puts secrets back into JSON text. Never for text that a model or a log could choose freely.
     pub fn restored_json(&self, json: &str) -> String {
-        self.secrets.iter().fold(json.to_owned(), |json, (secret, mark)| json.replace(mark, &spelt_in_json(secret)))
+        self.secrets
+            .iter()
+            .fold(json.to_owned(), |json, (secret, mark)| {
+                json.replace(mark, &spelt_in_json(secret))
+            })
     }
 
     /// `bytes[range]`, masking also the secrets that lie across its ends.
     pub fn excerpt(&self, bytes: &[u8], range: Range<usize>) -> Vec<u8> {
         let mut kept = Vec::with_capacity(range.len());
         let mut at = range.start;
-        for found in self.finder.iter().flat_map(|finder| finder.find_iter(bytes)) {
+        for found in self
+            .finder
+            .iter()
+            .flat_map(|finder| finder.find_iter(bytes))
+        {
             if found.end() > range.start && found.start() < range.end {
                 kept.extend(&bytes[at..found.start().max(at)]);
                 kept.extend(self.secrets[found.pattern().as_usize()].1.as_bytes());
@@ -106,10 +125,17 @@ impl Masker {
         held.extend(piece);
         let opens_secret = |&at: &usize| {
             let rest = &held[at..];
-            self.secrets.iter().any(|(secret, _)| secret.len() > rest.len() && secret.as_bytes().starts_with(rest))
+            self.secrets
+                .iter()
+                .any(|(secret, _)| secret.len() > rest.len() && secret.as_bytes().starts_with(rest))
         };
-        let mut cut = (held.len().saturating_sub(self.reach())..held.len()).find(opens_secret).unwrap_or(held.len());
-        let mut found = self.finder.iter().flat_map(|finder| finder.find_iter(held.as_slice()));
+        let mut cut = (held.len().saturating_sub(self.reach())..held.len())
+            .find(opens_secret)
+            .unwrap_or(held.len());
+        let mut found = self
+            .finder
+            .iter()
+            .flat_map(|finder| finder.find_iter(held.as_slice()));
         if let Some(across) = found.find(|found| found.start() < cut && cut < found.end()) {
             cut = across.start();
         }
@@ -131,18 +157,29 @@ mod tests {
 
     fn masker() -> Masker {
         Masker::new(
-            [("A", "secret-secret"), ("B", "secret-secret-2"), ("C", "short"), ("D", "quo\"ted-one")]
-                .map(|(n, v)| (n.into(), v.into())),
+            [
+                ("A", "secret-secret"),
+                ("B", "secret-secret-2"),
+                ("C", "short"),
+                ("D", "quo\"ted-one"),
+            ]
+            .map(|(n, v)| (n.into(), v.into())),
         )
     }
 
     #[test]
     fn any_split_of_a_stream_is_masked_alike() {
-        let (masker, text) = (masker(), r#"secret-secret-2 short secsecret-secret quo\"ted-one secret-"#);
+        let (masker, text) = (
+            masker(),
+            r#"secret-secret-2 short secsecret-secret quo\"ted-one secret-"#,
+        );
         for size in 1..text.len() {
             let mut held = Vec::new();
-            let mut out: Vec<u8> =
-                text.as_bytes().chunks(size).flat_map(|piece| masker.release(&mut held, piece)).collect();
+            let mut out: Vec<u8> = text
+                .as_bytes()
+                .chunks(size)
+                .flat_map(|piece| masker.release(&mut held, piece))
+                .collect();
             out.extend(masker.flush(&mut held));
             assert_eq!(out, b"[masked B] short sec[masked A] [masked D] secret-");
         }
@@ -150,7 +187,13 @@ mod tests {
 
     #[test]
     fn a_cut_leaves_no_part_of_a_secret() {
-        assert_eq!(masker().excerpt(b"a secret-secret b", 0..8), b"a [masked A]");
-        assert_eq!(masker().excerpt(b"a secret-secret b", 8..17), b"[masked A] b");
+        assert_eq!(
+            masker().excerpt(b"a secret-secret b", 0..8),
+            b"a [masked A]"
+        );
+        assert_eq!(
+            masker().excerpt(b"a secret-secret b", 8..17),
+            b"[masked A] b"
+        );
     }
 }

@@ -8,14 +8,17 @@ mod history;
 use serde_json::{Map, Value, json};
 
 pub use self::history::{read_assistant, read_messages, write_messages};
-use super::{Assembler, Draft, Wire, extend_set};
-use crate::message::{Definition, ToolChoice};
+use crate::provider::{Assembler, Wire, WireRequest, extend_set};
+use crate::types::message::{Definition, ToolChoice};
 
-pub(super) struct Chat;
+pub struct Chat;
 
 /// The `tools` array of a request.
 pub fn write_tools(tools: &[&Definition]) -> Value {
-    tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect()
+    tools
+        .iter()
+        .map(|tool| json!({ "type": "function", "function": tool }))
+        .collect()
 }
 
 impl Wire for Chat {
@@ -23,8 +26,13 @@ impl Wire for Chat {
         "chat/completions"
     }
 
-    fn body(&self, draft: &Draft) -> Map<String, Value> {
-        let Draft { request, tuning, adaptations, .. } = draft;
+    fn body(&self, draft: &WireRequest) -> Map<String, Value> {
+        let WireRequest {
+            request,
+            tuning,
+            adaptations,
+            ..
+        } = draft;
         let echo_to = (!adaptations.no_reasoning).then_some(draft.origin);
         let choice = match request.choice {
             ToolChoice::Named(name) => json!({ "type": "function", "function": { "name": name } }),
@@ -32,22 +40,40 @@ impl Wire for Chat {
         };
         let has_tools = !request.tools.is_empty();
         let format = |schema| json!({ "type": "json_schema", "json_schema": { "name": "answer", "schema": schema } });
-        let cap = if adaptations.max_completion_tokens { "max_completion_tokens" } else { "max_tokens" };
+        let cap = if adaptations.max_completion_tokens {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        };
         let asks_for_usage = !tuning.no_stream && !adaptations.no_stream_options;
         let mut body = Map::new();
         extend_set(
             &mut body,
             [
                 ("model", draft.model.into()),
-                ("messages", write_messages(request.system, request.messages, echo_to)),
-                ("tools", has_tools.then(|| write_tools(request.tools)).into()),
+                (
+                    "messages",
+                    write_messages(request.system, request.messages, echo_to),
+                ),
+                (
+                    "tools",
+                    has_tools.then(|| write_tools(request.tools)).into(),
+                ),
                 ("tool_choice", has_tools.then_some(choice).into()),
                 ("response_format", request.schema.map(format).into()),
                 ("temperature", tuning.temperature.into()),
                 (cap, tuning.max_tokens.into()),
-                ("reasoning_effort", tuning.reasoning_effort.as_deref().into()),
+                (
+                    "reasoning_effort",
+                    tuning.reasoning_effort.as_deref().into(),
+                ),
                 ("stream", (!tuning.no_stream).then_some(true).into()),
-                ("stream_options", asks_for_usage.then(|| json!({ "include_usage": true })).into()),
+                (
+                    "stream_options",
+                    asks_for_usage
+                        .then(|| json!({ "include_usage": true }))
+                        .into(),
+                ),
             ],
         );
         body

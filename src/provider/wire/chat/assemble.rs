@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use super::calls::Calls;
 use super::chunk::{Chunk, Delta};
-use crate::message::{Assistant, Finish, Reply, Usage, text_of};
-use crate::provider::{Assembler, Fault, News};
+use crate::provider::{Assembler, ProviderError, StreamDelta};
+use crate::types::message::{Assistant, Finish, Reply, Usage, text_of};
 
 #[derive(Default)]
 pub struct ChatAssembler {
@@ -18,27 +18,35 @@ pub struct ChatAssembler {
 }
 
 fn is_error(field: &Option<Box<Value>>) -> bool {
-    field
-        .as_deref()
-        .is_some_and(|error| error != false && error != "" && error.as_object().is_none_or(|fields| !fields.is_empty()))
+    field.as_deref().is_some_and(|error| {
+        error != false && error != "" && error.as_object().is_none_or(|fields| !fields.is_empty())
+    })
 }
 
 impl Assembler for ChatAssembler {
-    fn take(&mut self, payload: &str, whole: bool, news: &mut News) -> Result<bool, Fault> {
+    fn take(
+        &mut self,
+        payload: &str,
+        whole: bool,
+        news: &mut StreamDelta,
+    ) -> Result<bool, ProviderError> {
         if payload.starts_with(['[', '"']) {
-            return Err(Fault::in_body(payload));
+            return Err(ProviderError::in_body(payload));
         }
-        let chunk: Chunk = serde_json::from_str(payload).map_err(|cause| Fault::malformed(&cause, payload))?;
+        let chunk: Chunk = serde_json::from_str(payload)
+            .map_err(|cause| ProviderError::malformed(&cause, payload))?;
         let choices = chunk.choices.unwrap_or_default();
-        if is_error(&chunk.error) || (choices.is_empty() && (chunk.message.is_some() || chunk.detail.is_some())) {
-            return Err(Fault::in_body(payload));
+        if is_error(&chunk.error)
+            || (choices.is_empty() && (chunk.message.is_some() || chunk.detail.is_some()))
+        {
+            return Err(ProviderError::in_body(payload));
         }
         if whole && choices.is_empty() {
-            return Err(Fault::not_a_reply(payload));
+            return Err(ProviderError::not_a_reply(payload));
         }
-        if let Some(usage) =
-            chunk.usage.filter(|usage| usage["prompt_tokens"].is_number() || usage["completion_tokens"].is_number())
-        {
+        if let Some(usage) = chunk.usage.filter(|usage| {
+            usage["prompt_tokens"].is_number() || usage["completion_tokens"].is_number()
+        }) {
             let tokens = |name: &str| usage[name].as_u64().unwrap_or(0);
             self.usage = Some(Usage {
                 input_tokens: tokens("prompt_tokens"),
@@ -46,9 +54,12 @@ impl Assembler for ChatAssembler {
                 cost: usage["cost"].as_f64(),
             });
         }
-        for choice in choices.into_iter().filter(|choice| choice.index.unwrap_or(0) <= 0) {
+        for choice in choices
+            .into_iter()
+            .filter(|choice| choice.index.unwrap_or(0) <= 0)
+        {
             if let Some(error) = choice.error.as_deref().filter(|_| is_error(&choice.error)) {
-                return Err(Fault::in_body(&error.to_string()));
+                return Err(ProviderError::in_body(&error.to_string()));
             }
             match (choice.delta, choice.message) {
                 (_, Some(message)) if whole => self.add(*message, true, news),
@@ -61,10 +72,14 @@ impl Assembler for ChatAssembler {
             }
             match choice.finish_reason.as_deref() {
                 None | Some("") => {}
-                Some("length" | "max_tokens" | "model_length") => self.finish = Some(Finish::Length),
+                Some("length" | "max_tokens" | "model_length") => {
+                    self.finish = Some(Finish::Length)
+                }
                 Some("content_filter") => self.finish = Some(Finish::Filtered),
                 Some(reason @ ("error" | "abort" | "insufficient_system_resource")) => {
-                    return Err(Fault::cut(&format!("the server gave up on the reply ({reason})")));
+                    return Err(ProviderError::cut(&format!(
+                        "the server gave up on the reply ({reason})"
+                    )));
                 }
                 Some(_) => drop(self.finish.get_or_insert(Finish::Complete)),
             }
@@ -72,29 +87,42 @@ impl Assembler for ChatAssembler {
         Ok(false)
     }
 
-    fn finish(mut self: Box<Self>, ended: bool) -> Result<Reply, Fault> {
+    fn finish(mut self: Box<Self>, ended: bool) -> Result<Reply, ProviderError> {
         let finish = self
             .finish
             .or(ended.then_some(Finish::Complete))
-            .ok_or_else(|| Fault::cut("the stream ended before the reply did"))?;
+            .ok_or_else(|| ProviderError::cut("the stream ended before the reply did"))?;
         self.message.calls = self.calls.finish();
         if !self.details.is_empty() {
-            self.message.echo.fields.insert("reasoning_details".into(), self.details.into());
+            self.message
+                .echo
+                .fields
+                .insert("reasoning_details".into(), self.details.into());
         }
         Ok(Reply {
             message: self.message,
-            finish: if self.refusal.is_empty() { finish } else { Finish::Refused(self.refusal) },
+            finish: if self.refusal.is_empty() {
+                finish
+            } else {
+                Finish::Refused(self.refusal)
+            },
             usage: self.usage,
         })
     }
 }
 
 impl ChatAssembler {
-    fn add(&mut self, delta: Delta, whole: bool, news: &mut News) {
+    fn add(&mut self, delta: Delta, whole: bool, news: &mut StreamDelta) {
         let text = match delta.content.map(|content| *content) {
             Some(Value::String(text)) => text,
             Some(parts) => {
-                news.reasoning.extend(parts.as_array().into_iter().flatten().map(|part| text_of(&part["thinking"])));
+                news.reasoning.extend(
+                    parts
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .map(|part| text_of(&part["thinking"])),
+                );
                 text_of(&parts)
             }
             None => String::new(),
@@ -111,13 +139,27 @@ impl ChatAssembler {
         news.reasoning.extend(shown);
         let fields = &mut self.message.echo.fields;
         if let Some(reasoning) = delta.reasoning_content
-            && let Value::String(held) = fields.entry("reasoning_content").or_insert_with(|| "".into())
+            && let Value::String(held) = fields
+                .entry("reasoning_content")
+                .or_insert_with(|| "".into())
         {
             held.push_str(&reasoning);
         }
-        fields.extend(delta.extra_content.map(|extra| ("extra_content".to_owned(), *extra)));
-        delta.reasoning_details.into_iter().flatten().for_each(|detail| self.add_detail(detail));
-        delta.tool_calls.into_iter().flatten().for_each(|fragment| self.calls.add(fragment, whole));
+        fields.extend(
+            delta
+                .extra_content
+                .map(|extra| ("extra_content".to_owned(), *extra)),
+        );
+        delta
+            .reasoning_details
+            .into_iter()
+            .flatten()
+            .for_each(|detail| self.add_detail(detail));
+        delta
+            .tool_calls
+            .into_iter()
+            .flatten()
+            .for_each(|fragment| self.calls.add(fragment, whole));
     }
 
     fn add_detail(&mut self, detail: Value) {
@@ -126,13 +168,19 @@ impl ChatAssembler {
                 && last["index"] == detail["index"]
                 && detail["type"] != "reasoning.encrypted"
         };
-        let (Some(Value::Object(last)), Value::Object(fields)) = (self.details.last_mut().filter(continues), &detail)
+        let (Some(Value::Object(last)), Value::Object(fields)) =
+            (self.details.last_mut().filter(continues), &detail)
         else {
             return self.details.push(detail);
         };
-        for (key, value) in fields.iter().filter(|(_, value)| !value.is_null() && *value != "") {
+        for (key, value) in fields
+            .iter()
+            .filter(|(_, value)| !value.is_null() && *value != "")
+        {
             match (last.get_mut(key), value) {
-                (Some(Value::String(held)), Value::String(more)) if key == "text" || key == "summary" => {
+                (Some(Value::String(held)), Value::String(more))
+                    if key == "text" || key == "summary" =>
+                {
                     held.push_str(more)
                 }
                 _ => drop(last.insert(key.clone(), value.clone())),

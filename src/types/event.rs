@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::arguments::Json;
-use crate::error::{Error, Result, Status};
-use crate::mask::Masker;
-use crate::message::{Finish, Message, Reply, Usage};
+use crate::secrets::Masker;
+use crate::types::arguments::Json;
+use crate::types::error::{Error, Result, Status};
+use crate::types::message::{Finish, Message, Reply, Usage};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -135,7 +135,9 @@ impl Event {
     pub fn mask(&mut self, masker: &Masker) {
         match self {
             Self::Message { message } => message.mask(masker),
-            Self::Request { url, body } => [url, body].into_iter().for_each(|text| masker.apply(text)),
+            Self::Request { url, body } => {
+                [url, body].into_iter().for_each(|text| masker.apply(text))
+            }
             Self::Retry { reason: text, .. } | Self::Reminder { text } => masker.apply(text),
             Self::Reply { reply, .. } => {
                 reply.message.mask(masker);
@@ -151,7 +153,11 @@ impl Event {
 impl Call {
     /// A call of which nothing is known yet but what was asked.
     pub fn pending(id: &str, name: &str, arguments: &str, masker: &Masker) -> Self {
-        let arguments = if matches!(arguments.trim(), "" | "null") { "{}" } else { arguments };
+        let arguments = if matches!(arguments.trim(), "" | "null") {
+            "{}"
+        } else {
+            arguments
+        };
         Self {
             id: id.to_owned(),
             name: masker.masked(name),
@@ -169,11 +175,19 @@ impl Call {
 
     pub fn show(&mut self, command: String, details: &[(&str, String)]) {
         self.command = Some(command);
-        self.details = details.iter().map(|(name, value)| format!("{name}: {value}")).collect();
+        self.details = details
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}"))
+            .collect();
     }
 
     pub fn ended(self, status: CallStatus, output: impl Into<String>) -> Self {
-        Self { status, output: Some(output.into()), fingerprint: None, ..self }
+        Self {
+            status,
+            output: Some(output.into()),
+            fingerprint: None,
+            ..self
+        }
     }
 }
 
@@ -187,6 +201,9 @@ impl Report {
     pub fn fail(&mut self, error: &Error) {
         self.status = error.status;
         (self.answer, self.data) = (None, None);
-        self.error = Some(Failure { code: error.code.to_owned(), message: error.in_full() });
+        self.error = Some(Failure {
+            code: error.kind.to_string(),
+            message: error.in_full(),
+        });
     }
 }

@@ -61,5 +61,6 @@ pub struct Function<'a> {
 
 /// A JSON string's contents, or any other value as it was written.
 pub fn unquoted(raw: Option<&RawValue>) -> String {
-    raw.map(|raw| serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned())).unwrap_or_default()
+    raw.map(|raw| serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned()))
+        .unwrap_or_default()
 }

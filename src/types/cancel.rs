@@ -5,19 +5,22 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
-use crate::error::{Error, Result, Status};
+use crate::types::error::{Error, ErrorKind, Result, Status};
 
 #[derive(Clone, Default)]
-pub struct Stop {
+pub struct Cancellation {
     reason: Arc<watch::Sender<Option<Error>>>,
     deadline: Option<(Instant, Duration)>,
 }
 
-impl Stop {
+impl Cancellation {
     /// The same request, which also comes by itself once `limit` has passed.
     pub fn within(&self, limit: Option<Duration>) -> Self {
         let deadline = limit.and_then(|limit| Some((Instant::now().checked_add(limit)?, limit)));
-        Self { reason: self.reason.clone(), deadline: deadline.into_iter().chain(self.deadline).min() }
+        Self {
+            reason: self.reason.clone(),
+            deadline: deadline.into_iter().chain(self.deadline).min(),
+        }
     }
 
     pub fn request(&self, reason: Error) {
@@ -34,8 +37,11 @@ impl Stop {
         }
         match self.deadline {
             Some((at, limit)) if at <= Instant::now() => {
-                let message = format!("the time limit of {} ran out", humantime::format_duration(limit));
-                Err(Error::new(Status::Limit, "max_time", message).hint("raise --max-time"))
+                let message = format!(
+                    "the time limit of {} ran out",
+                    humantime::format_duration(limit)
+                );
+                Err(Error::new(Status::Limit, ErrorKind::MaxTime, message).hint("raise --max-time"))
             }
             _ => Ok(()),
         }

@@ -4,8 +4,8 @@ mod assemble;
 
 use serde_json::{Map, Value, json};
 
-use super::{Assembler, Draft, Wire, extend_set};
-use crate::message::{Assistant, Definition, Message, Said, ToolChoice};
+use crate::provider::{Assembler, Wire, WireRequest, extend_set};
+use crate::types::message::{Assistant, Content, Definition, Message, ToolChoice};
 
 pub struct Responses;
 
@@ -14,8 +14,13 @@ impl Wire for Responses {
         "responses"
     }
 
-    fn body(&self, draft: &Draft) -> Map<String, Value> {
-        let Draft { request, tuning, adaptations, .. } = draft;
+    fn body(&self, draft: &WireRequest) -> Map<String, Value> {
+        let WireRequest {
+            request,
+            tuning,
+            adaptations,
+            ..
+        } = draft;
         let input = request.messages.iter().flat_map(|message| match message {
             Message::System(said) => vec![write_said("system", said)],
             Message::Developer(said) => vec![write_said("developer", said)],
@@ -50,14 +55,37 @@ impl Wire for Responses {
                 ("model", draft.model.into()),
                 ("instructions", request.system.into()),
                 ("input", input.collect()),
-                ("tools", has_tools.then(|| request.tools.iter().map(write_tool).collect::<Value>()).into()),
+                (
+                    "tools",
+                    has_tools
+                        .then(|| request.tools.iter().map(write_tool).collect::<Value>())
+                        .into(),
+                ),
                 ("tool_choice", has_tools.then_some(choice).into()),
-                ("text", request.schema.map(|schema| json!({ "format": format(schema) })).into()),
+                (
+                    "text",
+                    request
+                        .schema
+                        .map(|schema| json!({ "format": format(schema) }))
+                        .into(),
+                ),
                 ("temperature", tuning.temperature.into()),
                 ("max_output_tokens", tuning.max_tokens.into()),
-                ("reasoning", tuning.reasoning_effort.as_ref().map(|effort| json!({ "effort": effort })).into()),
+                (
+                    "reasoning",
+                    tuning
+                        .reasoning_effort
+                        .as_ref()
+                        .map(|effort| json!({ "effort": effort }))
+                        .into(),
+                ),
                 ("store", false.into()),
-                ("include", (!adaptations.no_reasoning).then(|| json!(["reasoning.encrypted_content"])).into()),
+                (
+                    "include",
+                    (!adaptations.no_reasoning)
+                        .then(|| json!(["reasoning.encrypted_content"]))
+                        .into(),
+                ),
                 ("stream", (!tuning.no_stream).then_some(true).into()),
             ],
         );
@@ -69,7 +97,7 @@ impl Wire for Responses {
     }
 }
 
-fn write_said(role: &str, said: &Said) -> Value {
+fn write_said(role: &str, said: &Content) -> Value {
     let write_part = |part: &Value| match part["type"].as_str() {
         Some("text") => json!({ "type": "input_text", "text": part["text"] }),
         Some("image_url") => {
@@ -81,8 +109,10 @@ fn write_said(role: &str, said: &Said) -> Value {
         }
         _ => part.clone(),
     };
-    let content =
-        said.content.as_array().map_or_else(|| said.content.clone(), |parts| parts.iter().map(write_part).collect());
+    let content = said.content.as_array().map_or_else(
+        || said.content.clone(),
+        |parts| parts.iter().map(write_part).collect(),
+    );
     json!({ "role": role, "content": content })
 }
 
@@ -101,10 +131,19 @@ fn write_assistant(assistant: &Assistant, echo: bool) -> Vec<Value> {
             .echo
             .items
             .iter()
-            .filter_map(|item| if item["type"] == "function_call" { calls.next() } else { Some(item.clone()) })
+            .filter_map(|item| {
+                if item["type"] == "function_call" {
+                    calls.next()
+                } else {
+                    Some(item.clone())
+                }
+            })
             .collect()
     } else {
-        (!assistant.text.is_empty()).then(|| message_item(&assistant.text)).into_iter().collect()
+        (!assistant.text.is_empty())
+            .then(|| message_item(&assistant.text))
+            .into_iter()
+            .collect()
     };
     items.extend(calls);
     items

@@ -17,7 +17,9 @@ impl Json {
     pub fn parse(text: &str) -> serde_json::Result<Self> {
         // A full parse also refuses what a raw value lets through: lone surrogates and endless nesting.
         if depth(&serde_json::from_str(text)?) > DEEPEST {
-            return Err(serde::de::Error::custom(format!("it is nested more than {DEEPEST} deep")));
+            return Err(serde::de::Error::custom(format!(
+                "it is nested more than {DEEPEST} deep"
+            )));
         }
         RawValue::from_string(compact(text)).map(Self)
     }
@@ -65,8 +67,12 @@ impl<'de> Deserialize<'de> for Json {
 }
 
 fn depth(value: &Value) -> usize {
-    let inside =
-        value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(|fields| fields.values()));
+    let inside = value.as_array().into_iter().flatten().chain(
+        value
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.values()),
+    );
     inside.map(|inner| 1 + depth(inner)).max().unwrap_or(0)
 }
 
@@ -95,7 +101,12 @@ impl Arguments {
         let json = Json::parse(text).map_err(|error| format!("not valid JSON ({error})"))?;
         let fields: IndexMap<String, Box<RawValue>> =
             serde_json::from_str(json.text()).map_err(|_| "not a JSON object")?;
-        Ok(Self(fields.into_iter().map(|(name, raw)| (name, Json(raw))).collect()))
+        Ok(Self(
+            fields
+                .into_iter()
+                .map(|(name, raw)| (name, Json(raw)))
+                .collect(),
+        ))
     }
 
     /// `null` counts as absent.
@@ -114,9 +125,13 @@ mod tests {
 
     #[test]
     fn numbers_and_strings_stay_as_written() {
-        let arguments =
-            Arguments::parse("{ \"n\" : 123456789012345678901234567890,\n \"s\": [\"a \\\\\", \" \\\" \", 1.10] }")
-                .unwrap();
-        assert_eq!(arguments.json().text(), r#"{"n":123456789012345678901234567890,"s":["a \\"," \" ",1.10]}"#);
+        let arguments = Arguments::parse(
+            "{ \"n\" : 123456789012345678901234567890,\n \"s\": [\"a \\\\\", \" \\\" \", 1.10] }",
+        )
+        .unwrap();
+        assert_eq!(
+            arguments.json().text(),
+            r#"{"n":123456789012345678901234567890,"s":["a \\"," \" ",1.10]}"#
+        );
     }
 }

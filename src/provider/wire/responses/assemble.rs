@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::message_item;
-use crate::message::{Finish, Reply, ToolCall, Usage};
-use crate::provider::{Assembler, Fault, News};
+use crate::provider::{Assembler, ProviderError, StreamDelta};
+use crate::types::message::{Finish, Reply, ToolCall, Usage};
 
 #[derive(Deserialize)]
 struct StreamEvent {
@@ -28,28 +28,50 @@ pub struct ResponsesAssembler {
 }
 
 impl Assembler for ResponsesAssembler {
-    fn take(&mut self, payload: &str, whole: bool, news: &mut News) -> Result<bool, Fault> {
+    fn take(
+        &mut self,
+        payload: &str,
+        whole: bool,
+        news: &mut StreamDelta,
+    ) -> Result<bool, ProviderError> {
         if payload.starts_with(['[', '"']) {
-            return Err(Fault::in_body(payload));
+            return Err(ProviderError::in_body(payload));
         }
-        let malformed = |cause| Fault::malformed(&cause, payload);
+        let malformed = |cause| ProviderError::malformed(&cause, payload);
         if whole {
             let response: Value = serde_json::from_str(payload).map_err(malformed)?;
-            return if response["output"].is_array() { self.end(response, news) } else { Err(Fault::in_body(payload)) };
+            return if response["output"].is_array() {
+                self.end(response, news)
+            } else {
+                Err(ProviderError::in_body(payload))
+            };
         }
         let event: StreamEvent = serde_json::from_str(payload).map_err(malformed)?;
-        let delta = event.delta.as_ref().and_then(Value::as_str).unwrap_or_default();
+        let delta = event
+            .delta
+            .as_ref()
+            .and_then(Value::as_str)
+            .unwrap_or_default();
         match event.kind.as_deref().unwrap_or_default() {
-            kind if kind == "error" || event.error.is_some() => return Err(Fault::in_body(payload)),
+            kind if kind == "error" || event.error.is_some() => {
+                return Err(ProviderError::in_body(payload));
+            }
             "response.output_text.delta" => {
                 news.text += delta;
                 self.streamed += delta;
             }
-            "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => news.reasoning += delta,
-            "response.output_item.done" => self.items.extend(event.item.map(|item| (event.output_index, *item))),
+            "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
+                news.reasoning += delta
+            }
+            "response.output_item.done" => self
+                .items
+                .extend(event.item.map(|item| (event.output_index, *item))),
             kind @ ("response.completed" | "response.incomplete" | "response.failed") => {
-                let mut response =
-                    event.response.map(|response| *response).filter(Value::is_object).unwrap_or_else(|| json!({}));
+                let mut response = event
+                    .response
+                    .map(|response| *response)
+                    .filter(Value::is_object)
+                    .unwrap_or_else(|| json!({}));
                 if kind != "response.completed" {
                     response["status"] = kind.trim_start_matches("response.").into();
                 }
@@ -60,8 +82,11 @@ impl Assembler for ResponsesAssembler {
         Ok(false)
     }
 
-    fn finish(self: Box<Self>, _: bool) -> Result<Reply, Fault> {
-        let outcome = self.outcome.as_ref().ok_or_else(|| Fault::cut("the stream ended before the reply did"))?;
+    fn finish(self: Box<Self>, _: bool) -> Result<Reply, ProviderError> {
+        let outcome = self
+            .outcome
+            .as_ref()
+            .ok_or_else(|| ProviderError::cut("the stream ended before the reply did"))?;
         let mut reply = Reply::default();
         let (mut refusal, mut cut) = (String::new(), outcome["status"] == "incomplete");
         for (_, item) in &self.items {
@@ -69,8 +94,11 @@ impl Assembler for ResponsesAssembler {
             let text = |key: &str| item[key].as_str().unwrap_or_default().to_owned();
             let echoed = match item["type"].as_str() {
                 Some("function_call") => {
-                    let arguments =
-                        if item["arguments"].is_object() { item["arguments"].to_string() } else { text("arguments") };
+                    let arguments = if item["arguments"].is_object() {
+                        item["arguments"].to_string()
+                    } else {
+                        text("arguments")
+                    };
                     reply.message.calls.push(ToolCall {
                         id: text("call_id"),
                         name: text("name"),
@@ -100,8 +128,11 @@ impl Assembler for ResponsesAssembler {
             reply.message.echo.items.push(echoed);
         }
         // Commentary is what the model says while it works, and is no part of an answer.
-        let has_answer =
-            reply.message.calls.is_empty() && self.items.iter().any(|(_, item)| item["phase"] == "final_answer");
+        let has_answer = reply.message.calls.is_empty()
+            && self
+                .items
+                .iter()
+                .any(|(_, item)| item["phase"] == "final_answer");
         reply.message.text = self.text(|item| !has_answer || item["phase"] != "commentary");
         reply.finish = match () {
             () if !refusal.is_empty() => Finish::Refused(refusal),
@@ -121,16 +152,31 @@ impl Assembler for ResponsesAssembler {
 }
 
 impl ResponsesAssembler {
-    fn end(&mut self, response: Value, news: &mut News) -> Result<bool, Fault> {
+    fn end(&mut self, response: Value, news: &mut StreamDelta) -> Result<bool, ProviderError> {
         if !response["error"].is_null()
-            || !matches!(response["status"].as_str(), None | Some("completed" | "incomplete"))
+            || !matches!(
+                response["status"].as_str(),
+                None | Some("completed" | "incomplete")
+            )
         {
             let status = format!("the response ended with the status {}", response["status"]);
-            let error = if response["error"].is_null() { status.into() } else { response["error"].clone() };
-            return Err(Fault::in_body(&json!({ "error": error }).to_string()));
+            let error = if response["error"].is_null() {
+                status.into()
+            } else {
+                response["error"].clone()
+            };
+            return Err(ProviderError::in_body(
+                &json!({ "error": error }).to_string(),
+            ));
         }
         if self.items.is_empty() {
-            self.items.extend(response["output"].as_array().into_iter().flatten().map(|item| (None, item.clone())));
+            self.items.extend(
+                response["output"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(|item| (None, item.clone())),
+            );
         }
         if self.items.iter().all(|(index, _)| index.is_some()) {
             self.items.sort_by_key(|(index, _)| *index);

@@ -1,0 +1,4 @@
+//! The protocols that a provider may speak.
+
+pub mod chat;
+pub mod responses;

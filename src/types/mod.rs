@@ -1,0 +1,7 @@
+//! The plain types that every layer shares.
+
+pub mod arguments;
+pub mod cancel;
+pub mod error;
+pub mod event;
+pub mod message;
