@@ -13,7 +13,7 @@ const NEVER_RAN: &str = "This call was not run: the user moved on without approv
 #[derive(Clone, Default)]
 pub struct Conversation {
     /// Shared, so that a request in flight can read them while its events are applied.
-    messages: Rc<Vec<Message>>,
+    messages: Rc<Vec<Rc<Message>>>,
     /// The calls of the last assistant message, until all have a result.
     open: IndexMap<String, OpenCall>,
     unanswered: usize,
@@ -40,10 +40,10 @@ impl Conversation {
             Event::Message {
                 message:
                     Message::Tool {
-                        tool_call_id,
-                        content,
+                        call_id: tool_call_id,
+                        output,
                     },
-            } if self.open.contains_key(&tool_call_id) => self.answer(&tool_call_id, content),
+            } if self.open.contains_key(&tool_call_id) => self.answer(&tool_call_id, output.text),
             Event::Message { message } => {
                 self.reminded = false;
                 self.push(message);
@@ -69,11 +69,11 @@ impl Conversation {
     }
 
     /// What can be sent, once no call is waiting.
-    pub fn messages(&self) -> &[Message] {
+    pub fn messages(&self) -> &[Rc<Message>] {
         &self.messages
     }
 
-    pub fn shared(&self) -> Rc<Vec<Message>> {
+    pub fn shared(&self) -> Rc<Vec<Rc<Message>>> {
         self.messages.clone()
     }
 
@@ -81,11 +81,15 @@ impl Conversation {
     pub fn so_far(&self) -> Vec<Message> {
         let ended = self.open.iter().filter_map(|(id, open)| {
             Some(Message::Tool {
-                tool_call_id: id.clone(),
-                content: open.result.clone()?,
+                call_id: id.clone(),
+                output: open.result.clone()?.into(),
             })
         });
-        self.messages.iter().cloned().chain(ended).collect()
+        self.messages
+            .iter()
+            .map(|message| Message::clone(message))
+            .chain(ended)
+            .collect()
     }
 
     pub fn waiting(&self) -> impl Iterator<Item = &OpenCall> {
@@ -99,7 +103,7 @@ impl Conversation {
 
     /// The model's last word, if nothing has followed it.
     pub fn last_answer(&self) -> Option<&str> {
-        match self.messages.last() {
+        match self.messages.last().map(Rc::as_ref) {
             Some(Message::Assistant(Assistant { text, calls, .. })) if calls.is_empty() => {
                 Some(text)
             }
@@ -138,7 +142,7 @@ impl Conversation {
             self.unanswered = self.open.len();
             self.ids.extend(self.open.keys().cloned());
         }
-        Rc::make_mut(&mut self.messages).push(message);
+        Rc::make_mut(&mut self.messages).push(message.into());
     }
 
     fn answer(&mut self, id: &str, result: String) {
@@ -163,10 +167,10 @@ impl Conversation {
                 }
                 .to_owned()
             });
-            Rc::make_mut(&mut self.messages).push(Message::Tool {
-                tool_call_id,
-                content,
-            });
+            Rc::make_mut(&mut self.messages).push(Rc::new(Message::Tool {
+                call_id: tool_call_id,
+                output: content.into(),
+            }));
         }
     }
 }

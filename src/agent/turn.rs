@@ -45,7 +45,11 @@ impl<'a, 'j> Turn<'a, 'j> {
         let mut planned = waiting::plan(self.agent.gate, self.journal)?;
         if !must_ask
             && !matches!(
-                self.journal.conversation().messages().last(),
+                self.journal
+                    .conversation()
+                    .messages()
+                    .last()
+                    .map(AsRef::as_ref),
                 Some(Message::User(_))
             )
         {

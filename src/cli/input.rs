@@ -14,7 +14,7 @@ use crate::config::read_limited;
 use crate::provider::wire::chat::read_messages;
 use crate::text::{MIB, without_bom};
 use crate::types::error::{Error, ErrorKind, Result};
-use crate::types::message::Message;
+use crate::types::message::{Content, Image, Message, Part};
 
 const LIMIT: usize = 64 * MIB;
 const SILENCE: Duration = Duration::from_secs(2);
@@ -91,14 +91,14 @@ impl InputOptions {
         if images.is_empty() {
             messages.extend(text.map(Message::user));
         } else {
-            let images = images
-                .into_iter()
-                .map(|url| json!({ "type": "image_url", "image_url": { "url": url } }));
-            let parts = text
-                .map(|text| json!({ "type": "text", "text": text }))
-                .into_iter()
-                .chain(images);
-            messages.push(Message::user(parts.collect::<Value>()));
+            let images = images.into_iter().map(|url| {
+                Part::Image(Image {
+                    url: url.into(),
+                    detail: None,
+                })
+            });
+            let parts = text.map(Part::Text).into_iter().chain(images).collect();
+            messages.push(Message::User(Content { parts, name: None }));
         }
         Ok(messages)
     }

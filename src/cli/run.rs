@@ -121,8 +121,8 @@ async fn run_calls(
     .handle(calls, &view, &context.stop)
     .await?;
     let messages = results.into_iter().map(|call| Message::Tool {
-        tool_call_id: call.id,
-        content: call.output.unwrap_or_default(),
+        call_id: call.id,
+        output: call.output.unwrap_or_default().into(),
     });
     context.show_json(&messages.collect::<Vec<_>>())
 }

@@ -1,25 +1,21 @@
 //! Finds and reads tools files and settings, and resolves them into immutable values.
 
-mod address;
 mod discovery;
 mod environment;
 mod format;
 mod inputs;
 mod providers;
 mod secrets;
-mod settings;
 mod source;
 mod tools;
 pub mod trust;
 mod units;
 
-pub use self::address::Address;
 pub use self::discovery::{Origin, STARTER_TOOLS, ToolsFiles, project_file};
 pub use self::environment::{Environment, write_private};
 pub use self::format::{ExpectedCall, json_schema};
-pub use self::providers::{Provider, Selection};
+pub use self::providers::{Address, Api, Catalog, Provider, Selection, Settings};
 pub use self::secrets::Secrets;
-pub use self::settings::{Api, Catalog, Settings};
 pub use self::source::{Location, read_limited};
 pub use self::tools::{
     CommandSpec, McpSpec, McpTransport, TestCase, TestKind, ToolLimits, ToolSpec, globs,

@@ -30,6 +30,7 @@ pub struct Client {
     pub(super) catalog_cache: Option<PathBuf>,
     /// After a 429, no request goes out before this.
     pub(super) paused_until: Cell<Option<Instant>>,
+    pub(super) rate: Cell<Option<super::Rate>>,
     http: reqwest::Client,
     has_key: bool,
 }
@@ -61,10 +62,16 @@ impl Client {
             catalog_cache: environment.cache_path(&format!("models-{}.json", &cache_name[..16])),
             has_key: key.is_some(),
             paused_until: Cell::new(None),
+            rate: Cell::new(None),
             provider,
             patience,
             secrets,
         })
+    }
+
+    /// Paces the requests that share this client.
+    pub fn set_rate(&self, rate: super::Rate) {
+        self.rate.set(Some(rate));
     }
 
     /// A GET, or a POST of `body`. Any status but success is a fault.

@@ -6,12 +6,14 @@ mod catalog;
 mod client;
 mod error;
 pub mod http;
+mod pace;
 mod remote;
 mod retry;
 pub mod wire;
 
+use std::rc::Rc;
+
 use futures_util::future::LocalBoxFuture;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use self::adapt::Adaptations;
@@ -19,9 +21,11 @@ pub use self::catalog::ModelInfo;
 pub use self::client::{Client, RetryPolicy};
 use self::error::ProviderError;
 pub use self::error::is_lasting;
+pub use self::pace::Rate;
 pub use self::remote::Remote;
 use crate::types::error::Result;
 use crate::types::event::Sink;
+pub use crate::types::message::RequestParams;
 use crate::types::message::{Definition, Message, Reply, ToolChoice};
 
 /// The first seam: whatever takes the model's side of a conversation.
@@ -30,6 +34,21 @@ pub trait Model {
 
     /// Whether it still calls tools when it is also given a schema for its answer.
     fn takes_schema_with_tools(&self) -> bool;
+
+    /// The model's window in tokens, if it is known by now.
+    fn context_window(&self) -> Option<u64> {
+        None
+    }
+
+    /// How to raise the window, where it is a server's small default.
+    fn window_hint(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether the settings or the catalog give a price for the model.
+    fn has_price(&self) -> bool {
+        false
+    }
 
     /// One whole reply. Text and retries go to `progress` as they happen.
     fn complete<'a>(
@@ -42,23 +61,12 @@ pub trait Model {
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
     pub system: Option<&'a str>,
-    pub messages: &'a [Message],
+    pub messages: &'a [Rc<Message>],
     pub tools: &'a [&'a Definition],
     pub choice: &'a ToolChoice,
     pub schema: Option<&'a Value>,
     /// Text cannot be taken back once it is passed on, so a request is not repeated after any.
     pub text_is_final: bool,
-}
-
-/// The request fields that the user set.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct RequestParams {
-    pub temperature: Option<f64>,
-    pub max_tokens: Option<u64>,
-    pub reasoning_effort: Option<String>,
-    pub fields: Map<String, Value>,
-    pub no_stream: bool,
 }
 
 /// All that goes into the body of one request.

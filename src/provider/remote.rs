@@ -110,6 +110,11 @@ impl Remote {
             {
                 sleep_until(until).await;
             }
+            if let Some(rate) = client.rate.get() {
+                client
+                    .paused_until
+                    .set(Some(Instant::now() + rate.interval));
+            }
             let draft = WireRequest {
                 request,
                 model: &self.model.id,
@@ -123,7 +128,7 @@ impl Remote {
                 .await
             {
                 Ok(mut reply) => {
-                    reply.message.echo.origin = origin;
+                    reply.message.state.origin = origin;
                     return Ok(reply);
                 }
                 Err(AttemptError::Listener(error)) => return Err(error),

@@ -301,7 +301,7 @@ fn reasoning_is_merged_and_the_last_usage_counts() {
     ];
     let reply = chat(&(events(&payloads) + DONE)).unwrap();
     let expected = json!([{ "type": text, "index": 0, "text": "ab" }, { "type": sealed, "index": 0, "data": "x" }, { "type": sealed, "index": 0, "data": "y" }]);
-    assert_eq!(reply.message.echo.fields["reasoning_details"], expected);
+    assert_eq!(reply.message.state.fields["reasoning_details"], expected);
     assert_eq!(
         reply.usage.map(|usage| (usage.total(), usage.cost)),
         Some((8, Some(0.5)))

@@ -45,7 +45,11 @@ impl Replay {
         }
         Ok(Self {
             setup: history.setups.into_iter().next().unwrap_or_default(),
-            messages: conversation.messages().to_vec(),
+            messages: conversation
+                .messages()
+                .iter()
+                .map(|message| Message::clone(message))
+                .collect(),
             replies,
             has_more_turns,
             played: Cell::new(0),
@@ -68,7 +72,10 @@ impl Replay {
             .ok_or_else(|| differs("the recording ends before the answer").hint(again))?;
         let recorded = &self.messages[..*length];
         for at in 0..recorded.len().max(request.messages.len()) {
-            let (then, now) = (recorded.get(at), request.messages.get(at));
+            let (then, now) = (
+                recorded.get(at),
+                request.messages.get(at).map(AsRef::as_ref),
+            );
             let what = match (then, now) {
                 (Some(Message::Assistant(_)), Some(Message::Assistant(_))) => continue,
                 _ if then == now => continue,

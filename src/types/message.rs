@@ -1,79 +1,105 @@
-//! A conversation's messages, independent of any wire.
+//! A conversation's messages, independent of any wire and of the log's format.
 
 use std::ops::AddAssign;
+use std::rc::Rc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::secrets::Masker;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "role", rename_all = "snake_case")]
+/// One message of a conversation.
+#[derive(Clone, Debug, PartialEq)]
 pub enum Message {
     System(Content),
     Developer(Content),
     User(Content),
     Assistant(Assistant),
+    /// The result of the call with this id.
     Tool {
-        tool_call_id: String,
-        content: String,
+        call_id: String,
+        output: ToolOutput,
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What a message from the user's side holds.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Content {
-    /// A string, or an array of parts in the shape of Chat Completions.
-    pub content: Value,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parts: Vec<Part>,
+    /// The speaker's name, which only `--messages` can set.
     pub name: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Assistant {
+/// One piece of a message's content.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Part {
+    Text(String),
+    Image(Image),
+    /// Any other Chat Completions part from `--messages`. It is sent as it was given.
+    Other(Value),
+}
+
+/// An image, as a `data:` URL or a web address. Copies share the bytes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Image {
+    pub url: Rc<String>,
+    pub detail: Option<String>,
+}
+
+/// What the model is told about a call.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ToolOutput {
+    /// It also describes each image, so it can stand alone where a server takes none.
     pub text: String,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+}
+
+/// A message from the model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Assistant {
+    /// A leading `<think>…</think>` with the white space around it, exactly as it came. It is no
+    /// part of the answer, but goes back to the model in front of `text`.
+    pub think_block: String,
+    pub text: String,
     pub calls: Vec<ToolCall>,
-    #[serde(default, skip_serializing_if = "ProviderState::is_empty")]
-    pub echo: ProviderState,
+    pub state: ProviderState,
 }
 
 /// What a provider wants back with its own message, such as signed reasoning.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ProviderState {
     /// The address that sent it, and the only one to get it back.
     pub origin: String,
     /// Fields of a Chat Completions message.
-    #[serde(skip_serializing_if = "Map::is_empty")]
     pub fields: Map<String, Value>,
     /// Output items of the Responses API. A call is only marked there; `calls` has its content.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub items: Vec<Value>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// A call as the model asked for it.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ToolCall {
     pub id: String,
     pub name: String,
     /// As the model wrote them, valid or not.
     pub arguments: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// What the provider wants back with this call.
     pub extra_content: Option<Value>,
 }
 
 /// What the model is told about a tool.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Definition {
     pub name: String,
     pub description: String,
     pub parameters: Value,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub strict: Option<bool>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// Whether the model may, or must, call a tool.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum ToolChoice {
     #[default]
     Auto,
@@ -82,36 +108,55 @@ pub enum ToolChoice {
     Named(String),
 }
 
+/// The fields of a request that the user set.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RequestParams {
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u64>,
+    pub reasoning_effort: Option<String>,
+    /// From `--set`. A null removes the field.
+    pub fields: Map<String, Value>,
+    pub no_stream: bool,
+}
+
 /// One complete reply from a model.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Reply {
     pub message: Assistant,
     pub finish: Finish,
     pub usage: Option<Usage>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+/// Why a reply ended.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub enum Finish {
     #[default]
     Complete,
     Length,
     Filtered,
+    /// With the model's words.
     Refused(String),
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// Tokens and money, as `--json` shows them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Usage {
     pub input_tokens: u64,
     pub output_tokens: u64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// The part of the input that came from the provider's cache.
+    pub cached_tokens: u64,
+    /// The part of the output that was reasoning.
+    pub reasoning_tokens: u64,
+    /// In dollars, if the provider or a price says.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
 }
 
 impl Message {
-    pub fn user(content: impl Into<Value>) -> Self {
+    /// A message from the user that is text alone.
+    pub fn user(text: impl Into<String>) -> Self {
         Self::User(Content {
-            content: content.into(),
+            parts: vec![Part::Text(text.into())],
             name: None,
         })
     }
@@ -119,66 +164,105 @@ impl Message {
     /// The words of the message, without its images and calls.
     pub fn text(&self) -> String {
         match self {
-            Self::System(said) | Self::Developer(said) | Self::User(said) => text_of(&said.content),
+            Self::System(content) | Self::Developer(content) | Self::User(content) => {
+                content.text()
+            }
             Self::Assistant(assistant) => assistant.text.clone(),
-            Self::Tool { content, .. } => content.clone(),
+            Self::Tool { output, .. } => output.text.clone(),
         }
     }
 
+    /// Masks the secrets in the message's text.
     pub fn mask(&mut self, masker: &Masker) {
         match self {
-            Self::System(said) | Self::Developer(said) | Self::User(said) => {
-                masker.apply_json(&mut said.content)
+            Self::System(content) | Self::Developer(content) | Self::User(content) => {
+                content.mask(masker);
             }
             Self::Assistant(assistant) => assistant.mask(masker),
-            Self::Tool { content, .. } => masker.apply(content),
+            Self::Tool { output, .. } => masker.apply(&mut output.text),
         }
     }
 }
 
-/// The text of a `content` field, which is a string or an array of parts.
-pub fn text_of(content: &Value) -> String {
-    match content {
-        Value::String(text) => text.clone(),
-        Value::Array(parts) => parts
-            .iter()
-            .filter(|part| part["type"] == "text")
-            .filter_map(|part| part["text"].as_str())
-            .collect(),
-        _ => String::new(),
+impl Content {
+    /// The text parts, joined.
+    pub fn text(&self) -> String {
+        let mut joined = String::new();
+        for part in &self.parts {
+            match part {
+                Part::Text(text) => joined.push_str(text),
+                Part::Other(part) => joined.push_str(part["text"].as_str().unwrap_or_default()),
+                Part::Image(_) => {}
+            }
+        }
+        joined
+    }
+
+    fn mask(&mut self, masker: &Masker) {
+        for part in &mut self.parts {
+            match part {
+                Part::Text(text) => masker.apply(text),
+                Part::Other(part) => masker.apply_json(part),
+                Part::Image(_) => {}
+            }
+        }
+    }
+}
+
+impl Image {
+    /// The image that `bytes` are, if they are a PNG, JPEG, GIF or WebP.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let mut url = format!("data:{};base64,", Self::media_type(bytes)?);
+        BASE64_STANDARD.encode_string(bytes, &mut url);
+        Some(Self {
+            url: Rc::new(url),
+            detail: None,
+        })
+    }
+
+    /// The media type of a file that begins with `bytes`, if it is an image that models take.
+    pub fn media_type(bytes: &[u8]) -> Option<&'static str> {
+        let media_type = infer::get(bytes)?.mime_type();
+        let is_taken = ["image/png", "image/jpeg", "image/gif", "image/webp"].contains(&media_type);
+        // Text may begin with "GIF" too, but holds no NUL.
+        (is_taken && bytes.contains(&0)).then_some(media_type)
+    }
+}
+
+impl From<String> for ToolOutput {
+    fn from(text: String) -> Self {
+        Self {
+            text,
+            images: Vec::new(),
+        }
     }
 }
 
 impl Assistant {
+    /// Masks the secrets in everything that the model wrote.
     pub fn mask(&mut self, masker: &Masker) {
+        masker.apply(&mut self.think_block);
         masker.apply(&mut self.text);
         for call in &mut self.calls {
             masker.apply(&mut call.name);
             masker.apply(&mut call.arguments);
         }
-        self.echo
-            .fields
-            .values_mut()
-            .chain(&mut self.echo.items)
-            .for_each(|value| masker.apply_json(value));
-    }
-}
-
-impl ProviderState {
-    fn is_empty(&self) -> bool {
-        self.origin.is_empty()
+        for value in self.state.fields.values_mut().chain(&mut self.state.items) {
+            masker.apply_json(value);
+        }
     }
 }
 
 impl ToolCall {
-    /// Some servers refuse every request whose history holds arguments that are not a JSON object.
+    /// The arguments to put in a history: `{}` unless they are a JSON object, since some servers
+    /// refuse every request that holds any other.
     pub fn sendable_arguments(&self) -> &str {
         let is_object = self.arguments.trim_start().starts_with('{')
             && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok();
         if is_object { &self.arguments } else { "{}" }
     }
 
-    /// Nine letters and digits, the one form of id that every server takes.
+    /// A new id of nine letters and digits, the one form that every server takes.
     pub fn fresh_id() -> String {
         std::iter::repeat_with(fastrand::alphanumeric)
             .take(9)
@@ -186,7 +270,23 @@ impl ToolCall {
     }
 }
 
+impl RequestParams {
+    /// These fields, with those of `lower` where these are not set.
+    pub fn or(self, lower: Self) -> Self {
+        let mut fields = lower.fields;
+        fields.extend(self.fields);
+        Self {
+            temperature: self.temperature.or(lower.temperature),
+            max_tokens: self.max_tokens.or(lower.max_tokens),
+            reasoning_effort: self.reasoning_effort.or(lower.reasoning_effort),
+            fields,
+            no_stream: self.no_stream || lower.no_stream,
+        }
+    }
+}
+
 impl Usage {
+    /// Tokens in and out.
     pub fn total(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }
@@ -196,6 +296,10 @@ impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.cost = self.cost.into_iter().chain(other.cost).reduce(|a, b| a + b);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.reasoning_tokens = self.reasoning_tokens.saturating_add(other.reasoning_tokens);
+        if let Some(cost) = other.cost {
+            self.cost = Some(self.cost.unwrap_or(0.0) + cost);
+        }
     }
 }

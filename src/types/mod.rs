@@ -4,4 +4,5 @@ pub mod arguments;
 pub mod cancel;
 pub mod error;
 pub mod event;
+mod format1;
 pub mod message;

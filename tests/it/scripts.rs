@@ -19,7 +19,7 @@ fn json_has_the_answer_the_calls_and_the_summed_usage() {
     .map(|name| &report[name]);
     assert_eq!(
         json!(fields),
-        json!(["ok", "Sunny.", null, "model", "s", 2, { "input_tokens": 20, "output_tokens": 4 }])
+        json!(["ok", "Sunny.", null, "model", "s", 2, { "input_tokens": 20, "output_tokens": 4, "cached_tokens": 0, "reasoning_tokens": 0 }])
     );
     let call = ["id", "name", "arguments", "status", "exit_code", "output"]
         .map(|name| &report["calls"][0][name]);

@@ -3,9 +3,9 @@
 use serde_json::Value;
 
 use super::calls::Calls;
-use super::chunk::{Chunk, Delta};
+use super::chunk::{Chunk, Delta, text_of};
 use crate::provider::{Assembler, ProviderError, StreamDelta};
-use crate::types::message::{Assistant, Finish, Reply, Usage, text_of};
+use crate::types::message::{Assistant, Finish, Reply, Usage};
 
 #[derive(Default)]
 pub struct ChatAssembler {
@@ -52,6 +52,7 @@ impl Assembler for ChatAssembler {
                 input_tokens: tokens("prompt_tokens"),
                 output_tokens: tokens("completion_tokens"),
                 cost: usage["cost"].as_f64(),
+                ..Usage::default()
             });
         }
         for choice in choices
@@ -95,7 +96,7 @@ impl Assembler for ChatAssembler {
         self.message.calls = self.calls.finish();
         if !self.details.is_empty() {
             self.message
-                .echo
+                .state
                 .fields
                 .insert("reasoning_details".into(), self.details.into());
         }
@@ -137,7 +138,7 @@ impl ChatAssembler {
             .filter(|text| !text.is_empty())
             .or(delta.reasoning.as_deref().and_then(Value::as_str));
         news.reasoning.extend(shown);
-        let fields = &mut self.message.echo.fields;
+        let fields = &mut self.message.state.fields;
         if let Some(reasoning) = delta.reasoning_content
             && let Value::String(held) = fields
                 .entry("reasoning_content")

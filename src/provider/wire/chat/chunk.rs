@@ -64,3 +64,16 @@ pub fn unquoted(raw: Option<&RawValue>) -> String {
     raw.map(|raw| serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned()))
         .unwrap_or_default()
 }
+
+/// The text of a `content` field, which is a string or an array of parts.
+pub fn text_of(content: &Value) -> String {
+    match content {
+        Value::String(text) => text.clone(),
+        Value::Array(parts) => parts
+            .iter()
+            .filter(|part| part["type"] == "text")
+            .filter_map(|part| part["text"].as_str())
+            .collect(),
+        _ => String::new(),
+    }
+}

@@ -5,16 +5,20 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use super::calls::Calls;
-use super::chunk::Delta;
+use super::chunk::{Delta, text_of};
 use crate::provider::extend_set;
-use crate::types::message::{Assistant, Message, ToolCall, text_of};
+use crate::types::message::{Assistant, Message, ToolCall};
 
 /// Reasoning goes back only if it came from `echo_to`.
-pub fn write_messages(system: Option<&str>, messages: &[Message], echo_to: Option<&str>) -> Value {
+pub fn write_messages(
+    system: Option<&str>,
+    messages: &[impl std::borrow::Borrow<Message>],
+    echo_to: Option<&str>,
+) -> Value {
     let system = system.map(|text| json!({ "role": "system", "content": text }));
-    let rest = messages.iter().map(|message| match message {
+    let rest = messages.iter().map(|message| match message.borrow() {
         Message::Assistant(assistant) => {
-            write_assistant(assistant, echo_to == Some(&assistant.echo.origin))
+            write_assistant(assistant, echo_to == Some(&assistant.state.origin))
         }
         other => json!(other),
     });
@@ -50,7 +54,7 @@ fn write_assistant(assistant: &Assistant, echo: bool) -> Value {
     );
     message.extend(
         assistant
-            .echo
+            .state
             .fields
             .iter()
             .filter(|_| echo)
@@ -78,10 +82,10 @@ pub fn read_messages(text: &str, origin: &str) -> Result<Vec<Message>, String> {
             let reasoning = ["reasoning_content", "reasoning_details", "extra_content"]
                 .into_iter()
                 .filter(|key| !value[key].is_null());
-            assistant.echo.fields = reasoning
+            assistant.state.fields = reasoning
                 .map(|key| (key.to_owned(), value[key].clone()))
                 .collect();
-            assistant.echo.origin = origin.to_owned();
+            assistant.state.origin = origin.to_owned();
             return Ok(Message::Assistant(assistant));
         }
         if value["role"] == "tool" {

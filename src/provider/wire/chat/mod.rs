@@ -17,7 +17,13 @@ pub struct Chat;
 pub fn write_tools(tools: &[&Definition]) -> Value {
     tools
         .iter()
-        .map(|tool| json!({ "type": "function", "function": tool }))
+        .map(|tool| {
+            let mut function = json!({ "name": tool.name, "description": tool.description, "parameters": tool.parameters });
+            if let Some(strict) = tool.strict {
+                function["strict"] = strict.into();
+            }
+            json!({ "type": "function", "function": function })
+        })
         .collect()
 }
 

@@ -125,7 +125,7 @@ impl Assembler for ResponsesAssembler {
                 }
                 _ => continue,
             };
-            reply.message.echo.items.push(echoed);
+            reply.message.state.items.push(echoed);
         }
         // Commentary is what the model says while it works, and is no part of an answer.
         let has_answer = reply.message.calls.is_empty()
@@ -146,6 +146,7 @@ impl Assembler for ResponsesAssembler {
             input_tokens: tokens("input_tokens"),
             output_tokens: tokens("output_tokens"),
             cost: usage["cost"].as_f64(),
+            ..Usage::default()
         });
         Ok(reply)
     }

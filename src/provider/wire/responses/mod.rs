@@ -21,15 +21,15 @@ impl Wire for Responses {
             adaptations,
             ..
         } = draft;
-        let input = request.messages.iter().flat_map(|message| match message {
+        let input = request.messages.iter().flat_map(|message| match &**message {
             Message::System(said) => vec![write_said("system", said)],
             Message::Developer(said) => vec![write_said("developer", said)],
             Message::User(said) => vec![write_said("user", said)],
             Message::Assistant(assistant) => {
-                write_assistant(assistant, !adaptations.no_reasoning && assistant.echo.origin == draft.origin)
+                write_assistant(assistant, !adaptations.no_reasoning && assistant.state.origin == draft.origin)
             }
-            Message::Tool { tool_call_id, content } => {
-                vec![json!({ "type": "function_call_output", "call_id": tool_call_id, "output": content })]
+            Message::Tool { call_id, output } => {
+                vec![json!({ "type": "function_call_output", "call_id": call_id, "output": output.text })]
             }
         });
         // Strict mode is this API's default, and it fills in optional inputs.
@@ -109,8 +109,9 @@ fn write_said(role: &str, said: &Content) -> Value {
         }
         _ => part.clone(),
     };
-    let content = said.content.as_array().map_or_else(
-        || said.content.clone(),
+    let written = json!(said);
+    let content = written["content"].as_array().map_or_else(
+        || written["content"].clone(),
         |parts| parts.iter().map(write_part).collect(),
     );
     json!({ "role": role, "content": content })
@@ -126,9 +127,9 @@ fn write_assistant(assistant: &Assistant, echo: bool) -> Vec<Value> {
             "arguments": call.sendable_arguments(),
         })
     });
-    let mut items: Vec<_> = if echo && !assistant.echo.items.is_empty() {
+    let mut items: Vec<_> = if echo && !assistant.state.items.is_empty() {
         assistant
-            .echo
+            .state
             .items
             .iter()
             .filter_map(|item| {

@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::address::unwrapped;
-use super::secrets::is_secret_name;
 use super::settings::{ATLAS, ATLAS_KEY, Entry};
-use super::{Address, Api, Catalog, Environment, Settings};
+use super::{Address, Api, Catalog, Settings};
+use crate::config::Environment;
+use crate::config::secrets::is_secret_name;
 use crate::text::suggest;
 use crate::types::error::{Error, ErrorKind, Result};
 

@@ -4,8 +4,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::source::Source;
-use super::{Address, Environment};
+use super::Address;
+use crate::config::Environment;
+use crate::config::source::Source;
 use crate::types::error::{Error, ErrorKind, Result};
 
 pub const ATLAS: &str = "atlas";
