@@ -1,113 +1,149 @@
 //! What the start of a line says about it.
 
+const BLANKS: [char; 2] = [' ', '\t'];
+
+/// The characters that a line's marks are made of, digits aside.
+const MARK_CHARACTERS: &str = " \t>#-*+_=`~.)$\\[";
+
 /// The marks before a line's text.
 #[derive(Default)]
-pub struct Opening {
-    /// In bytes.
+pub struct Prefix {
+    /// The bytes that they take up.
     pub length: usize,
+    /// How many quotations the line is inside.
     pub quotes: usize,
+    /// The columns of indentation, inside any quotation.
     pub indent: usize,
-    /// A list's bullet or number, as it is shown.
+    /// A list's bullet or number as it is shown, or nothing.
     pub marker: String,
+    /// The level of a heading, or 0.
     pub heading: usize,
 }
 
+/// The line that opens a block of code.
 pub struct Fence {
     mark: char,
     length: usize,
+    /// The columns of indentation, which the code's lines lose.
     pub indent: usize,
+    /// What follows the marks: usually the code's language.
+    pub label: String,
 }
 
 /// Whether more of `line` is needed to tell what it is, now that `last` has arrived.
-pub fn is_undecided(line: &str, last: char, in_code: bool) -> bool {
-    if in_code {
-        return matches!(last, ' ' | '\t' | '`' | '~');
-    }
+pub fn is_undecided(line: &str, last: char) -> bool {
     // The look is bounded, so that a line of spaces is not read again for each of them.
     let start = line[..line.floor_char_boundary(64)].trim_start();
-    " \t>#-*+_=`~.)".contains(last)
-        || last.is_ascii_digit()
-        || ["|", "```", "~~~"]
-            .iter()
-            .any(|mark| start.starts_with(mark))
+    let needs_whole_line = ["|", "```", "~~~"]
+        .iter()
+        .any(|mark| start.starts_with(mark));
+    needs_whole_line || last.is_ascii_digit() || MARK_CHARACTERS.contains(last)
 }
 
+/// Returns the columns of indentation, with four to a tab.
 pub fn indent_of(line: &str) -> usize {
-    line.chars()
-        .map_while(|c| {
-            [(' ', 1), ('\t', 4)]
-                .iter()
-                .find(|(blank, _)| *blank == c)
-                .map(|(_, width)| width)
-        })
-        .sum()
-}
-
-pub fn is_rule(line: &str) -> bool {
-    let marks: Vec<char> = line.chars().filter(|c| !c.is_whitespace()).collect();
-    marks.len() >= 3 && "-*_=".contains(marks[0]) && marks.iter().all(|mark| *mark == marks[0])
-}
-
-impl Opening {
-    pub fn of(line: &str) -> Self {
-        let (mut opening, mut rest) = (Self::default(), line);
-        while let Some(inside) = rest
-            .trim_start()
-            .strip_prefix('>')
-            .filter(|inside| !inside.starts_with('='))
-        {
-            opening.quotes += 1;
-            rest = inside.strip_prefix(' ').unwrap_or(inside);
-        }
-        opening.indent = indent_of(rest);
-        rest = rest.trim_start_matches([' ', '\t']);
-        if let Some((mark, text)) = rest.split_once([' ', '\t']) {
-            let number = mark
-                .strip_suffix(['.', ')'])
-                .filter(|digits| (1..=9).contains(&digits.len()));
-            match mark {
-                "-" | "*" | "+" => opening.marker = "• ".into(),
-                _ if number
-                    .is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit())) =>
-                {
-                    opening.marker = format!("{mark} ")
-                }
-                _ if mark.len() <= 6 && mark.bytes().all(|byte| byte == b'#') => {
-                    opening.heading = mark.len()
-                }
-                _ => {
-                    return Self {
-                        length: line.len() - rest.len(),
-                        ..opening
-                    };
-                }
-            }
-            rest = text.trim_start();
-        }
-        Self {
-            length: line.len() - rest.len(),
-            ..opening
+    let mut columns = 0;
+    for c in line.chars() {
+        match c {
+            ' ' => columns += 1,
+            '\t' => columns += 4,
+            _ => break,
         }
     }
+    columns
+}
+
+/// Whether `line` is a horizontal rule. Cron's `* * * * *` is not.
+pub fn is_rule(line: &str) -> bool {
+    let line = line.trim();
+    let is_unbroken = ['-', '*', '_', '=']
+        .iter()
+        .any(|&mark| line.chars().all(|c| c == mark));
+    (is_unbroken && line.len() >= 3) || matches!(line, "- - -" | "* * *" | "_ _ _")
+}
+
+/// Whether `line` opens a LaTeX formula, in whose lines `-` and `>` are operators.
+pub fn opens_formula(line: &str) -> bool {
+    matches!(line.trim(), "$$" | r"\[")
+}
+
+/// Whether `line` ends a LaTeX formula. A blank one does, in case the closing mark never comes.
+pub fn closes_formula(line: &str) -> bool {
+    let line = line.trim();
+    line.is_empty() || line.contains("$$") || line.contains(r"\]")
+}
+
+impl Prefix {
+    /// Reads the marks at the start of `line`.
+    pub fn of(line: &str) -> Self {
+        let mut prefix = Self::default();
+        let mut rest = line;
+        while let Some(quoted) = strip_quote_mark(rest) {
+            prefix.quotes += 1;
+            rest = quoted;
+        }
+        prefix.indent = indent_of(rest);
+        rest = rest.trim_start_matches(BLANKS);
+        if let Some((mark, text)) = rest.split_once(BLANKS) {
+            if matches!(mark, "-" | "*") && !has_cron_field(text) {
+                prefix.marker = "• ".into();
+            } else if mark == "+" || is_list_number(mark) {
+                prefix.marker = format!("{mark} ");
+            } else if mark.len() <= 6 && mark.bytes().all(|byte| byte == b'#') {
+                prefix.heading = mark.len();
+            }
+            if !prefix.marker.is_empty() || prefix.heading > 0 {
+                rest = text.trim_start_matches(BLANKS);
+            }
+        }
+        prefix.length = line.len() - rest.len();
+        prefix
+    }
+}
+
+/// The mark must stand alone: `>= 5`, `>out.txt` and Python's `>>>` quote nothing.
+fn strip_quote_mark(line: &str) -> Option<&str> {
+    match line.trim_start_matches(BLANKS).strip_prefix('>')? {
+        "" => Some(""),
+        rest => rest.strip_prefix(' '),
+    }
+}
+
+fn has_cron_field(text: &str) -> bool {
+    text.starts_with("* ") || text.starts_with("*/") || text.contains(" * * ")
+}
+
+fn is_list_number(mark: &str) -> bool {
+    mark.strip_suffix(['.', ')']).is_some_and(|digits| {
+        (1..=9).contains(&digits.len()) && digits.bytes().all(|byte| byte.is_ascii_digit())
+    })
 }
 
 impl Fence {
-    /// Also gives the language.
-    pub fn opened_by(line: &str) -> Option<(Self, String)> {
+    /// Reads `line` as the start of a block of code, if it is one.
+    pub fn opened_by(line: &str) -> Option<Self> {
         let marked = line.trim_start();
-        let mark = marked
-            .chars()
-            .next()
-            .filter(|mark| matches!(mark, '`' | '~'))?;
-        let language = marked.trim_start_matches(mark);
-        let fence = Self {
+        let mark = marked.chars().next().filter(|c| matches!(c, '`' | '~'))?;
+        let label = marked.trim_start_matches(mark);
+        let length = marked.len() - label.len();
+        // Compilers and tracebacks underline with `~~~^~~`.
+        if length < 3 || label.contains(['`', '^', '~']) {
+            return None;
+        }
+        Some(Self {
             mark,
-            length: marked.len() - language.len(),
+            length,
             indent: indent_of(line),
-        };
-        (fence.length >= 3 && !language.contains('`')).then(|| (fence, language.trim().to_owned()))
+            label: label.trim().to_owned(),
+        })
     }
 
+    /// Whether a line that has held only such characters as `c` could still close the block.
+    pub fn may_be_closed_with(&self, c: char) -> bool {
+        c == self.mark || BLANKS.contains(&c)
+    }
+
+    /// Whether `line` closes the block.
     pub fn is_closed_by(&self, line: &str) -> bool {
         let marks = line.trim();
         marks.len() >= self.length

@@ -1,146 +1,123 @@
-//! Emphasis, code and links within a line.
+//! Turns the text of a line into styled runs.
 
 use anstyle::Style;
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use crate::text::escape_controls;
+use super::span::{Cursor, Extent, Kind, Span, Unclosed};
+use super::wrap::{Run, may_break_after};
 use crate::ui::style::{ACCENT, DIM, Palette};
 
-pub struct Run {
-    pub text: String,
-    pub style: Style,
-    /// It is not broken at its spaces, so that it can be copied.
-    pub is_code: bool,
+/// Styles the text of one line, table cell or span.
+#[derive(Clone, Copy)]
+pub struct Styler {
+    pub palette: Palette,
+    /// The style of text that has no marks of its own.
+    pub base: Style,
 }
 
-pub struct Parsed {
+/// The part of a line whose meaning is known.
+pub struct Settled {
     pub runs: Vec<Run>,
-    /// Text that is still to come could close a mark in this.
-    pub is_open: bool,
+    /// Where in the line that part ends.
+    pub end: usize,
 }
 
-fn run(text: &str, style: Style) -> Run {
-    // After parsing, since `&#27;` spells an escape.
-    Run {
-        text: escape_controls(text).replace(['\t', '\n'], " "),
-        style,
-        is_code: false,
+impl Styler {
+    /// Returns the runs of a whole text.
+    pub fn runs(self, text: &str) -> Vec<Run> {
+        self.settle(text, 0, Extent::Whole).runs
     }
-}
 
-pub fn parse(text: &str, base: Style, palette: Palette) -> Parsed {
-    if !text.contains(['*', '_', '`', '[', '~', '\\', '&', '<']) {
-        return Parsed {
-            runs: vec![run(text, base)],
-            is_open: false,
+    /// Returns the runs of `line` from `start` on, up to any word with a mark that may yet close.
+    pub fn settle(self, line: &str, start: usize, extent: Extent) -> Settled {
+        let mut runs = Vec::new();
+        let mut at = start;
+        let mut plain_start = at;
+        let mut word_start = at;
+        let mut runs_before_word = 0;
+        while let Some(c) = line[at..].chars().next() {
+            let (before, rest) = line.split_at(at);
+            let cursor = Cursor {
+                before,
+                rest,
+                extent,
+            };
+            match cursor.span() {
+                Ok(Some(span)) => {
+                    runs.push(Run::prose(&line[plain_start..at], self.base));
+                    self.push_span(&span, cursor, &mut runs);
+                    at += span.length;
+                    plain_start = at;
+                }
+                Ok(None) => {
+                    at += c.len_utf8();
+                    if may_break_after(c) {
+                        runs.push(Run::prose(&line[plain_start..at], self.base));
+                        plain_start = at;
+                        word_start = at;
+                        runs_before_word = runs.len();
+                    }
+                }
+                Err(Unclosed) => {
+                    runs.truncate(runs_before_word);
+                    return Settled {
+                        runs,
+                        end: word_start,
+                    };
+                }
+            }
+        }
+        runs.push(Run::prose(&line[plain_start..], self.base));
+        Settled { runs, end: at }
+    }
+
+    fn push_span(self, span: &Span, cursor: Cursor, runs: &mut Vec<Run>) {
+        let written = &cursor.rest[..span.length];
+        let style = match span.kind {
+            Kind::Code => return runs.push(self.code(span, cursor)),
+            Kind::Escaped => return runs.push(Run::prose(&written.replace('\\', ""), self.base)),
+            Kind::Italic => self.base.italic(),
+            Kind::Bold => self.base.bold(),
+            Kind::BoldItalic => self.base.bold().italic(),
+            Kind::Struck => self.base.strikethrough(),
+            Kind::Link { .. } => self.base.underline(),
         };
-    }
-    // Between two words, a piece of a line cannot be taken for a list or a heading.
-    let source = format!("x {text} x");
-    let (mut runs, mut styles, mut links) = (Vec::new(), vec![base], Vec::new());
-    let mut is_open = false;
-    for (event, range) in Parser::new_ext(&source, Options::ENABLE_STRIKETHROUGH).into_offset_iter()
-    {
-        let style = styles.last().copied().unwrap_or(base);
-        match event {
-            Event::Start(Tag::Emphasis) => styles.push(style.italic()),
-            Event::Start(Tag::Strong) => styles.push(style.bold()),
-            Event::Start(Tag::Strikethrough)
-                if palette.coloured && source[range.clone()].starts_with("~~") =>
-            {
-                styles.push(style.strikethrough())
-            }
-            // Struck text must not read as if it stood, and one tilde more often means "about".
-            Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough)
-                if !palette.coloured || !source[range.clone()].starts_with("~~") =>
-            {
-                runs.push(run(
-                    if source[range].starts_with("~~") {
-                        "~~"
-                    } else {
-                        "~"
-                    },
-                    style,
-                ));
-            }
-            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                styles.push(style.underline());
-                links.push((dest_url, runs.len()));
-            }
-            Event::End(TagEnd::Link | TagEnd::Image) => {
-                styles.pop();
-                // The address is always shown, so that a link cannot pass for another.
-                let shown = links.pop().filter(|(url, start)| {
-                    runs[*start..]
-                        .iter()
-                        .map(|run| run.text.as_str())
-                        .collect::<String>()
-                        != **url
-                });
-                runs.extend(shown.map(|(url, _)| run(&format!(" ({url})"), DIM)));
-            }
-            Event::End(TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough) => {
-                drop(styles.pop())
-            }
-            Event::Code(code) => {
-                let code = if palette.coloured {
-                    code.to_string()
-                } else {
-                    format!("`{code}`")
-                };
-                runs.push(Run {
-                    is_code: true,
-                    ..run(&code, style.fg_color(ACCENT.get_fg_color()))
-                });
-            }
-            Event::Text(words) => {
-                is_open |= range.into_iter().any(|at| opens(&source, at));
-                runs.push(run(&words, style));
-            }
-            Event::InlineHtml(html) => runs.push(run(&html, style)),
-            _ => {}
+        let content = Self {
+            base: style,
+            ..self
+        }
+        .runs(span.content);
+        // With no style to stand for the marks, struck text would read as if it stood.
+        if !self.palette.coloured && matches!(span.kind, Kind::Italic | Kind::Struck) {
+            runs.push(Run::prose(span.mark, style));
+            runs.extend(content);
+            runs.push(Run::prose(span.mark, style));
+        } else {
+            runs.extend(content);
+        }
+        // The address is always shown, so that a link cannot pass for another.
+        if let Kind::Link { url } = span.kind
+            && url != span.content
+        {
+            runs.push(Run::prose(&format!(" ({url})"), DIM));
         }
     }
-    strip_padding(&mut runs);
-    Parsed { runs, is_open }
-}
 
-/// Whether what follows `from` could close a mark. It saves parsing held text again for every word.
-pub fn may_close(text: &str, from: usize) -> bool {
-    let closes = |(at, mark): (usize, &str)| {
-        "`])".contains(mark) || !text[..from + at].trim_end_matches(mark).ends_with(' ')
-    };
-    text[from..]
-        .match_indices(['*', '_', '~', '`', ']', ')'])
-        .any(closes)
-}
-
-/// Whether the byte at `at`, which was left as text, could yet turn out to be a mark.
-fn opens(source: &str, at: usize) -> bool {
-    if !b"`*_~[".contains(&source.as_bytes()[at]) || source[..at].ends_with('\\') {
-        return false;
-    }
-    let (before, mark, after) = (&source[..at], source.as_bytes()[at], &source[at + 1..]);
-    let leads = !after.starts_with(char::is_whitespace);
-    match mark {
-        b'`' => true,
-        b'*' => leads,
-        b'_' => leads && !before.ends_with(char::is_alphanumeric),
-        b'~' => after.starts_with('~'),
-        _ => after
-            .split_once(']')
-            .is_none_or(|(_, rest)| rest.starts_with('(') && !rest.contains(')')),
-    }
-}
-
-fn strip_padding(runs: &mut [Run]) {
-    if let Some(first) = runs
-        .first_mut()
-        .filter(|first| first.text.starts_with("x "))
-    {
-        first.text.drain(..2);
-    }
-    if let Some(last) = runs.last_mut().filter(|last| last.text.ends_with(" x")) {
-        last.text.truncate(last.text.len() - 2);
+    fn code(self, span: &Span, cursor: Cursor) -> Run {
+        let (written, after) = cursor.rest.split_at(span.length);
+        // In now=`date`, and in quotes like `this' and `that', the backticks are part of the text.
+        let joins = |c: char| c.is_ascii_alphanumeric() || c == '=';
+        let is_inside_word = cursor.before.ends_with(joins) || after.starts_with(joins);
+        let keeps_marks =
+            !self.palette.coloured || is_inside_word || span.content.trim().is_empty();
+        let style = self.base.fg_color(ACCENT.get_fg_color());
+        if keeps_marks {
+            return Run::code(written, style);
+        }
+        let unpadded = span
+            .content
+            .strip_prefix(' ')
+            .and_then(|code| code.strip_suffix(' '))
+            .filter(|code| code.contains('`'));
+        Run::code(unpadded.unwrap_or(span.content), style)
     }
 }

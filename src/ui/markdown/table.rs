@@ -2,161 +2,238 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::inline::{self, Run};
-use super::wrap::Wrapper;
+use super::inline::Styler;
+use super::wrap::{Run, UNSTYLED, Wrapper, wrap};
 use crate::text::escape_controls;
 use crate::ui::style::{BOLD, DIM, PLAIN, Palette};
 
 const DIVIDER: &str = " │ ";
 
+/// Records repeat their headings for every row, which is no help with headings longer than this.
+const LONGEST_RECORD_HEADING: usize = 100;
+
 type Cell = Vec<Run>;
 
+#[derive(Clone, Copy)]
+enum Alignment {
+    Left,
+    Centre,
+    Right,
+}
+
+/// Which of a row's `|` characters divide its cells. One after a backslash never does.
+#[derive(Clone, Copy, PartialEq)]
+enum Dividers {
+    /// Those outside backticks with a space on each side, which leaves `(a|b)` and `|x|` whole.
+    Spaced,
+    OutsideCode,
+    All,
+}
+
+struct Table {
+    palette: Palette,
+    alignments: Vec<Alignment>,
+    /// Like each row, it has one cell for each column.
+    headings: Vec<Cell>,
+    rows: Vec<Vec<Cell>>,
+}
+
+/// Renders lines that begin with `|`. They are shown as written if their cells are in doubt.
 pub fn render(lines: &[String], palette: Palette, columns: usize) -> String {
-    let is_ruling = |cell: &String| {
-        cell.contains('-') && cell.trim_matches(':').bytes().all(|byte| byte == b'-')
-    };
-    let Some(ruling) = lines
-        .get(1)
-        .map(|line| cells_of(line))
-        .filter(|cells| !cells.is_empty() && cells.iter().all(is_ruling))
-    else {
-        return lines
-            .iter()
-            .map(|line| escape_controls(line).into_owned() + "\n")
-            .collect();
-    };
-    let parse = |(at, line): (usize, &String)| -> Vec<Cell> {
-        cells_of(line)
-            .iter()
-            .map(|cell| inline::parse(cell, if at == 0 { BOLD } else { PLAIN }, palette).runs)
-            .collect()
-    };
-    let rows: Vec<_> = lines
-        .iter()
-        .enumerate()
-        .filter(|(at, _)| *at != 1)
-        .map(parse)
-        .collect();
-    let Some(widths) = fit(&rows, columns) else {
-        return as_records(&rows, palette, columns);
-    };
-    let mut shown = String::new();
-    for (at, row) in rows.iter().enumerate() {
-        shown += &draw_row(row, &widths, &ruling, palette);
-        if at == 0 {
-            let rules: Vec<_> = widths.iter().map(|width| "─".repeat(*width)).collect();
-            shown += &(palette.paint(DIM, &rules.join("─┼─")) + "\n");
+    if let Some(table) = Table::parse(lines, palette) {
+        if let Some(widths) = table.fit(columns) {
+            return table.as_grid(&widths);
+        }
+        if table.suits_records() {
+            return table.as_records(columns);
         }
     }
-    shown
-}
-
-fn cells_of(line: &str) -> Vec<String> {
-    let line = line.trim().replace("\\|", "\n");
-    let inside = line.strip_prefix('|').unwrap_or(&line);
-    inside
-        .strip_suffix('|')
-        .unwrap_or(inside)
-        .split('|')
-        .map(|cell| cell.replace('\n', "|").trim().to_owned())
-        .collect()
-}
-
-fn wrapped(cell: &[Run], palette: Palette, room: usize, margin: &str) -> String {
     let mut text = String::new();
-    Wrapper::new(palette, room, margin.to_owned()).write(cell, &mut text);
+    for line in lines {
+        text.push_str(&escape_controls(line));
+        text.push('\n');
+    }
     text
 }
 
-/// The width of each column. None if even their longest words do not fit side by side.
-fn fit(rows: &[Vec<Cell>], columns: usize) -> Option<Vec<usize>> {
-    let count = rows.iter().map(Vec::len).max()?;
-    let room = columns.checked_sub(DIVIDER.width() * (count - 1))?;
-    let widest = |at: usize, room: usize| {
-        let texts = rows
+impl Table {
+    fn parse(lines: &[String], palette: Palette) -> Option<Self> {
+        let [headings, ruling, rows @ ..] = lines else {
+            return None;
+        };
+        let alignments = split_row(ruling, Dividers::All)
             .iter()
-            .filter_map(|row| row.get(at))
-            .map(|cell| wrapped(cell, Palette { coloured: false }, room, ""));
-        texts
-            .filter_map(|text| text.lines().map(str::width).max())
-            .max()
-            .unwrap_or(0)
-    };
-    let (least, mut widths): (Vec<_>, Vec<_>) = (0..count)
-        .map(|at| (widest(at, 1), widest(at, usize::MAX).min(room)))
-        .unzip();
-    if least.iter().sum::<usize>() > room {
-        return None;
+            .map(|rule| Alignment::of(rule))
+            .collect::<Option<Vec<_>>>()?;
+        let cells_of = |line: &str, base| -> Option<Vec<Cell>> {
+            let texts = [Dividers::Spaced, Dividers::OutsideCode, Dividers::All]
+                .into_iter()
+                .map(|dividers| split_row(line, dividers))
+                .find(|texts| texts.len() == alignments.len())?;
+            let styler = Styler { palette, base };
+            Some(texts.iter().map(|text| styler.runs(text)).collect())
+        };
+        let headings = cells_of(headings, BOLD)?;
+        let rows = rows
+            .iter()
+            .map(|row| cells_of(row, PLAIN))
+            .collect::<Option<_>>()?;
+        Some(Self {
+            palette,
+            alignments,
+            headings,
+            rows,
+        })
     }
-    while widths.iter().sum::<usize>() > room {
-        let at = (0..count)
-            .filter(|&at| widths[at] > least[at])
-            .max_by_key(|&at| widths[at])?;
-        widths[at] -= 1;
+
+    /// Returns each column's width, unless even their longest words do not fit side by side.
+    fn fit(&self, columns: usize) -> Option<Vec<usize>> {
+        let count = self.headings.len();
+        let room = columns.checked_sub(DIVIDER.width() * (count - 1))?;
+        let mut narrowest = vec![0; count];
+        let mut widths = vec![0; count];
+        for row in std::iter::once(&self.headings).chain(&self.rows) {
+            for (column, cell) in row.iter().enumerate() {
+                narrowest[column] = narrowest[column].max(wrapped_width(cell, 1));
+                widths[column] = widths[column].max(wrapped_width(cell, usize::MAX).min(room));
+            }
+        }
+        if narrowest.iter().sum::<usize>() > room {
+            return None;
+        }
+        while widths.iter().sum::<usize>() > room {
+            let widest = (0..count)
+                .filter(|&column| widths[column] > narrowest[column])
+                .max_by_key(|&column| widths[column])?;
+            widths[widest] -= 1;
+        }
+        Some(widths)
     }
-    Some(widths)
+
+    fn as_grid(&self, widths: &[usize]) -> String {
+        let mut text = String::new();
+        self.draw_row(&self.headings, widths, &mut text);
+        let rules: Vec<_> = widths.iter().map(|&width| "─".repeat(width)).collect();
+        text.push_str(&self.palette.paint(DIM, &rules.join("─┼─")));
+        text.push('\n');
+        for row in &self.rows {
+            self.draw_row(row, widths, &mut text);
+        }
+        text
+    }
+
+    fn draw_row(&self, row: &[Cell], widths: &[usize], output: &mut String) {
+        let mut cells = Vec::new();
+        for (column, cell) in row.iter().enumerate() {
+            cells.push(self.cell_lines(cell, widths[column], self.alignments[column]));
+        }
+        let height = cells.iter().map(Vec::len).max().unwrap_or(0);
+        for (lines, &width) in cells.iter_mut().zip(widths) {
+            lines.resize(height, " ".repeat(width));
+        }
+        let divider = self.palette.paint(DIM, DIVIDER);
+        for index in 0..height {
+            let parts: Vec<_> = cells.iter().map(|lines| lines[index].as_str()).collect();
+            output.push_str(parts.join(&divider).trim_end());
+            output.push('\n');
+        }
+    }
+
+    /// Returns the lines of one cell, each padded to `width`.
+    fn cell_lines(&self, cell: &Cell, width: usize, alignment: Alignment) -> Vec<String> {
+        let painted = wrap(cell, self.palette, width, "");
+        let plain = wrap(cell, UNSTYLED, width, "");
+        let mut lines = Vec::new();
+        for (painted, plain) in painted.split('\n').zip(plain.split('\n')) {
+            let spare = width.saturating_sub(plain.width());
+            let left = match alignment {
+                Alignment::Left => 0,
+                Alignment::Centre => spare / 2,
+                Alignment::Right => spare,
+            };
+            lines.push(" ".repeat(left) + painted + &" ".repeat(spare - left));
+        }
+        lines
+    }
+
+    fn suits_records(&self) -> bool {
+        let is_short = |cell: &Cell| wrapped_width(cell, usize::MAX) <= LONGEST_RECORD_HEADING;
+        !self.rows.is_empty() && self.headings.iter().all(is_short)
+    }
+
+    /// Shows each row as a block of `heading: value` lines.
+    fn as_records(&self, columns: usize) -> String {
+        let margin = "  ";
+        let room = columns.saturating_sub(margin.len());
+        let mut text = String::new();
+        for row in &self.rows {
+            if !text.is_empty() {
+                text.push('\n');
+            }
+            for (heading, cell) in self.headings.iter().zip(row) {
+                let mut wrapper = Wrapper::new(self.palette, room, margin.to_owned());
+                wrapper.write(heading, &mut text);
+                wrapper.write(&[Run::prose(": ", PLAIN)], &mut text);
+                wrapper.write(cell, &mut text);
+                text.push('\n');
+            }
+        }
+        text
+    }
 }
 
-fn draw_row(row: &[Cell], widths: &[usize], ruling: &[String], palette: Palette) -> String {
-    let lines_of = |(at, &width): (usize, &usize)| -> Vec<String> {
-        let cell = row.get(at).map_or(&[][..], Vec::as_slice);
-        let [painted, plain] =
-            [palette, Palette { coloured: false }].map(|palette| wrapped(cell, palette, width, ""));
-        let pad = |(painted, plain): (&str, &str)| {
-            let spare = width.saturating_sub(plain.width());
-            let left = match ruling
-                .get(at)
-                .map(|rule| (rule.starts_with(':'), rule.ends_with(':')))
-            {
-                Some((true, true)) => spare / 2,
-                Some((false, true)) => spare,
-                _ => 0,
-            };
-            format!("{}{painted}{}", " ".repeat(left), " ".repeat(spare - left))
+impl Alignment {
+    /// Reads one cell of the line under the headings, such as `---:`.
+    fn of(rule: &str) -> Option<Self> {
+        let dashes = rule.trim_matches(':');
+        if dashes.is_empty() || dashes.bytes().any(|byte| byte != b'-') {
+            return None;
+        }
+        Some(match (rule.starts_with(':'), rule.ends_with(':')) {
+            (true, true) => Self::Centre,
+            (false, true) => Self::Right,
+            (_, false) => Self::Left,
+        })
+    }
+}
+
+/// Returns the texts of a row's cells. There is at least one.
+fn split_row(line: &str, dividers: Dividers) -> Vec<String> {
+    let mut inside = line.trim();
+    inside = inside.strip_prefix('|').unwrap_or(inside);
+    if !inside.ends_with(r"\|") {
+        inside = inside.strip_suffix('|').unwrap_or(inside);
+    }
+    let mut cells = Vec::new();
+    let mut start = 0;
+    let mut in_code = false;
+    for (at, mark) in inside.match_indices(['|', '`']) {
+        if mark == "`" {
+            in_code = !in_code;
+            continue;
+        }
+        let before = &inside[..at];
+        let divides = match dividers {
+            Dividers::Spaced => {
+                !in_code && before.ends_with(' ') && inside[at + 1..].starts_with(' ')
+            }
+            Dividers::OutsideCode => !in_code,
+            Dividers::All => true,
         };
-        painted
-            .split('\n')
-            .zip(plain.split('\n'))
-            .map(pad)
-            .collect()
-    };
-    let cells: Vec<_> = widths.iter().enumerate().map(lines_of).collect();
-    let draw_line = |line: usize| {
-        let parts = cells.iter().zip(widths).map(|(lines, width)| {
-            lines
-                .get(line)
-                .cloned()
-                .unwrap_or_else(|| " ".repeat(*width))
-        });
-        parts
-            .collect::<Vec<_>>()
-            .join(&palette.paint(DIM, DIVIDER))
-            .trim_end()
-            .to_owned()
-            + "\n"
-    };
-    (0..cells.iter().map(Vec::len).max().unwrap_or(0))
-        .map(draw_line)
+        if divides && !before.ends_with('\\') {
+            cells.push(&inside[start..at]);
+            start = at + 1;
+        }
+    }
+    cells.push(&inside[start..]);
+    cells
+        .iter()
+        .map(|cell| cell.trim().replace(r"\|", "|"))
         .collect()
 }
 
-/// Each row as a block of `heading: value` lines.
-fn as_records(rows: &[Vec<Cell>], palette: Palette, columns: usize) -> String {
-    let field = |(at, cell): (usize, &Cell)| {
-        let (mut wrapper, mut text) = (
-            Wrapper::new(palette, columns.saturating_sub(2), "  ".into()),
-            String::new(),
-        );
-        if let Some(heading) = rows[0].get(at).filter(|_| rows.len() > 1) {
-            wrapper.write(heading, &mut text);
-            wrapper.write(&inline::parse(": ", PLAIN, palette).runs, &mut text);
-        }
-        wrapper.write(cell, &mut text);
-        text + "\n"
-    };
-    let records = rows
-        .iter()
-        .skip(usize::from(rows.len() > 1))
-        .map(|row| row.iter().enumerate().map(field).collect::<String>());
-    records.collect::<Vec<_>>().join("\n")
+/// Returns the width of the longest line that `cell` has when it is wrapped to `room`.
+fn wrapped_width(cell: &Cell, room: usize) -> usize {
+    let text = wrap(cell, UNSTYLED, room, "");
+    text.lines().map(str::width).max().unwrap_or(0)
 }
