@@ -89,7 +89,7 @@ pub fn run(options: &Options, context: &Context) -> Result<()> {
 
 /// What may be meant, or may be so only on this machine.
 fn doubts(tool: &ToolSpec) -> Vec<String> {
-    let mut doubts = tool.command.template.doubts(&tool.inputs);
+    let mut doubts = tool.command.template.warnings(&tool.inputs);
     for (name, input) in tool.schema["properties"]
         .as_object()
         .into_iter()

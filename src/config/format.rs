@@ -40,6 +40,8 @@ pub struct Tool {
     pub description: String,
     /// A string runs in `sh -c`; an array runs directly. `{{name}}` stands for an input.
     pub command: At<Command>,
+    /// The shell that runs a string. The default is "sh", unless a `#!` line names bash.
+    pub shell: Option<At<crate::template::Shell>>,
     /// Typed inputs, by name. A string is the description of a required string.
     #[schemars(with = "Option<IndexMap<String, InputShape>>")]
     pub inputs: Option<IndexMap<At<String>, Value>>,

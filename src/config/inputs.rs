@@ -120,6 +120,10 @@ fn from_inputs(tool: &Tool, source: &Rc<Source>) -> Result<Schemas> {
         input.flag = flag;
         input.allow_dash |= allow_dash;
     }
+    for (name, input) in &mut inputs {
+        let schema = &with_paths["properties"][name];
+        input.is_path = schema["type"] == "path" || schema["items"]["type"] == "path";
+    }
     let mut offered = checked.clone();
     if tool.strict == Some(true) {
         each_schema(&mut offered, &mut make_strict);

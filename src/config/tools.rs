@@ -124,7 +124,16 @@ impl Resolver<'_> {
         self.check_name(name)?;
         let schemas = inputs::schemas(tool, self.source)?;
         let command = match &*tool.command {
-            Command::Shell(script) if !script.trim().is_empty() => template::Source::Shell(script),
+            Command::Shell(script) if !script.trim().is_empty() => template::Source::Shell {
+                script,
+                shell: tool.shell.as_deref().copied().unwrap_or_default(),
+            },
+            Command::Direct(_) if tool.shell.is_some() => {
+                return Err(self.at(&tool.command).error(
+                    "an array runs with no shell",
+                    "remove `shell`, or make the command one string",
+                ));
+            }
             Command::Direct(words) if words.first().is_some_and(|program| !program.is_empty()) => {
                 template::Source::Direct(words)
             }
@@ -143,7 +152,7 @@ impl Resolver<'_> {
         )
         .map_err(|mistake| {
             let span = match &mistake.field {
-                Field::Command => None,
+                Field::Command | Field::Http | Field::Prompt => None,
                 Field::Stdin => tool.stdin.as_ref().map(At::span),
                 Field::Env(variable) => tool
                     .env

@@ -1,10 +1,11 @@
 //! Refuses a model's text inside another program's code, unless it is a literal of that language.
 
 use super::TemplateError;
+use super::filter::Filter;
 use super::interpreters::{Interpreter, JSON, Language};
 use super::shell;
 use super::site::BoundPlaceholder;
-use super::syntax::{Filter, Piece};
+use super::syntax::Piece;
 use super::word::{Command, Part, Quoting, Script, Word, text_of};
 
 /// Programs whose arguments are never a command to run.
@@ -77,7 +78,7 @@ impl Checker<'_> {
         if let Some(program) = command.words.first().filter(|word| word.parts.len() > 1)
             && let Some(site) = self.free_in(program)
         {
-            return Err(site.slot.mistake(
+            return Err(site.slot.error(
                 format!(
                     "`{}` would help choose the program to run",
                     site.slot.written
@@ -97,7 +98,7 @@ impl Checker<'_> {
             .filter(|_| evaluates)
             .find_map(|word| self.free_in(word).or_else(|| self.carried(word, MAX_HOPS)))
         {
-            return Err(site.slot.mistake(
+            return Err(site.slot.error(
                 format!("`{name}` would evaluate `{}`", site.slot.written),
                 "make it an integer or an `enum`",
             ));
@@ -181,7 +182,7 @@ impl Checker<'_> {
                 printer.name(),
                 site.slot.written
             );
-            return Err(site.slot.mistake(
+            return Err(site.slot.error(
                 message,
                 "print it with printf '%s\\n' \"…\", or use the tool's `stdin`",
             ));
@@ -194,7 +195,7 @@ impl Checker<'_> {
                 .match_indices("%s")
                 .any(|(at, _)| open_quote(&format[..at], Filter::Sql, true).is_some())
         {
-            return Err(site.slot.mistake(
+            return Err(site.slot.error(
                 format!("`{}` brings its own quotes", site.slot.written),
                 "remove the quotes around `%s`",
             ));
@@ -258,7 +259,7 @@ impl Checker<'_> {
                 ),
                 None => other_way,
             };
-            return Err(site.slot.mistake(
+            return Err(site.slot.error(
                 format!(
                     "`{}` would become part of {}",
                     site.slot.written, language.name
@@ -288,7 +289,7 @@ impl Checker<'_> {
                     "in SQLite, write in (select value from json_each({{{{{}|sql}}}}))",
                     slot.name
                 );
-                return Err(slot.mistake(
+                return Err(slot.error(
                     format!(
                         "`{}` gives one JSON array, not a list of values",
                         slot.written
@@ -306,11 +307,11 @@ impl Checker<'_> {
             return Ok(());
         };
         let pieces = code.parts.iter().map(|part| match part {
-            Part::Slot(index) => Piece::Slot(*index),
+            Part::Slot(index) => Piece::Placeholder(*index),
             other => Piece::Text(text_of(std::slice::from_ref(other))),
         });
         let misplaced = |site: &BoundPlaceholder| {
-            site.slot.mistake(
+            site.slot.error(
                 format!(
                     "`{}` must stand unquoted in the inner script",
                     site.slot.written
@@ -344,7 +345,7 @@ impl Checker<'_> {
                         "`{}` would become part of {}",
                         site.slot.written, interpreter.language.name
                     );
-                    return Err(site.slot.mistake(
+                    return Err(site.slot.error(
                         message,
                         interpreter
                             .language
@@ -382,7 +383,7 @@ impl Checker<'_> {
             "remove the quotes around it"
         };
         if enclosed {
-            Err(slot.mistake(
+            Err(slot.error(
                 format!(
                     "`{}` brings its own quotes, so it cannot stand in quotes or in a comment",
                     slot.written
@@ -402,7 +403,7 @@ impl Checker<'_> {
 
     fn refuse_carried(&self, word: &Word, destination: &str, advice: &str) -> Checked {
         match self.carried(word, MAX_HOPS) {
-            Some(site) => Err(site.slot.mistake(
+            Some(site) => Err(site.slot.error(
                 format!(
                     "`{}` would reach {destination} through a variable or a substitution",
                     site.slot.written

@@ -1,10 +1,16 @@
 //! What templates need to know about a tool's inputs.
 
 use indexmap::IndexMap;
+use regex_syntax::hir::{Class, Hir, HirKind, Look};
 use serde_json::Value;
 
+/// A longer chain of `$ref`s is taken for a cycle.
+const MAX_REFERENCES: usize = 16;
+
+/// A tool's inputs, by name.
 pub type Inputs = IndexMap<String, Input>;
 
+/// The type of a value, as far as it limits the characters in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Kind {
     /// Any text that the model likes.
@@ -18,9 +24,10 @@ pub enum Kind {
     Object,
 }
 
+/// One input of a tool.
 #[derive(Clone, Debug, Default)]
 pub struct Input {
-    /// Of the value, or of each item of an array.
+    /// The type of the value, or of each item of an array.
     pub kind: Kind,
     pub array: bool,
     pub required: bool,
@@ -31,9 +38,14 @@ pub struct Input {
     pub allow_dash: bool,
     pub allow_negative: bool,
     pub listed: Vec<Value>,
+    /// The value, or each item, has the type `path`.
+    pub is_path: bool,
+    /// The value is a string whose `pattern` admits only letters, digits and `_`.
+    pub is_word: bool,
 }
 
 impl Input {
+    /// Whether a call can arrive with no value for this input.
     pub fn may_be_absent(&self) -> bool {
         self.nullable || (!self.required && self.default.is_none())
     }
@@ -41,40 +53,26 @@ impl Input {
     /// Reads the inputs that a JSON Schema for an object declares.
     pub fn all_of(schema: &Value) -> Inputs {
         let root = resolve(schema, schema);
-        let required = |name: &str| {
-            root["required"]
-                .as_array()
-                .is_some_and(|names| names.iter().any(|listed| listed == name))
-        };
-        let properties = root["properties"].as_object().into_iter().flatten();
-        properties
-            .map(|(name, property)| {
-                (
-                    name.clone(),
-                    Self {
-                        required: required(name),
-                        ..Self::of(property, schema)
-                    },
-                )
-            })
-            .collect()
+        let mut inputs = Inputs::new();
+        for (name, property) in root["properties"].as_object().into_iter().flatten() {
+            let mut input = Self::of(property, schema);
+            input.required = items(&root["required"]).iter().any(|listed| listed == name);
+            inputs.insert(name.clone(), input);
+        }
+        inputs
     }
 
     fn of(written: &Value, root: &Value) -> Self {
-        let (property, nullable) = without_null(resolve(written, root), root);
+        let resolved = resolve(written, root);
+        let property = without_null(resolved, root);
         let array = only_type(property) == Some("array");
         let scalar = if array {
             resolve(&property["items"], root)
         } else {
             property
         };
-        let listed: Vec<_> = scalar["enum"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain(scalar.get("const"))
-            .cloned()
-            .collect();
+        let mut listed = items(&scalar["enum"]).to_vec();
+        listed.extend(scalar.get("const").cloned());
         let kind = match only_type(scalar) {
             Some("integer") => Kind::Integer,
             Some("number") => Kind::Number,
@@ -83,71 +81,99 @@ impl Input {
             Some("object") => Kind::Object,
             _ => Kind::Text,
         };
+        let default = written.get("default").or(property.get("default"));
+        let is_negative = |key: &str| scalar[key].as_f64().is_some_and(|bound| bound < 0.0);
+        // A `pattern` says nothing of a value that is not a string.
+        let is_string = only_type(property) == Some("string");
         Self {
             kind,
             array,
             required: false,
-            nullable,
-            default: written
-                .get("default")
-                .or(property.get("default"))
-                .filter(|value| !value.is_null())
-                .cloned(),
+            nullable: takes_null(resolved),
+            default: default.filter(|value| !value.is_null()).cloned(),
             flag: None,
             allow_dash: [written, property, scalar]
                 .iter()
                 .any(|schema| schema["x-allow-dash"] == true),
-            allow_negative: ["minimum", "exclusiveMinimum"]
-                .iter()
-                .any(|key| scalar[key].as_f64().is_some_and(|bound| bound < 0.0)),
+            allow_negative: is_negative("minimum") || is_negative("exclusiveMinimum"),
             listed,
+            is_path: false,
+            is_word: is_string && property["pattern"].as_str().is_some_and(admits_only_words),
         }
     }
 }
 
-/// Follows references within the schema; a cycle ends in a schema of unknown type.
-fn resolve<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
-    let follow = |schema: &&'a Value| root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?);
-    std::iter::successors(Some(schema), follow)
-        .take(16)
-        .last()
-        .unwrap_or(schema)
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Sees through both spellings of "this or null".
-fn without_null<'a>(schema: &'a Value, root: &'a Value) -> (&'a Value, bool) {
-    let choices = schema["anyOf"]
-        .as_array()
-        .or(schema["oneOf"].as_array())
-        .map_or(&[][..], Vec::as_slice);
-    let others: Vec<_> = choices
+/// Follows references within the schema. A cycle ends in a schema of unknown type.
+fn resolve<'a>(mut schema: &'a Value, root: &'a Value) -> &'a Value {
+    for _ in 0..MAX_REFERENCES {
+        let pointer = schema["$ref"].as_str().and_then(|to| to.strip_prefix('#'));
+        match pointer.and_then(|pointer| root.pointer(pointer)) {
+            Some(target) => schema = target,
+            None => break,
+        }
+    }
+    schema
+}
+
+fn choices(schema: &Value) -> &[Value] {
+    items(schema.get("anyOf").unwrap_or(&schema["oneOf"]))
+}
+
+fn takes_null(schema: &Value) -> bool {
+    choices(schema)
+        .iter()
+        .any(|choice| choice["type"] == "null")
+        || items(&schema["type"]).iter().any(|name| name == "null")
+        || items(&schema["enum"]).contains(&Value::Null)
+}
+
+/// Sees through "this or null", when it is spelt as a choice.
+fn without_null<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
+    let others: Vec<_> = choices(schema)
         .iter()
         .filter(|choice| choice["type"] != "null")
         .collect();
-    let has = |key: &str, wanted: Value| {
-        schema[key]
-            .as_array()
-            .is_some_and(|listed| listed.contains(&wanted))
-    };
-    let nullable =
-        others.len() < choices.len() || has("type", "null".into()) || has("enum", Value::Null);
-    (
-        if let [only] = others[..] {
-            resolve(only, root)
-        } else {
-            schema
-        },
-        nullable,
-    )
+    match others[..] {
+        [only] => resolve(only, root),
+        _ => schema,
+    }
 }
 
+/// The one type other than `null` that a schema allows.
 fn only_type(schema: &Value) -> Option<&str> {
-    let Some(types) = schema["type"].as_array() else {
-        return schema["type"].as_str();
-    };
-    let mut types = types
+    let others: Vec<_> = items(&schema["type"])
         .iter()
-        .filter_map(Value::as_str)
-        .filter(|&name| name != "null");
-    types.next().filter(|_| types.next().is_none())
+        .filter(|&name| name != "null")
+        .collect();
+    match others[..] {
+        [only] => only.as_str(),
+        _ => schema["type"].as_str(),
+    }
+}
+
+/// Whether every string that `pattern` matches consists of letters, digits and `_`.
+fn admits_only_words(pattern: &str) -> bool {
+    let Ok(expression) = regex_syntax::parse(pattern) else {
+        return false;
+    };
+    let properties = expression.properties();
+    properties.look_set_prefix().contains(Look::Start)
+        && properties.look_set_suffix().contains(Look::End)
+        && has_only_word_characters(&expression)
+}
+
+fn has_only_word_characters(expression: &Hir) -> bool {
+    let is_word = regex_syntax::is_word_character;
+    match expression.kind() {
+        HirKind::Literal(literal) => String::from_utf8_lossy(&literal.0).chars().all(is_word),
+        HirKind::Class(Class::Unicode(class)) => class
+            .iter()
+            .all(|range| (range.start()..=range.end()).all(is_word)),
+        HirKind::Class(Class::Bytes(_)) => false,
+        other => other.subs().iter().all(has_only_word_characters),
+    }
 }

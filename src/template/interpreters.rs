@@ -1,6 +1,6 @@
 //! The one table of programs that take code, and where on their command lines they take it.
 
-use super::syntax::Filter;
+use super::filter::Filter;
 use super::word::Word;
 
 pub struct Language {

@@ -31,7 +31,7 @@ pub fn refuse(
         }))
     };
     let text = match command {
-        Source::Shell(script) => (*script).to_owned(),
+        Source::Shell { script, .. } => (*script).to_owned(),
         // A path may hold a space.
         Source::Direct([first, ..])
             if first
@@ -75,7 +75,7 @@ pub fn refuse(
 
 impl Template {
     /// Those that could be meant, for `check` to mention.
-    pub fn doubts(&self, inputs: &Inputs) -> Vec<String> {
+    pub fn warnings(&self, inputs: &Inputs) -> Vec<String> {
         let unused = unused(
             inputs,
             &self.sites.iter().map(|site| &site.slot).collect::<Vec<_>>(),
@@ -95,6 +95,9 @@ impl Template {
             .into_iter()
             .map(|name| format!("the input `{name}` is never used"))
             .chain(operators)
+            .chain(self.env.iter().flat_map(|(name, pieces)| {
+                super::variables::missing_braces(pieces, &format!("env.{name}"))
+            }))
             .collect()
     }
 }

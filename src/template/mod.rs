@@ -5,39 +5,56 @@
 //! data, and what remains is a `Site` for each. `render` fills the sites for one call.
 
 mod code;
+mod error;
+mod filter;
+mod http;
 mod input;
 mod interpreters;
 mod lints;
 mod placement;
+mod prompt;
 mod render;
 mod shell;
 mod site;
 mod syntax;
+mod url;
+mod variables;
 mod word;
 
 use indexmap::IndexMap;
 
+pub use self::error::{Field, TemplateError};
+pub use self::http::{HttpRequest, HttpSource, HttpTemplate};
 pub use self::input::{Input, Inputs, Kind};
-pub use self::render::{Invocation, fill_prompt};
+pub use self::prompt::{PromptTemplate, fill_prompt, prompt_fields};
+pub use self::render::Invocation;
 use self::site::BoundPlaceholder;
-pub use self::syntax::Field;
-use self::syntax::{Piece, Placeholder};
+use self::syntax::{Parser, Piece};
+pub use self::variables::{Variables, expand, variables_in};
 use self::word::{Script, Word};
 
 /// A tool's command, as written.
 pub enum Source<'a> {
-    Shell(&'a str),
+    Shell { script: &'a str, shell: Shell },
     Direct(&'a [String]),
 }
 
-/// A template that cannot be used safely.
-#[derive(Debug)]
-pub struct TemplateError {
-    pub field: Field,
-    /// The text to point at, and how many times it has come earlier in the field.
-    pub at: (String, usize),
-    pub message: String,
-    pub advice: String,
+/// The shell that runs a command that is a string.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Shell {
+    #[default]
+    Sh,
+    Bash,
+}
+
+impl Shell {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Sh => "sh",
+            Self::Bash => "bash",
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -53,6 +70,8 @@ pub struct Template {
     stdin: Option<Vec<Piece>>,
     env: Vec<(String, Vec<Piece>)>,
     sites: Vec<BoundPlaceholder>,
+    shell: Shell,
+    variables: Vec<String>,
 }
 
 impl Template {
@@ -62,10 +81,14 @@ impl Template {
         env: &IndexMap<String, String>,
         inputs: &Inputs,
     ) -> Result<Self, Box<TemplateError>> {
-        let mut slots: Vec<Placeholder> = Vec::new();
-        let mut parse = |text: &str, field: Field| syntax::parse(text, &field, inputs, &mut slots);
+        let mut parser = Parser::new(inputs);
+        let shell = match command {
+            Source::Shell { shell, .. } => *shell,
+            Source::Direct(_) => Shell::Sh,
+        };
+        let mut parse = |text: &str, field: Field| parser.parse(text, &field);
         let program = match command {
-            Source::Shell(text) => Program::Shell(parse(text, Field::Command)?),
+            Source::Shell { script: text, .. } => Program::Shell(parse(text, Field::Command)?),
             Source::Direct(words) => Program::Direct(
                 words
                     .iter()
@@ -78,6 +101,11 @@ impl Template {
             .iter()
             .map(|(name, text)| Ok((name.clone(), parse(text, Field::Env(name.clone()))?)));
         let env: Vec<_> = env.collect::<Result<_, Box<TemplateError>>>()?;
+        let slots = parser.placeholders;
+        let mut variables = Vec::new();
+        for (name, pieces) in &env {
+            variables::collect(pieces, &Field::Env(name.clone()), &mut variables)?;
+        }
         lints::refuse(command, &slots, inputs)?;
         if slots.is_empty() {
             return Ok(Self {
@@ -85,13 +113,15 @@ impl Template {
                 stdin,
                 env,
                 sites: Vec::new(),
+                shell,
+                variables,
             });
         }
 
         let mut script = match &program {
             Program::Shell(pieces) => shell::scan(pieces).map_err(|unclear| {
                 let slot = &slots[unclear.slot.unwrap_or(0)];
-                slot.mistake(
+                slot.error(
                     format!(
                         "`{}` cannot be placed safely: {}",
                         slot.written, unclear.why
@@ -115,7 +145,56 @@ impl Template {
             stdin,
             env,
             sites,
+            shell,
+            variables,
         })
+    }
+
+    /// Lists the environment variables that `env` uses.
+    pub fn variables(&self) -> Vec<String> {
+        self.variables.clone()
+    }
+
+    fn script_model(&self) -> Script {
+        match &self.program {
+            Program::Shell(pieces) => shell::scan(pieces).unwrap_or_default(),
+            Program::Direct(words) => {
+                Script::direct(words.iter().map(|pieces| Word::of(pieces)).collect())
+            }
+        }
+    }
+
+    /// Whether the command has a pipeline.
+    pub fn has_pipeline(&self) -> bool {
+        self.script_model()
+            .commands
+            .iter()
+            .any(|command| command.piped_from.is_some())
+    }
+
+    /// Lists the program that an array starts.
+    pub fn programs(&self) -> Vec<String> {
+        match &self.program {
+            Program::Direct(words) => match words.first().map(Vec::as_slice) {
+                Some([Piece::Text(name)]) => vec![name.clone()],
+                _ => Vec::new(),
+            },
+            Program::Shell(_) => Vec::new(),
+        }
+    }
+
+    /// Lists the origins of the URLs that are written in the command.
+    pub fn hosts(&self) -> Vec<String> {
+        let script = self.script_model();
+        let words = script
+            .commands
+            .iter()
+            .flat_map(|command| &command.words)
+            .map(Word::text);
+        words
+            .filter(|word| url::has_web_scheme(word))
+            .map(|word| url::shown_origin(&word))
+            .collect()
     }
 }
 

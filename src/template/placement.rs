@@ -1,7 +1,8 @@
 //! Works out what each placeholder's position in its word and command means.
 
+use super::filter::Filter;
 use super::site::{BoundPlaceholder, Lead};
-use super::syntax::{Filter, Placeholder};
+use super::syntax::Placeholder;
 use super::word::{Command, HOLE, Part, Quoting, Script, Word, text_of};
 use super::{Input, Inputs, Kind, TemplateError};
 
@@ -67,7 +68,7 @@ pub fn place(
                 "`{}` is in `$((…))`, where the shell would evaluate it",
                 slot.written
             );
-            return Err(slot.mistake(
+            return Err(slot.error(
                 message,
                 "make it `type = \"integer\"`, and required or with a `default`",
             ));
@@ -135,7 +136,7 @@ fn refuse_glued_absence(word: &Word, sites: &[BoundPlaceholder]) -> Result<(), B
     match glued.find(|site| {
         site.input.may_be_absent() && !matches!(site.filter, Some(Filter::Json | Filter::Sql))
     }) {
-        Some(BoundPlaceholder { slot, .. }) => Err(slot.mistake(
+        Some(BoundPlaceholder { slot, .. }) => Err(slot.error(
             format!(
                 "`{}` may be absent, which would change the word that it is part of",
                 slot.name
@@ -165,7 +166,7 @@ fn mark_words(command: &Command, sites: &mut [BoundPlaceholder]) -> Result<(), B
                     "`{}` may be absent, and the next word would then take its place",
                     site.slot.name
                 );
-                return Err(site.slot.mistake(message, GIVE_A_DEFAULT));
+                return Err(site.slot.error(message, GIVE_A_DEFAULT));
             }
         }
         let mut after = Vec::new();
@@ -200,7 +201,7 @@ fn mark_words(command: &Command, sites: &mut [BoundPlaceholder]) -> Result<(), B
             ..
         } = &sites[index];
         if input.may_be_absent() && *quoting == Quoting::Bare && command.name() != "case" {
-            return Err(slot.mistake(
+            return Err(slot.error(
                 format!(
                     "`{}` may be absent, which would leave the redirection without a file",
                     slot.name

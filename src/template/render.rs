@@ -1,10 +1,11 @@
 //! Fills a template for one call.
 
-use super::syntax::{self, Piece};
+use super::syntax::Piece;
+use super::variables::{Variables, expand};
 use super::word::Quoting;
 use super::{Program, Template};
 use crate::secrets::Masker;
-use crate::text::{shell_word, suggest, visible};
+use crate::text::{shell_word, visible};
 use crate::types::arguments::Arguments;
 
 /// Everything about one run of a command that its values decide.
@@ -20,7 +21,11 @@ type Values = Vec<Vec<String>>;
 
 impl Template {
     /// An error is a sentence for the model.
-    pub fn render(&self, arguments: &Arguments) -> Result<Invocation, String> {
+    pub fn render(
+        &self,
+        arguments: &Arguments,
+        variables: &Variables,
+    ) -> Result<Invocation, String> {
         let values = self.values(arguments)?;
         let argv = match &self.program {
             Program::Shell(pieces) => self.shell_argv(pieces, &values),
@@ -29,7 +34,16 @@ impl Template {
         let env: Vec<_> = self
             .env
             .iter()
-            .map(|(name, pieces)| (name.clone(), fill(pieces, &values)))
+            .map(|(name, pieces)| {
+                let expanded: Vec<_> = pieces
+                    .iter()
+                    .map(|piece| match piece {
+                        Piece::Text(text) => Piece::Text(expand(text, variables)),
+                        other => other.clone(),
+                    })
+                    .collect();
+                (name.clone(), fill(&expanded, &values))
+            })
             .collect();
         if argv.is_empty() {
             return Err("the command would be empty".into());
@@ -98,7 +112,7 @@ impl Template {
 
     fn direct_argv(&self, elements: &[Vec<Piece>], values: &Values) -> Vec<String> {
         let words = |pieces: &Vec<Piece>| match pieces[..] {
-            [Piece::Slot(index)] => values[index].clone(),
+            [Piece::Placeholder(index)] => values[index].clone(),
             _ => vec![fill(pieces, values)],
         };
         elements.iter().flat_map(words).collect()
@@ -125,10 +139,15 @@ impl Template {
         } else {
             format!("{copies}; set --; {script}")
         };
-        ["sh".into(), "-c".into(), script, "sh".into()]
-            .into_iter()
-            .chain(passed)
-            .collect()
+        [
+            self.shell.name().into(),
+            "-c".into(),
+            script,
+            self.shell.name().into(),
+        ]
+        .into_iter()
+        .chain(passed)
+        .collect()
     }
 
     fn script(
@@ -139,10 +158,10 @@ impl Template {
     ) -> String {
         let spelled = pieces.iter().map(|piece| match piece {
             Piece::Text(text) => text.clone(),
-            Piece::Slot(index) if self.sites[*index].quoting == Quoting::Comment => {
+            Piece::Placeholder(index) if self.sites[*index].quoting == Quoting::Comment => {
                 self.sites[*index].slot.name.clone()
             }
-            Piece::Slot(index) => values[*index]
+            Piece::Placeholder(index) => values[*index]
                 .iter()
                 .map(|word| spell(self.sites[*index].quoting, word))
                 .collect::<Vec<_>>()
@@ -155,46 +174,7 @@ impl Template {
 fn fill(pieces: &[Piece], values: &Values) -> String {
     let texts = pieces.iter().flat_map(|piece| match piece {
         Piece::Text(text) => std::slice::from_ref(text),
-        Piece::Slot(index) => &values[*index],
+        Piece::Placeholder(index) => &values[*index],
     });
     texts.map(String::as_str).collect()
-}
-
-/// Fills a batch's prompt from the fields of one row.
-pub fn fill_prompt(template: &str, row: &Arguments) -> Result<String, String> {
-    let pieces = syntax::split(template, |inside| {
-        let Some((written, _)) = inside
-            .split_once("}}")
-            .filter(|(written, _)| !written.contains('{'))
-        else {
-            return Ok(None);
-        };
-        let (name, filter) = written
-            .split_once('|')
-            .map_or((written.trim(), None), |(name, filter)| {
-                (name.trim(), Some(filter.trim()))
-            });
-        let value = if name == syntax::ALL {
-            Some(row.json())
-        } else {
-            row.0.get(name).cloned()
-        };
-        let value = value.ok_or_else(|| {
-            format!(
-                "the row has no field `{name}`; {}",
-                suggest(name, row.0.keys().map(String::as_str))
-            )
-        })?;
-        let text = match filter {
-            None => value.plain(),
-            Some("json") => value.text().to_owned(),
-            Some(other) => {
-                return Err(format!(
-                    "a prompt takes only the `json` filter, not `{other}`"
-                ));
-            }
-        };
-        Ok(Some((Piece::Text(text), written.len() + 2)))
-    })?;
-    Ok(fill(&pieces, &Vec::new()))
 }

@@ -48,7 +48,7 @@ pub fn scan(pieces: &[Piece]) -> Scan<Script> {
     for piece in pieces {
         match piece {
             Piece::Text(text) => scanner.tokens.extend(text.chars().map(Token::Char)),
-            Piece::Slot(slot) => scanner.tokens.push(Token::Slot(*slot)),
+            Piece::Placeholder(slot) => scanner.tokens.push(Token::Slot(*slot)),
         }
     }
     scanner.list(false)?;

@@ -3,7 +3,8 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use super::syntax::{ALL, Filter, Placeholder};
+use super::filter::Filter;
+use super::syntax::{ALL, Placeholder};
 use super::word::Quoting;
 use super::{Input, Kind};
 use crate::text::single_quoted;
@@ -56,7 +57,7 @@ impl BoundPlaceholder {
         let as_json = self.input.kind == Kind::Object || (self.input.array && !self.spreads);
         self.filter
             .or(as_json.then_some(Filter::Json))
-            .filter(|filter| matches!(filter, Filter::Json | Filter::Sh | Filter::Sql))
+            .filter(|filter| filter.is_literal())
     }
 
     /// The words for one call: exactly one unless the site spreads. `leads` says that nothing

@@ -1,153 +1,158 @@
 //! Finds `{{name|filter}}` in text.
 
-use super::{Inputs, TemplateError};
+use super::error::{Compiled, Field, TemplateError};
+use super::filter::Filter;
+use super::input::{Input, Inputs, Kind};
 use crate::text::suggest;
+use crate::types::arguments::{Arguments, Json};
 
 /// The placeholder for all arguments at once.
 pub const ALL: &str = "*";
 
-const GO_KEYWORDS: [&str; 5] = ["else", "end", "break", "continue", "nil"];
+/// Words that stand alone between braces in a Go template, as docker and kubectl take.
+const GO_KEYWORDS: &[&str] = &["else", "end", "break", "continue", "nil"];
 
-const FILTERS: [(&str, Filter); 6] = [
-    ("json", Filter::Json),
-    ("sh", Filter::Sh),
-    ("sql", Filter::Sql),
-    ("url", Filter::Url),
-    ("urlpath", Filter::UrlPath),
-    ("raw", Filter::Raw),
-];
-
-/// The key of a tool that a template was written in.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Field {
-    Command,
-    Stdin,
-    Env(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Filter {
-    Json,
-    Sh,
-    Sql,
-    Url,
-    UrlPath,
-    Raw,
-}
-
+/// A stretch of a template.
 #[derive(Clone, Debug)]
 pub enum Piece {
     Text(String),
-    /// An index into the tool's slots, and later its sites.
-    Slot(usize),
+    /// An index into the template's placeholders.
+    Placeholder(usize),
 }
 
-/// One placeholder, as written.
+/// One placeholder as it is written, with the input that it names.
 #[derive(Debug)]
 pub struct Placeholder {
     pub name: String,
     pub filter: Option<Filter>,
     pub written: String,
+    pub input: Input,
     field: Field,
+    /// How many times the same text comes earlier in the field.
     earlier: usize,
 }
 
-impl Filter {
-    pub fn name(self) -> &'static str {
-        FILTERS
-            .iter()
-            .find(|(_, filter)| *filter == self)
-            .map_or("", |(name, _)| name)
-    }
-}
-
 impl Placeholder {
-    pub fn mistake(
+    /// Makes an error that points at this placeholder.
+    pub fn error(
         &self,
         message: impl Into<String>,
         advice: impl Into<String>,
     ) -> Box<TemplateError> {
-        Box::new(TemplateError {
-            field: self.field.clone(),
-            at: (self.written.clone(), self.earlier),
-            message: message.into(),
-            advice: advice.into(),
-        })
+        let mut error = self.field.error(&self.written, message, advice);
+        error.at.1 = self.earlier;
+        error
+    }
+
+    /// Whether it can be absent and leave nothing behind. `json` and `sql` write a null instead.
+    pub fn drops_its_text(&self) -> bool {
+        self.input.may_be_absent() && !matches!(self.filter, Some(Filter::Json | Filter::Sql))
+    }
+
+    /// Looks up its value in one call. `null` counts as absent.
+    pub fn value(&self, arguments: &Arguments) -> Option<Json> {
+        if self.name == ALL {
+            return Some(arguments.json());
+        }
+        arguments.get(&self.name).cloned()
     }
 }
 
-pub fn parse(
-    text: &str,
-    field: &Field,
-    inputs: &Inputs,
-    slots: &mut Vec<Placeholder>,
-) -> Result<Vec<Piece>, Box<TemplateError>> {
-    let pieces = split(text, |inside| {
+/// Parses the texts of one tool, and numbers their placeholders.
+pub struct Parser<'a> {
+    inputs: &'a Inputs,
+    pub placeholders: Vec<Placeholder>,
+}
+
+impl<'a> Parser<'a> {
+    /// Makes a parser that knows these inputs.
+    pub fn new(inputs: &'a Inputs) -> Self {
+        Self {
+            inputs,
+            placeholders: Vec::new(),
+        }
+    }
+
+    /// Splits `text`, which was written in `field`, into pieces.
+    pub fn parse(&mut self, text: &str, field: &Field) -> Compiled<Vec<Piece>> {
+        split(text, |inside| {
+            let Some(placeholder) = self.read(inside, field)? else {
+                return Ok(None);
+            };
+            let length = placeholder.written.len() - "{{".len();
+            let piece = Piece::Placeholder(self.placeholders.len());
+            self.placeholders.push(placeholder);
+            Ok(Some((piece, length)))
+        })
+    }
+
+    /// Reads what follows a `{{`. Braces that belong to another language give `None`.
+    fn read(&self, inside: &str, field: &Field) -> Compiled<Option<Placeholder>> {
         let name = leading_name(inside.trim_start());
-        let known = name == ALL || inputs.contains_key(name);
+        let name_end = inside.len() - inside.trim_start().len() + name.len();
         let end = inside
             .find("}}")
             .filter(|&end| !inside[..end].contains("{{"));
-        let rest = inside[..end.unwrap_or(inside.len())].trim()[name.len()..].trim_start();
-        let well_formed = end.is_some() && (rest.is_empty() || rest.starts_with('|'));
-        if name.is_empty()
-            || (!known && (!well_formed || GO_KEYWORDS.contains(&name) || name.starts_with('-')))
-        {
+        let rest = end.map(|end| inside[name_end..end].trim());
+        let well_formed = rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('|'));
+        let input = self.input(name);
+        let is_foreign = !well_formed || GO_KEYWORDS.contains(&name) || name.starts_with('-');
+        if name.is_empty() || (input.is_none() && is_foreign) {
             return Ok(None);
         }
-        let length = end.map_or(
-            inside.len() - inside.trim_start().len() + name.len(),
-            |end| end + 2,
-        );
-        let written = format!("{{{{{}", &inside[..length]);
-        let earlier = slots
-            .iter()
-            .filter(|slot| slot.field == *field && slot.written == written)
-            .count();
-        let mut slot = Placeholder {
+
+        let length = end.map_or(name_end, |end| end + "}}".len());
+        let written = ["{{", &inside[..length]].concat();
+        let is_same = |other: &&Placeholder| other.field == *field && other.written == written;
+        let mut placeholder = Placeholder {
             name: name.to_owned(),
             filter: None,
+            earlier: self.placeholders.iter().filter(is_same).count(),
             written,
+            input: Input::default(),
             field: field.clone(),
-            earlier,
         };
         if !well_formed {
-            return Err(slot.mistake(
-                "malformed placeholder",
-                format!("write `{{{{{name}}}}}` or `{{{{{name}|filter}}}}`; `{{{{{{{{` is a literal `{{{{`"),
-            ));
+            let advice = "write `{{NAME}}` or `{{NAME|filter}}`; `{{{{` is a literal `{{`";
+            return Err(placeholder.error("malformed placeholder", advice.replace("NAME", name)));
         }
-        if !known {
-            let advice = if inputs.is_empty() {
+        let Some(input) = input else {
+            let advice = if self.inputs.is_empty() {
                 format!("declare it: inputs.{name} = \"What it is\"")
             } else {
-                suggest(name, inputs.keys().map(String::as_str))
+                suggest(name, self.inputs.keys().map(String::as_str))
             };
-            return Err(slot.mistake(format!("unknown placeholder `{name}`"), advice));
-        }
-        if let Some(wanted) = rest.strip_prefix('|').map(str::trim) {
-            let found = FILTERS.iter().find(|(name, _)| *name == wanted);
-            let unknown = || {
-                slot.mistake(
-                    format!("unknown filter `{wanted}`"),
-                    suggest(wanted, FILTERS.map(|(name, _)| name)),
-                )
+            return Err(placeholder.error(format!("unknown placeholder `{name}`"), advice));
+        };
+        placeholder.input = input;
+        if let Some(wanted) = rest.and_then(|rest| rest.strip_prefix('|')).map(str::trim) {
+            let Some(filter) = Filter::named(wanted) else {
+                let advice = suggest(wanted, Filter::ALL.map(Filter::name));
+                return Err(placeholder.error(format!("unknown filter `{wanted}`"), advice));
             };
-            slot.filter = Some(found.ok_or_else(unknown)?.1);
+            placeholder.filter = Some(filter);
         }
-        slots.push(slot);
-        Ok(Some((Piece::Slot(slots.len() - 1), length)))
-    })?;
-    Ok(pieces)
+        Ok(Some(placeholder))
+    }
+
+    fn input(&self, name: &str) -> Option<Input> {
+        if name != ALL {
+            return self.inputs.get(name).cloned();
+        }
+        Some(Input {
+            kind: Kind::Object,
+            required: true,
+            ..Input::default()
+        })
+    }
 }
 
 fn leading_name(text: &str) -> &str {
     if text.starts_with(ALL) {
         return ALL;
     }
-    &text[..text
-        .find(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
-        .unwrap_or(text.len())]
+    let end = text.find(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');
+    &text[..end.unwrap_or(text.len())]
 }
 
 /// Splits `text` at each `{{`. `read` gets what follows it, and either declines or returns a piece
@@ -156,7 +161,8 @@ pub fn split<E>(
     mut text: &str,
     mut read: impl FnMut(&str) -> Result<Option<(Piece, usize)>, E>,
 ) -> Result<Vec<Piece>, E> {
-    let (mut pieces, mut literal) = (Vec::new(), String::new());
+    let mut pieces = Vec::new();
+    let mut literal = String::new();
     while let Some(at) = text.find("{{") {
         literal.push_str(&text[..at]);
         text = &text[at..];
@@ -164,7 +170,9 @@ pub fn split<E>(
             literal.push_str("{{");
             text = rest;
         } else if let Some((piece, length)) = read(&text[2..])? {
-            pieces.extend((!literal.is_empty()).then(|| Piece::Text(std::mem::take(&mut literal))));
+            if !literal.is_empty() {
+                pieces.push(Piece::Text(std::mem::take(&mut literal)));
+            }
             pieces.push(piece);
             text = &text[2 + length..];
         } else {
@@ -173,6 +181,25 @@ pub fn split<E>(
         }
     }
     literal.push_str(text);
-    pieces.extend((!literal.is_empty()).then_some(Piece::Text(literal)));
+    if !literal.is_empty() {
+        pieces.push(Piece::Text(literal));
+    }
     Ok(pieces)
+}
+
+/// The stretches of the file's own text among `pieces`.
+pub fn texts(pieces: &[Piece]) -> impl Iterator<Item = &str> {
+    pieces.iter().filter_map(|piece| match piece {
+        Piece::Text(text) => Some(text.as_str()),
+        Piece::Placeholder(_) => None,
+    })
+}
+
+/// The inputs that no placeholder uses.
+pub fn unused<'a>(inputs: &'a Inputs, used: &[&str]) -> Vec<&'a str> {
+    if used.contains(&ALL) {
+        return Vec::new();
+    }
+    let names = inputs.keys().map(String::as_str);
+    names.filter(|name| !used.contains(name)).collect()
 }

@@ -33,9 +33,18 @@ fn compile(source: &Source, stdin: Option<&str>) -> Result<Template, String> {
 }
 
 fn argv(script: &str, arguments: &Value) -> Result<Vec<String>, String> {
-    Ok(compile(&Source::Shell(script), None)?
-        .render(&Arguments::parse(&arguments.to_string())?)?
-        .argv)
+    Ok(compile(
+        &Source::Shell {
+            script,
+            shell: super::Shell::Sh,
+        },
+        None,
+    )?
+    .render(
+        &Arguments::parse(&arguments.to_string())?,
+        &super::Variables::new(),
+    )?
+    .argv)
 }
 
 fn output(shell: &str, script: &str, arguments: &Value) -> Result<String, String> {
@@ -305,9 +314,15 @@ fn unsafe_spellings_are_refused_and_the_safe_one_is_shown() {
         ("echo {{txt}}", "did you mean `text`?"),
         ("echo {{text|jsn}}", "did you mean `json`?"),
     ] {
-        let refusal = compile(&Source::Shell(script), None)
-            .err()
-            .unwrap_or_default();
+        let refusal = compile(
+            &Source::Shell {
+                script,
+                shell: super::Shell::Sh,
+            },
+            None,
+        )
+        .err()
+        .unwrap_or_default();
         assert!(refusal.contains(advice), "{script}: {refusal}");
     }
     assert!(
@@ -334,7 +349,17 @@ fn safe_spellings_are_accepted() {
         "text=a; echo $text $texts",
         "git commit -m {{text}}",
     ] {
-        assert_eq!(compile(&Source::Shell(script), None).err(), None);
+        assert_eq!(
+            compile(
+                &Source::Shell {
+                    script,
+                    shell: super::Shell::Sh
+                },
+                None
+            )
+            .err(),
+            None
+        );
     }
 }
 

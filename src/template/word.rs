@@ -78,7 +78,7 @@ impl Word {
     pub fn of(pieces: &[Piece]) -> Self {
         let parts = pieces.iter().map(|piece| match piece {
             Piece::Text(text) => Part::Text(text.clone()),
-            Piece::Slot(slot) => Part::Slot(*slot),
+            Piece::Placeholder(slot) => Part::Slot(*slot),
         });
         Self {
             parts: parts.collect(),

@@ -44,7 +44,7 @@ impl CommandTool {
                 paths::check(name, schema, &value.value(), &self.spec.cwd)?;
             }
         }
-        self.spec.template.render(arguments)
+        self.spec.template.render(arguments, &Default::default())
     }
 }
 

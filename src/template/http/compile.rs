@@ -1,0 +1,269 @@
+//! Checks the `http` table of a tool.
+
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+
+use crate::template::error::{Compiled, Field, TemplateError};
+use crate::template::input::Inputs;
+use crate::template::syntax::{self, Parser, Piece, Placeholder};
+use crate::template::{url, variables};
+
+/// Headers that say where a request goes, or where it ends.
+const FRAMING_HEADERS: &[&str] = &["host", "content-length", "transfer-encoding"];
+
+/// A tool's `http` table, as written.
+pub struct HttpSource<'a> {
+    pub url: &'a str,
+    pub method: Option<&'a str>,
+    pub query: &'a Map<String, Value>,
+    pub form: Option<&'a Map<String, Value>>,
+    pub json: Option<&'a Value>,
+    pub headers: &'a IndexMap<String, String>,
+}
+
+/// A request, ready to take values.
+#[derive(Debug)]
+pub struct HttpTemplate {
+    pub(super) method: String,
+    pub(super) url: Vec<Piece>,
+    pub(super) query: Table,
+    pub(super) body: Option<Body>,
+    pub(super) headers: Vec<(String, Vec<Piece>)>,
+    pub(super) placeholders: Vec<Placeholder>,
+    variables: Vec<String>,
+    warnings: Vec<String>,
+}
+
+pub(super) type Table = Vec<(String, Node)>;
+
+#[derive(Debug)]
+pub(super) enum Body {
+    Form(Table),
+    Json(Node),
+}
+
+/// A value of `query`, `form` or `json`, in which each string is a template.
+#[derive(Debug)]
+pub(super) enum Node {
+    Text(Vec<Piece>),
+    /// A number, a boolean or null.
+    Fixed(Value),
+    Array(Vec<Node>),
+    Table(Table),
+}
+
+impl HttpTemplate {
+    /// Parses a request, and refuses one in which a value could choose where it goes.
+    pub fn compile(source: &HttpSource, inputs: &Inputs) -> Result<Self, Box<TemplateError>> {
+        let mut compiler = Compiler {
+            parser: Parser::new(inputs),
+            variables: Vec::new(),
+            warnings: Vec::new(),
+        };
+        let url = compiler.url(source.url.trim())?;
+        let query = compiler.table(source.query, "query")?;
+        let body = compiler.body(source)?;
+        let mut headers = Vec::new();
+        for (name, text) in source.headers {
+            headers.push((name.clone(), compiler.header(name, text)?));
+        }
+        let default_method = if body.is_some() { "POST" } else { "GET" };
+        Ok(Self {
+            method: method(source.method.unwrap_or(default_method))?,
+            url,
+            query,
+            body,
+            headers,
+            placeholders: compiler.parser.placeholders,
+            variables: compiler.variables,
+            warnings: compiler.warnings,
+        })
+    }
+
+    /// Lists the environment variables that the request uses.
+    pub fn variables(&self) -> Vec<String> {
+        self.variables.clone()
+    }
+
+    /// Gives the origin of the URL, or the `$VAR` that holds it.
+    pub fn hosts(&self) -> Vec<String> {
+        let origin = url::shown_origin(self.url_start());
+        vec![origin.replace(['{', '}'], "")]
+    }
+
+    /// Lists what is allowed but unlikely to be meant, for `check` to mention.
+    pub fn warnings(&self, inputs: &Inputs) -> Vec<String> {
+        let used: Vec<_> = self.placeholders.iter().map(|it| &*it.name).collect();
+        let mut warnings = Vec::new();
+        for name in syntax::unused(inputs, &used) {
+            warnings.push(format!("the input `{name}` is never used"));
+        }
+        warnings.extend_from_slice(&self.warnings);
+        warnings
+    }
+
+    /// The URL up to its first placeholder, which is past the host and the port.
+    pub(super) fn url_start(&self) -> &str {
+        syntax::texts(&self.url).next().unwrap_or_default()
+    }
+}
+
+struct Compiler<'a> {
+    parser: Parser<'a>,
+    variables: Vec<String>,
+    warnings: Vec<String>,
+}
+
+impl Compiler<'_> {
+    /// Parses one string of the table `key`.
+    fn text(&mut self, text: &str, key: &str) -> Compiled<Vec<Piece>> {
+        let first = self.parser.placeholders.len();
+        let pieces = self.parser.parse(text, &Field::Http)?;
+        variables::collect(&pieces, &Field::Http, &mut self.variables)?;
+        self.warnings
+            .extend(variables::missing_braces(&pieces, key));
+
+        let own = &self.parser.placeholders[first..];
+        if key != "json"
+            && let Some(optional) = own.iter().find(|it| it.drops_its_text())
+            && let Some(other) = own.iter().find(|it| it.name != optional.name)
+        {
+            self.warnings.push(format!(
+                "without `{}`, a field of `{key}` is left out, and `{}` with it; give it a \
+                 `default`",
+                optional.name, other.name
+            ));
+        }
+        Ok(pieces)
+    }
+
+    fn url(&mut self, text: &str) -> Compiled<Vec<Piece>> {
+        let pieces = self.text(text, "url")?;
+        let start = match pieces.first() {
+            Some(Piece::Text(start)) => start.as_str(),
+            _ => "",
+        };
+        let (origin, path) = url::split_origin(start);
+        if let Some(first) = self.parser.placeholders.first()
+            && path.is_empty()
+        {
+            return Err(first.error(
+                format!("`{}` would help choose the server", first.written),
+                "a placeholder goes after the `/` that ends the host and the port",
+            ));
+        }
+        let is_address = if origin.contains("${") {
+            origin.starts_with("${") || url::has_web_scheme(origin)
+        } else {
+            url::is_web_address(origin)
+        };
+        if !is_address {
+            return Err(Field::Http.error(
+                text,
+                "`url` is not a web address",
+                "begin it with http://, https:// or a variable such as ${API_URL}",
+            ));
+        }
+        let placeholders = &self.parser.placeholders;
+        if let Some(optional) = placeholders.iter().find(|it| it.drops_its_text()) {
+            return Err(optional.error(
+                format!(
+                    "`{}` may be absent, which would change the URL",
+                    optional.name
+                ),
+                "give it a `default`, or move it to `query`, which leaves an absent input out",
+            ));
+        }
+        Ok(pieces)
+    }
+
+    fn body(&mut self, source: &HttpSource) -> Compiled<Option<Body>> {
+        match (source.form, source.json) {
+            (None, None) => Ok(None),
+            (Some(_), Some(_)) => Err(Field::Http.error(
+                "form",
+                "a request has a `form` or a `json` body, not both",
+                "remove one of them",
+            )),
+            (Some(form), None) => Ok(Some(Body::Form(self.table(form, "form")?))),
+            (None, Some(json)) => {
+                let node = self.node(json, "json")?;
+                if let Node::Text(pieces) = &node
+                    && let Some(Piece::Text(start)) = pieces.first()
+                    && start.trim_start().starts_with(['{', '['])
+                {
+                    return Err(Field::Http.error(
+                        "json",
+                        "this `json` would be sent as one string",
+                        "write it as a table, such as json = { text = \"{{text}}\" }",
+                    ));
+                }
+                Ok(Some(Body::Json(node)))
+            }
+        }
+    }
+
+    fn table(&mut self, fields: &Map<String, Value>, key: &str) -> Compiled<Table> {
+        let mut table = Vec::new();
+        for (name, value) in fields {
+            if name.contains("{{") {
+                return Err(Field::Http.error(
+                    name,
+                    "a field's name takes no placeholder",
+                    "to let the model name fields, use an input of type `object`",
+                ));
+            }
+            table.push((name.clone(), self.node(value, key)?));
+        }
+        Ok(table)
+    }
+
+    fn node(&mut self, value: &Value, key: &str) -> Compiled<Node> {
+        Ok(match value {
+            Value::String(text) => Node::Text(self.text(text, key)?),
+            Value::Object(fields) => Node::Table(self.table(fields, key)?),
+            Value::Array(items) => {
+                let nodes = items.iter().map(|item| self.node(item, key));
+                Node::Array(nodes.collect::<Compiled<_>>()?)
+            }
+            fixed => Node::Fixed(fixed.clone()),
+        })
+    }
+
+    fn header(&mut self, name: &str, text: &str) -> Compiled<Vec<Piece>> {
+        let is_token = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+        if name.is_empty() || !name.chars().all(is_token) {
+            let message = format!("`{name}` cannot be a header's name");
+            return Err(Field::Http.error(name, message, "use letters, digits and `-`"));
+        }
+        if text.contains(breaks_header) {
+            let message = format!("the header `{name}` holds a line break or a control character");
+            return Err(Field::Http.error(name, message, "write it on one line"));
+        }
+        let first = self.parser.placeholders.len();
+        let pieces = self.text(text, "headers")?;
+        if let Some(placeholder) = self.parser.placeholders.get(first)
+            && FRAMING_HEADERS.contains(&name.to_ascii_lowercase().as_str())
+        {
+            let message = format!("the header `{name}` takes no placeholder");
+            return Err(placeholder.error(message, "remove the header"));
+        }
+        Ok(pieces)
+    }
+}
+
+/// Whether no header's value can hold `c`.
+pub(super) fn breaks_header(c: char) -> bool {
+    c.is_ascii_control() && c != '\t'
+}
+
+fn method(written: &str) -> Compiled<String> {
+    if written.is_empty() || !written.chars().all(|c| c.is_ascii_alphabetic()) {
+        return Err(Field::Http.error(
+            "method",
+            format!("`{written}` is not an HTTP method"),
+            "write one such as GET, POST, PUT, PATCH or DELETE",
+        ));
+    }
+    Ok(written.to_ascii_uppercase())
+}

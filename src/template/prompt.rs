@@ -1,0 +1,129 @@
+//! Placeholders in prompts, where a value is plain text.
+
+use std::convert::Infallible;
+
+use super::error::{Field, TemplateError};
+use super::filter::Filter;
+use super::input::Inputs;
+use super::syntax::{self, ALL, Parser, Piece, Placeholder};
+use super::variables::push_new;
+use crate::text::suggest;
+use crate::types::arguments::{Arguments, Json};
+
+/// The prompt of a task, whose placeholders name its inputs.
+#[derive(Debug)]
+pub struct PromptTemplate {
+    pieces: Vec<Piece>,
+    placeholders: Vec<Placeholder>,
+}
+
+impl PromptTemplate {
+    /// Parses `text`. A placeholder that names none of `inputs` is a mistake.
+    pub fn compile(text: &str, inputs: &Inputs) -> Result<Self, Box<TemplateError>> {
+        let mut parser = Parser::new(inputs);
+        let pieces = parser.parse(text, &Field::Prompt)?;
+        for placeholder in &parser.placeholders {
+            if let Err(problem) = prompt_filter(placeholder.filter.map(Filter::name)) {
+                return Err(placeholder.error(problem, "remove the filter"));
+            }
+        }
+        Ok(Self {
+            pieces,
+            placeholders: parser.placeholders,
+        })
+    }
+
+    /// Fills in the values. An absent input is empty.
+    pub fn render(&self, arguments: &Arguments) -> String {
+        fill(&self.pieces, |index| {
+            let placeholder = &self.placeholders[index];
+            match placeholder.value(arguments) {
+                Some(value) => spell(&value, placeholder.filter),
+                None => String::new(),
+            }
+        })
+    }
+}
+
+/// Fills a batch's prompt from the fields of one row.
+pub fn fill_prompt(template: &str, row: &Arguments) -> Result<String, String> {
+    let (pieces, columns) = parse_columns(template);
+    let mut values = Vec::new();
+    for Column { name, filter } in &columns {
+        let value = match row.0.get(name) {
+            _ if name == ALL => row.json(),
+            Some(value) => value.clone(),
+            None => {
+                let advice = suggest(name, row.0.keys().map(String::as_str));
+                return Err(format!("the row has no field `{name}`; {advice}"));
+            }
+        };
+        values.push(spell(&value, prompt_filter(filter.as_deref())?));
+    }
+    Ok(fill(&pieces, |index| std::mem::take(&mut values[index])))
+}
+
+/// Lists the fields that a batch's prompt names, each once. `{{*}}` names none.
+pub fn prompt_fields(template: &str) -> Vec<String> {
+    let (_, columns) = parse_columns(template);
+    let mut names = Vec::new();
+    for column in columns {
+        if column.name != ALL {
+            push_new(&mut names, &column.name);
+        }
+    }
+    names
+}
+
+/// A placeholder of a batch's prompt. Its name is any that a spreadsheet's column can have.
+struct Column {
+    name: String,
+    filter: Option<String>,
+}
+
+fn parse_columns(template: &str) -> (Vec<Piece>, Vec<Column>) {
+    let mut columns = Vec::new();
+    let Ok(pieces) = syntax::split::<Infallible>(template, |inside| {
+        let written = match inside.split_once("}}") {
+            Some((written, _)) if !written.contains('{') => written,
+            _ => return Ok(None),
+        };
+        let (name, filter) = match written.split_once('|') {
+            Some((name, filter)) => (name, Some(filter.trim().to_owned())),
+            None => (written, None),
+        };
+        let piece = Piece::Placeholder(columns.len());
+        let name = name.trim().to_owned();
+        columns.push(Column { name, filter });
+        Ok(Some((piece, written.len() + "}}".len())))
+    });
+    (pieces, columns)
+}
+
+fn prompt_filter(name: Option<&str>) -> Result<Option<Filter>, String> {
+    match name {
+        None => Ok(None),
+        Some("json") => Ok(Some(Filter::Json)),
+        Some(other) => Err(format!(
+            "a prompt takes only the `json` filter, not `{other}`"
+        )),
+    }
+}
+
+fn spell(value: &Json, filter: Option<Filter>) -> String {
+    match filter {
+        Some(Filter::Json) => value.text().to_owned(),
+        _ => value.plain(),
+    }
+}
+
+fn fill(pieces: &[Piece], mut value: impl FnMut(usize) -> String) -> String {
+    let mut prompt = String::new();
+    for piece in pieces {
+        match piece {
+            Piece::Text(text) => prompt.push_str(text),
+            Piece::Placeholder(index) => prompt.push_str(&value(*index)),
+        }
+    }
+    prompt
+}
