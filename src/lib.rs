@@ -8,6 +8,7 @@ pub mod cli;
 pub mod ui;
 
 pub mod batch;
+pub mod import;
 pub mod mcp;
 pub mod testing;
 

@@ -4,8 +4,8 @@ use clap::{Parser, Subcommand};
 
 use super::options::{ScreenOptions, format};
 use super::{
-    ask, batch, chat, check, completions, manual, models, project, resume, run, serve, sessions,
-    test, tools,
+    ask, batch, chat, check, completions, import, manual, models, project, resume, run, serve,
+    sessions, test, tools,
 };
 use crate::ui::Format;
 
@@ -74,6 +74,12 @@ pub enum Command {
     /// Write a tools.toml with the starter tools
     #[command(after_help = "Example:\n  atlas-tools init && atlas-tools tools")]
     Init,
+    /// Print tools made from an OpenAPI document or a host's MCP settings
+    #[command(
+        after_help = "Examples:\n  atlas-tools import openapi api.yaml > api.toml\n  \
+        atlas-tools import mcp .vscode/mcp.json >> tools.toml"
+    )]
+    Import(import::Options),
     /// Trust this project's tools.toml as it now stands
     #[command(after_help = "Examples:\n  atlas-tools trust\n  atlas-tools trust --revoke")]
     Trust(project::TrustOptions),

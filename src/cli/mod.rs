@@ -9,6 +9,7 @@ mod completions;
 mod context;
 mod exchange;
 mod exit;
+mod import;
 mod input;
 mod key_command;
 mod kit;
@@ -98,6 +99,7 @@ async fn dispatch(command: Command, context: &mut Context) -> Result<Outcome> {
         Command::Test(options) => test::run(options, context).await,
         Command::Tools(options) => tools::run(options, context).await,
         Command::Check(options) => check::run(&options, context),
+        Command::Import(options) => import::run(options, context).await,
         Command::Init => project::init(context),
         Command::Trust(options) => project::trust(&options, context),
         Command::Models(options) => models::run(options, context).await,

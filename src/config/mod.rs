@@ -5,7 +5,7 @@ mod environment;
 mod format;
 mod inputs;
 mod providers;
-mod secrets;
+pub(crate) mod secrets;
 mod source;
 mod tools;
 pub mod trust;

@@ -8,6 +8,7 @@ mod docs;
 mod faults;
 mod files;
 mod generated;
+mod import;
 mod mcp;
 mod providers;
 mod real;

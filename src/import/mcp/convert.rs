@@ -1,0 +1,290 @@
+//! Converts the servers of one settings file.
+
+use serde_json::{Map, Value};
+
+use super::secrets::{option_name, split_pair};
+use super::variables::{Origin, Variables, is_variable_name};
+use crate::import::names::{Names, variable_name};
+use crate::import::output::{Imported, section};
+use crate::secrets::is_secret_name;
+use crate::types::error::{Error, ErrorKind, Result};
+
+/// Where hosts keep their servers, as JSON pointers.
+const SERVER_LISTS: &[&str] = &[
+    "/mcpServers",
+    "/servers",
+    "/mcp/servers",
+    "/context_servers",
+];
+const URL_KEYS: &[&str] = &["url", "serverUrl", "httpUrl"];
+const COMMAND_KEYS: &[&str] = &["command", "args", "env", "cwd"];
+/// Keys that need no counterpart.
+const DESCRIPTIVE_KEYS: &[&str] = &["description", "disabled", "enabled", "name", "type"];
+
+/// Why a server is left out.
+#[derive(Debug, thiserror::Error)]
+enum Obstacle {
+    #[error("it is disabled")]
+    Disabled,
+    #[error("it speaks {0}, and only stdio and streamable HTTP are supported")]
+    Transport(&'static str),
+    #[error("it has neither a `command` nor a `url`")]
+    NoTransport,
+    #[error("its `{0}` cannot be read")]
+    Malformed(&'static str),
+}
+
+/// One server that is being converted.
+struct Server<'a> {
+    name: &'a str,
+    settings: &'a Value,
+    variables: &'a mut Variables,
+    keys: Map<String, Value>,
+}
+
+/// Converts a host's settings, in JSON with or without comments, into a tools file.
+pub fn convert(source: &str) -> Result<Imported> {
+    let invalid = |message: String| Error::usage(ErrorKind::InvalidFile, message);
+    let settings: Value = jsonc_parser::parse_to_serde_value(source, &Default::default())
+        .map_err(|cause| invalid(format!("the settings are not valid JSON: {cause}")))?;
+    let servers = SERVER_LISTS
+        .iter()
+        .filter_map(|pointer| settings.pointer(pointer)?.as_object())
+        .flatten();
+
+    let mut names = Names::default();
+    let mut variables = Variables::default();
+    let mut sections = Vec::new();
+    for (written_name, settings) in servers {
+        let name = names.take(written_name, written_name);
+        let warnings_before = variables.warnings.len();
+        let server = Server {
+            name: &name,
+            settings,
+            variables: &mut variables,
+            keys: Map::new(),
+        };
+        match server.convert() {
+            Ok(keys) => sections.push(section("mcp", &name, &keys)),
+            Err(obstacle) => {
+                variables.warnings.truncate(warnings_before);
+                variables
+                    .warnings
+                    .push(format!("{name} is left out: {obstacle}"));
+            }
+        }
+    }
+    if sections.is_empty() {
+        let mut error = invalid("the settings have no MCP server that can be imported".into());
+        error.hints = variables.warnings.into_iter().take(10).collect();
+        if error.hints.is_empty() {
+            error = error.hint("servers are looked for under `mcpServers` and `servers`");
+        }
+        return Err(error);
+    }
+    Ok(Imported {
+        toml: sections.join("\n"),
+        warnings: variables.warnings,
+        next_steps: Vec::new(),
+    })
+}
+
+impl Server<'_> {
+    fn convert(mut self) -> Result<Map<String, Value>, Obstacle> {
+        let settings = self.settings;
+        if settings["disabled"] == true || settings["enabled"] == false {
+            return Err(Obstacle::Disabled);
+        }
+        match settings["type"].as_str() {
+            Some("sse") => return Err(Obstacle::Transport("SSE")),
+            Some("ws" | "websocket") => return Err(Obstacle::Transport("WebSocket")),
+            _ => {}
+        }
+        let url = URL_KEYS.iter().find_map(|key| settings[key].as_str());
+        let mut carried = DESCRIPTIVE_KEYS.to_vec();
+        if !settings["command"].is_null() {
+            self.add_command()?;
+            self.add_cwd()?;
+            self.add_env()?;
+            carried.extend(COMMAND_KEYS);
+        } else if let Some(url) = url {
+            self.add_url(url.trim())?;
+            self.add_headers()?;
+            carried.extend(URL_KEYS);
+            carried.push("headers");
+        } else {
+            return Err(Obstacle::NoTransport);
+        }
+        for (key, value) in settings.as_object().into_iter().flatten() {
+            let is_empty = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+            if !carried.contains(&key.as_str()) && !is_empty {
+                let warning = format!("{}: `{key}` is not carried over", self.name);
+                self.variables.warnings.push(warning);
+            }
+        }
+        Ok(self.keys)
+    }
+
+    fn add_command(&mut self) -> Result<(), Obstacle> {
+        let mut words = match &self.settings["command"] {
+            // Some hosts take a whole command line here, but a path may hold a space too.
+            Value::String(line) if is_command_line(line) => {
+                shlex::split(line).ok_or(Obstacle::Malformed("command"))?
+            }
+            Value::String(program) => vec![program.clone()],
+            words => texts(words).ok_or(Obstacle::Malformed("command"))?,
+        };
+        if words
+            .first()
+            .is_none_or(|program| program.trim().is_empty())
+        {
+            return Err(Obstacle::Malformed("command"));
+        }
+        words.extend(texts(&self.settings["args"]).ok_or(Obstacle::Malformed("args"))?);
+        let mut command = Vec::new();
+        let mut previous = "";
+        for word in &words {
+            command.push(self.argument(word, previous));
+            previous = word;
+        }
+        self.keys.insert("command".into(), command.into());
+        Ok(())
+    }
+
+    /// Of `--token=X` or `Authorization: Bearer X`, only the secret gives way to a variable.
+    fn argument(&mut self, word: &str, previous: &str) -> String {
+        let option = if word.starts_with('-') {
+            None
+        } else {
+            option_name(previous)
+        };
+        let is_secret_option = option.is_some_and(is_secret_name);
+        let (name, value) = match split_pair(word) {
+            Some((name, value)) if !is_secret_option && is_whole_pair(word, value) => (name, value),
+            _ => (option.unwrap_or("args"), word),
+        };
+        let start = &word[..word.len() - value.len()];
+        let name = name.trim_start_matches('-');
+        format!("{start}{}", self.template(name, value))
+    }
+
+    fn add_cwd(&mut self) -> Result<(), Obstacle> {
+        let cwd = match &self.settings["cwd"] {
+            Value::Null => return Ok(()),
+            Value::String(cwd) => cwd,
+            _ => return Err(Obstacle::Malformed("cwd")),
+        };
+        let cwd = cwd
+            .replace("${workspaceFolder}", ".")
+            .replace("${userHome}", "~");
+        if cwd.contains("${") || cwd.contains("{{") {
+            return Err(Obstacle::Malformed("cwd"));
+        }
+        self.keys.insert("cwd".into(), cwd.into());
+        Ok(())
+    }
+
+    fn add_env(&mut self) -> Result<(), Obstacle> {
+        let mut env = Map::new();
+        for (name, value) in pairs(&self.settings["env"]).ok_or(Obstacle::Malformed("env"))? {
+            if name.is_empty() || name.contains(['=', '\0']) {
+                return Err(Obstacle::Malformed("env"));
+            }
+            let origin = Origin {
+                server: self.name,
+                name,
+                variable: if is_variable_name(name) {
+                    name.to_owned()
+                } else {
+                    variable_name(name)
+                },
+            };
+            env.insert(name.into(), self.variables.template(&value, origin).into());
+        }
+        if !env.is_empty() {
+            self.keys.insert("env".into(), env.into());
+        }
+        Ok(())
+    }
+
+    fn add_url(&mut self, url: &str) -> Result<(), Obstacle> {
+        let is_web_address =
+            url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        if !is_web_address && !url.contains("${") {
+            return Err(Obstacle::Malformed("url"));
+        }
+        let template = self.template("url", url);
+        self.keys.insert("url".into(), template.into());
+        Ok(())
+    }
+
+    fn add_headers(&mut self) -> Result<(), Obstacle> {
+        let written = pairs(&self.settings["headers"]).ok_or(Obstacle::Malformed("headers"))?;
+        let mut headers = Map::new();
+        for (name, value) in written {
+            headers.insert(name.into(), self.template(name, &value).into());
+        }
+        if !headers.is_empty() {
+            self.keys.insert("headers".into(), headers.into());
+        }
+        Ok(())
+    }
+
+    /// Returns the template for a value whose variable, if it needs one, is named for the server.
+    fn template(&mut self, name: &str, value: &str) -> String {
+        let purpose = match name.to_ascii_lowercase().as_str() {
+            "authorization" => "token",
+            "args" if value.contains("://") => "url",
+            "args" => "secret",
+            _ => name,
+        };
+        let origin = Origin {
+            server: self.name,
+            name,
+            variable: variable_name(&format!("{}_{purpose}", self.name)),
+        };
+        self.variables.template(value, origin)
+    }
+}
+
+fn is_command_line(command: &str) -> bool {
+    command.split_once(' ').is_some_and(|(program, rest)| {
+        !program.contains(['/', '\\']) || rest.starts_with('-') || rest.contains(" -")
+    })
+}
+
+/// Whether `value` is all of one value, and not the rest of a script or of a connection string.
+fn is_whole_pair(word: &str, value: &str) -> bool {
+    let is_header = word[..word.len() - value.len()].contains(':');
+    is_header || !value.contains([' ', ';'])
+}
+
+/// Returns a scalar as the text that a process would get.
+fn scalar(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// Reads an array of scalars, which may be missing.
+fn texts(list: &Value) -> Option<Vec<String>> {
+    if list.is_null() {
+        return Some(Vec::new());
+    }
+    list.as_array()?.iter().map(scalar).collect()
+}
+
+/// Reads an object of scalars, which may be missing.
+fn pairs(table: &Value) -> Option<Vec<(&str, String)>> {
+    if table.is_null() {
+        return Some(Vec::new());
+    }
+    let set = table
+        .as_object()?
+        .iter()
+        .filter(|(_, value)| !value.is_null());
+    set.map(|(name, value)| Some((name.as_str(), scalar(value)?)))
+        .collect()
+}

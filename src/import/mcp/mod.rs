@@ -1,0 +1,9 @@
+//! Turns the MCP settings of desktop hosts and editors into `[mcp]` tables.
+
+mod convert;
+mod secrets;
+#[cfg(test)]
+mod tests;
+mod variables;
+
+pub use self::convert::convert;

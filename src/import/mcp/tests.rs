@@ -1,0 +1,150 @@
+use insta::assert_snapshot;
+use serde_json::json;
+
+use super::convert;
+
+/// The tools file and the warnings.
+fn imported(settings: &str) -> String {
+    let imported = convert(settings).unwrap();
+    let mut text = imported.toml;
+    for warning in imported.warnings {
+        text.push_str(&format!("! {warning}\n"));
+    }
+    text
+}
+
+#[test]
+fn secrets_give_way_to_variables() {
+    let settings = json!({ "mcpServers": {
+        "my db": {
+            "command": "npx",
+            "args": ["-y", "db", "--api-key", "hunter1", "--token=hunter2", "pg://me:hunter3@h/db"],
+            "env": { "TOKEN": "hunter4", "MAX_TOKENS": 100, "KEY_FILE": "/etc/key" },
+        },
+        "other": { "command": "other", "env": { "TOKEN": "hunter5" } },
+        "web": {
+            "url": "https://x.test/mcp?api_key=hunter6",
+            "headers": { "Authorization": "Bearer hunter7", "X-Team": "north" },
+        },
+    } });
+    assert_snapshot!(imported(&settings.to_string()), @r#"
+    [mcp.my_db]
+    command = ["npx", "-y", "db", "--api-key", "${MY_DB_API_KEY}", "--token=${MY_DB_TOKEN}", "${MY_DB_URL}"]
+
+    [mcp.my_db.env]
+    TOKEN = "${TOKEN}"
+    MAX_TOKENS = "100"
+    KEY_FILE = "/etc/key"
+
+    [mcp.other]
+    command = ["other"]
+
+    [mcp.other.env]
+    TOKEN = "${OTHER_TOKEN}"
+
+    [mcp.web]
+    url = "${WEB_URL}"
+
+    [mcp.web.headers]
+    Authorization = "Bearer ${WEB_TOKEN}"
+    X-Team = "north"
+    ! my_db: the secret in `api-key` is not copied; set MY_DB_API_KEY to it
+    ! my_db: the secret in `token` is not copied; set MY_DB_TOKEN to it
+    ! my_db: the secret in `args` is not copied; set MY_DB_URL to it
+    ! my_db: the secret in `TOKEN` is not copied; set TOKEN to it
+    ! other: the secret in `TOKEN` is not copied; set OTHER_TOKEN to it
+    ! web: the secret in `url` is not copied; set WEB_URL to it
+    ! web: the secret in `Authorization` is not copied; set WEB_TOKEN to it
+    "#);
+}
+
+#[test]
+fn a_secret_is_found_however_it_is_passed() {
+    let servers = [
+        json!({ "command": "docker", "args": ["run", "-e", "DB_PASSWORD=hunter2"] }),
+        json!({ "command": "proxy", "args": ["--header", "Authorization: Bearer hunter2"] }),
+        json!({ "command": "proxy", "args": ["--header", "X-Api-Key:hunter2"] }),
+        json!({ "command": "server --password hunter2" }),
+        json!({ "command": "server", "args": ["--password", "hunter2=a"] }),
+        json!({ "command": "server", "args": ["--config", r#"{"apiKey":"hunter2"}"#] }),
+        json!({ "command": "server", "args": ["Server=a;Password=hunter2"] }),
+        json!({ "command": "sh", "args": ["-c", "API_KEY=hunter2 server"] }),
+        json!({ "command": "sh", "args": ["-c", "server --token hunter2"] }),
+        json!({ "command": "server", "env": { "HEADERS": r#"{"Authorization":"hunter2"}"# } }),
+        json!({ "command": "server", "env": { "GH": "ghp_hunter2aaaaaaaaaaaaaaaaaaaa" } }),
+        json!({ "command": "server", "env": { "DB": "pg://me:hunter2@${env:HOST}/db" } }),
+        json!({ "command": "server", "env": { "TOKEN": "${TOKEN:-hunter2}" } }),
+        json!({ "url": "https://me:hunter2@x.test/mcp" }),
+        json!({ "url": "https://x.test/s/hunter2aaaaaaaaaaaaaaaaaaaa/mcp" }),
+    ];
+    for server in servers {
+        let text = imported(&json!({ "mcpServers": { "s": server } }).to_string());
+        assert!(
+            !text.contains("hunter2") && text.contains("\n! s: "),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn an_editors_settings_are_respelt() {
+    let settings = r#"{
+      // Editors allow comments.
+      "servers": {
+        "files": {
+          "type": "stdio",
+          "command": "/Applications/My App/server",
+          "args": ["${workspaceFolder}/src", "${userHome}", "${config:x}", "--no-auth", "all"],
+          "cwd": "${workspaceFolder}/tools",
+          "env": { "API_KEY": "${input:files-key}", "DB": "pg://me:${env:PW}@h" },
+          "envFile": ".env",
+        },
+        "web": { "url": "${env:WEB}/mcp", "headers": { "Authorization": "Bearer ${env:T}" } },
+        "old": { "type": "sse", "url": "https://x.test/sse" },
+        "off": { "command": "x", "disabled": true },
+        "odd": { "command": "x", "args": "y" },
+      },
+    }"#;
+    assert_snapshot!(imported(settings), @r#"
+    [mcp.files]
+    command = ["/Applications/My App/server", "./src", "${HOME}", "$${config:x}", "--no-auth", "all"]
+    cwd = "./tools"
+
+    [mcp.files.env]
+    API_KEY = "${FILES_KEY}"
+    DB = "pg://me:${PW}@h"
+
+    [mcp.web]
+    url = "${WEB}/mcp"
+
+    [mcp.web.headers]
+    Authorization = "Bearer ${T}"
+    ! files: a `${…}` of the host's own is kept as text
+    ! files: the host asked for `files-key`; set FILES_KEY to it
+    ! files: `envFile` is not carried over
+    ! old is left out: it speaks SSE, and only stdio and streamable HTTP are supported
+    ! off is left out: it is disabled
+    ! odd is left out: its `args` cannot be read
+    "#);
+}
+
+#[test]
+fn settings_without_servers_are_refused() {
+    let deep = "[".repeat(100_000);
+    let refusals = ["{}", "", r#"{"mcpServers": {"a": 1}}"#, "{\"a\": ", &deep]
+        .map(|settings| convert(settings).unwrap_err().in_full());
+    assert_snapshot!(refusals.join("\n\n"), @r#"
+    the settings have no MCP server that can be imported
+    hint: servers are looked for under `mcpServers` and `servers`
+
+    the settings have no MCP server that can be imported
+    hint: servers are looked for under `mcpServers` and `servers`
+
+    the settings have no MCP server that can be imported
+    hint: a is left out: it has neither a `command` nor a `url`
+
+    the settings are not valid JSON: unexpected end of input on line 1 column 7
+
+    the settings are not valid JSON: Maximum nesting depth exceeded on line 1 column 513
+    "#);
+}

@@ -1,0 +1,371 @@
+//! Finds the inputs of an operation, and where in the request each one goes.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::address::{Segment, segments};
+use super::credentials::{Credential, Credentials, Place, is_header_name};
+use super::document::{Document, Obstacle, Operation, entries, excerpt, items, text};
+use super::shape::{Field, Shape};
+use crate::import::names::{Names, mend};
+
+/// Headers that follow from the rest of the request, in lower case.
+const AUTOMATIC_HEADERS: &[&str] = &[
+    "accept",
+    "content-length",
+    "content-type",
+    "host",
+    "transfer-encoding",
+];
+
+/// An operation as a request with holes.
+pub struct Request<'a> {
+    /// The template of what follows the server's address.
+    pub path: String,
+    pub inputs: Vec<Input<'a>>,
+    pub credentials: Vec<Credential>,
+    /// The media type of the body, if the request has a JSON one.
+    pub json_type: Option<&'a str>,
+    /// The optional parts that cannot be expressed.
+    pub omissions: Vec<String>,
+}
+
+/// One value that the model gives.
+pub struct Input<'a> {
+    /// Its name in the tool.
+    pub name: String,
+    pub place: Place,
+    /// Its name in the request.
+    pub key: String,
+    pub field: Field<'a>,
+    /// A parameter's own description, which outranks that of its schema.
+    pub description: &'a str,
+    /// Set when a template cannot serialise the value, so that the model has to write it as text.
+    pub written_as: Option<&'static str>,
+}
+
+/// How a body is encoded, best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Encoding {
+    Json,
+    MergePatch,
+    OtherJson,
+    Form,
+    /// The API takes any type, and is sent JSON.
+    Any,
+}
+
+struct Builder<'a> {
+    document: &'a Document,
+    names: Names,
+    request: Request<'a>,
+}
+
+impl<'a> Request<'a> {
+    /// Reads the parameters, the body and the security of `operation`.
+    pub fn of(
+        document: &'a Document,
+        operation: &Operation<'a>,
+        credentials: &Credentials,
+    ) -> Result<Self, Obstacle> {
+        let mut builder = Builder {
+            document,
+            names: Names::default(),
+            request: Self {
+                path: String::new(),
+                inputs: Vec::new(),
+                credentials: credentials.of(operation)?,
+                json_type: None,
+                omissions: Vec::new(),
+            },
+        };
+        // An operation's parameter replaces its path's, of the same place and name.
+        let mut parameters = IndexMap::new();
+        for owner in [operation.path_item, operation.definition] {
+            for parameter in items(&owner["parameters"]) {
+                let parameter = document.resolve(parameter)?;
+                let identity = (text(&parameter["in"]), text(&parameter["name"]));
+                parameters.insert(identity, parameter);
+            }
+        }
+        builder.add_path(operation.path, &parameters)?;
+        for parameter in parameters.values() {
+            builder.add_parameter(parameter, credentials)?;
+        }
+        builder.add_body(operation)?;
+        builder.omit_braced_keys()?;
+        Ok(builder.request)
+    }
+}
+
+impl<'a> Builder<'a> {
+    fn add_path(
+        &mut self,
+        path: &'a str,
+        parameters: &IndexMap<(&'a str, &'a str), &'a Value>,
+    ) -> Result<(), Obstacle> {
+        let is_declared = |name: &str| parameters.contains_key(&("path", name));
+        let mut input_names = IndexMap::new();
+        for segment in segments(path, is_declared) {
+            let key = match segment {
+                Segment::Literal(text) => {
+                    self.request.path.push_str(&text);
+                    continue;
+                }
+                Segment::Parameter(key) => key,
+            };
+            let parameter = parameters.get(&("path", key)).copied();
+            let parameter = parameter.unwrap_or(&Value::Null);
+            if matches!(text(&parameter["style"]), "label" | "matrix") {
+                let cause = format!("the style of `{}` is not `simple`", excerpt(key));
+                return Err(Obstacle::Unsupported(cause));
+            }
+            if !input_names.contains_key(key) {
+                let mut input = self.parameter_input(key, Place::Path, parameter)?;
+                input.field.required = true;
+                input_names.insert(key, input.name.clone());
+                self.request.inputs.push(input);
+            }
+            // GitHub marks the parameters that hold slashes, such as a file's path.
+            let has_slashes = parameter["x-multi-segment"] == true;
+            let filter = if has_slashes { "|urlpath" } else { "" };
+            let placeholder = format!("{{{{{}{filter}}}}}", input_names[key]);
+            self.request.path.push_str(&placeholder);
+        }
+        Ok(())
+    }
+
+    fn add_parameter(
+        &mut self,
+        parameter: &'a Value,
+        credentials: &Credentials,
+    ) -> Result<(), Obstacle> {
+        let key = text(&parameter["name"]);
+        let is_required = parameter["required"] == true;
+        let place = match text(&parameter["in"]) {
+            "path" => return Ok(()),
+            "header" if AUTOMATIC_HEADERS.contains(&key.to_ascii_lowercase().as_str()) => {
+                return Ok(());
+            }
+            "header" if is_header_name(key) => Place::Header,
+            "query" if !key.is_empty() => Place::Query,
+            other => {
+                let what = format!("the {} parameter `{}`", excerpt(other), excerpt(key));
+                return self.omit(what, is_required);
+            }
+        };
+        let fills =
+            |known: &Credential| known.place == place && known.key.eq_ignore_ascii_case(key);
+        if self.request.credentials.iter().any(fills) {
+            return Ok(());
+        }
+        if let Some(credential) = credentials.for_parameter(parameter, place) {
+            self.request.credentials.push(credential);
+            return Ok(());
+        }
+        let is_spread = place == Place::Query
+            && matches!(text(&parameter["style"]), "" | "form")
+            && parameter["explode"] != false
+            && self.may_be("object", &[&parameter["schema"]])?;
+        if is_spread {
+            return self.add_spread_object(parameter);
+        }
+        let input = self.parameter_input(key, place, parameter)?;
+        self.request.inputs.push(input);
+        Ok(())
+    }
+
+    /// By default, each property of an object is a query field of its own.
+    fn add_spread_object(&mut self, parameter: &'a Value) -> Result<(), Obstacle> {
+        let is_required = parameter["required"] == true;
+        let fields = Shape::of(self.document, &[&parameter["schema"]])?.fields()?;
+        if fields.is_empty() {
+            let key = excerpt(text(&parameter["name"]));
+            return self.omit(format!("the free-form parameter `{key}`"), is_required);
+        }
+        for (key, mut field) in fields {
+            field.required &= is_required;
+            let input = self.input(key, Place::Query, field);
+            self.request.inputs.push(input);
+        }
+        Ok(())
+    }
+
+    fn parameter_input(
+        &mut self,
+        key: &str,
+        place: Place,
+        parameter: &'a Value,
+    ) -> Result<Input<'a>, Obstacle> {
+        let field = Field {
+            alternatives: vec![vec![&parameter["schema"]]],
+            required: parameter["required"] == true,
+        };
+        let mut input = self.input(key, place, field);
+        input.description = text(&parameter["description"]);
+        self.apply_style(&mut input, parameter)?;
+        if entries(&parameter["content"]).any(|(media_type, _)| media_type.contains("json")) {
+            input.written_as = Some("Write it as JSON.");
+        }
+        Ok(input)
+    }
+
+    /// Applies the `style` and `explode` of a parameter, or of a form field's encoding.
+    fn apply_style(&self, input: &mut Input<'a>, encoding: &Value) -> Result<(), Obstacle> {
+        let sources = &input.field.alternatives[0];
+        let is_array = self.may_be("array", sources)?;
+        if !is_array && !self.may_be("object", sources)? {
+            return Ok(());
+        }
+        let is_list = is_array && !self.may_hold_objects(sources)?;
+        let can_repeat = matches!(input.place, Place::Query | Place::Form);
+        let explode = encoding["explode"].as_bool();
+        match (text(&encoding["style"]), explode) {
+            // An array of objects is numbered instead, as in `items[0][price]`.
+            ("deepObject", _) if is_list && !input.key.ends_with("[]") => input.key.push_str("[]"),
+            ("deepObject", _) => {}
+            (_, Some(true)) | ("" | "form", None) if can_repeat => {}
+            ("spaceDelimited", _) => input.written_as = Some("Separate values with spaces."),
+            ("pipeDelimited", _) => input.written_as = Some("Separate values with `|`."),
+            _ => input.written_as = Some("Separate values with commas."),
+        }
+        Ok(())
+    }
+
+    fn add_body(&mut self, operation: &Operation<'a>) -> Result<(), Obstacle> {
+        let body = self
+            .document
+            .resolve(&operation.definition["requestBody"])?;
+        let Some((first_type, _)) = entries(&body["content"]).next() else {
+            return Ok(());
+        };
+        let is_required = body["required"] == true;
+        let is_incidental =
+            !is_required && (operation.is_read_only() || operation.method == "DELETE");
+        let best = entries(&body["content"])
+            .filter_map(|(name, media)| Some((Encoding::of(name)?, name, media)))
+            .min_by_key(|(encoding, ..)| *encoding);
+        let Some((encoding, media_type, media)) = best else {
+            let what = format!("the body of type {}", excerpt(first_type));
+            if is_incidental {
+                return self.omit(what, is_required);
+            }
+            return Err(Obstacle::Unsupported(format!(
+                "{what} is neither JSON nor a form"
+            )));
+        };
+        let shape = Shape::of(self.document, &[&media["schema"]])?;
+        if shape.get("format") == "binary" {
+            return Err(Obstacle::Unsupported("its body is a file".into()));
+        }
+        let is_closed = shape.get("additionalProperties") == false;
+        let fields = shape.fields()?;
+        if fields.is_empty() && !is_required && (is_closed || operation.is_read_only()) {
+            return Ok(());
+        }
+        if encoding == Encoding::Form {
+            if fields.is_empty() && !is_closed {
+                return self.omit("the form with no named fields".into(), is_required);
+            }
+            for (key, field) in fields {
+                let mut input = self.input(key, Place::Form, field);
+                self.apply_style(&mut input, &media["encoding"][key])?;
+                self.request.inputs.push(input);
+            }
+            return Ok(());
+        }
+        self.request.json_type = match encoding {
+            Encoding::MergePatch | Encoding::OtherJson => Some(media_type),
+            _ => Some("application/json"),
+        };
+        if fields.is_empty() && !is_closed {
+            let field = Field {
+                alternatives: vec![vec![&media["schema"]]],
+                required: !is_incidental,
+            };
+            let mut input = self.input("body", Place::Body, field);
+            input.description = text(&body["description"]);
+            self.request.inputs.push(input);
+        }
+        for (key, field) in fields {
+            let input = self.input(key, Place::Json, field);
+            self.request.inputs.push(input);
+        }
+        Ok(())
+    }
+
+    /// A name that is taken, as by a parameter and a field of the body, gets its place before it.
+    fn input(&mut self, key: &str, place: Place, field: Field<'a>) -> Input<'a> {
+        let mut name = mend(key);
+        if !self.names.take_exactly(&name) {
+            let prefix = match place {
+                Place::Path => "path",
+                Place::Query => "query",
+                Place::Header => "header",
+                Place::Json | Place::Form | Place::Body => "body",
+            };
+            name = self.names.take(&format!("{prefix}_{name}"), key);
+        }
+        Input {
+            name,
+            place,
+            key: key.to_owned(),
+            field,
+            description: "",
+            written_as: None,
+        }
+    }
+
+    /// Leaves a parameter or a body out, unless the operation cannot do without it.
+    fn omit(&mut self, what: String, is_required: bool) -> Result<(), Obstacle> {
+        if is_required {
+            return Err(Obstacle::Unsupported(format!("{what} cannot be expressed")));
+        }
+        self.request.omissions.push(what);
+        Ok(())
+    }
+
+    fn may_hold_objects(&self, sources: &[&'a Value]) -> Result<bool, Obstacle> {
+        for shape in Shape::of(self.document, sources)?.with_branches()? {
+            if self.may_be("object", &[shape.get("items")])? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// A template takes no `{{` in the name of a field.
+    fn omit_braced_keys(&mut self) -> Result<(), Obstacle> {
+        for input in std::mem::take(&mut self.request.inputs) {
+            if input.key.contains("{{") {
+                let what = format!("the field `{}`", excerpt(&input.key));
+                self.omit(what, input.field.required)?;
+            } else {
+                self.request.inputs.push(input);
+            }
+        }
+        Ok(())
+    }
+
+    fn may_be(&self, kind: &str, sources: &[&'a Value]) -> Result<bool, Obstacle> {
+        let shapes = Shape::of(self.document, sources)?.with_branches()?;
+        Ok(shapes.iter().any(|shape| shape.types().contains(&kind)))
+    }
+}
+
+impl Encoding {
+    fn of(media_type: &str) -> Option<Self> {
+        let essence = media_type.split(';').next().unwrap_or_default();
+        // It may become a header, in a template.
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "/+-._;= ".contains(c);
+        match essence.trim().to_ascii_lowercase().as_str() {
+            "application/json" => Some(Self::Json),
+            "application/x-www-form-urlencoded" => Some(Self::Form),
+            "*/*" | "application/*" | "application/*+json" => Some(Self::Any),
+            _ if !media_type.chars().all(is_plain) => None,
+            "application/merge-patch+json" => Some(Self::MergePatch),
+            other if other.ends_with("+json") || other == "text/json" => Some(Self::OtherJson),
+            _ => None,
+        }
+    }
+}

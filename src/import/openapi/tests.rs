@@ -1,0 +1,381 @@
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use super::{Options, convert};
+
+const HEAD: &str =
+    "openapi: 3.0\ninfo: {title: The Shop API}\nservers: [{url: 'https://x.test/'}]\n";
+
+/// The tools file and the warnings for a document that ends in `yaml`.
+fn imported(yaml: &str) -> String {
+    let imported = convert(&format!("{HEAD}{yaml}"), &Options::default()).unwrap();
+    let mut text = imported.toml;
+    for warning in imported.warnings {
+        text.push_str(&format!("! {warning}\n"));
+    }
+    text
+}
+
+fn tools(document: &Value, options: &Options) -> Value {
+    let imported = convert(&document.to_string(), options).unwrap();
+    toml::from_str::<Value>(&imported.toml).unwrap()["tools"].take()
+}
+
+fn names(tools: &Value) -> Vec<&String> {
+    tools.as_object().unwrap().keys().collect()
+}
+
+/// A document whose one operation, `t`, takes a body of the schema `S0`.
+fn with_body(schemas: Value) -> Value {
+    let content = json!({ "*/*": { "schema": { "$ref": "#/components/schemas/S0" } } });
+    let operation = json!({ "operationId": "t", "requestBody": { "content": content } });
+    json!({
+        "openapi": "3.1.0",
+        "paths": { "/a": { "post": operation } },
+        "components": { "schemas": schemas },
+    })
+}
+
+fn refusal(source: &str, options: &Options) -> String {
+    convert(source, options).unwrap_err().in_full()
+}
+
+#[test]
+fn parameters_and_body_fields_become_inputs() {
+    assert_snapshot!(imported(
+        r##"
+paths:
+  /orders/{id}:
+    parameters:
+      - {name: id, in: path, description: The order, schema: {type: string}}
+      - {name: lang, in: query, schema: {type: integer}}
+    patch:
+      operationId: orders/update
+      summary: Change an order
+      parameters:
+        - {name: lang, in: query, schema: {enum: [en, no], default: en}}
+        - {name: X-Version, in: header, required: true, schema: {type: string, default: "2"}}
+        - name: "page[size]"
+          in: query
+          schema: {type: integer, minimum: 0, exclusiveMinimum: true}
+        - {name: fields, in: query, explode: false, schema: {type: array, items: {enum: [a, b]}}}
+        - {name: theme, in: cookie}
+      requestBody: {$ref: "#/components/requestBodies/Order"}
+      responses: {200: {$ref: "elsewhere.yaml"}}
+components:
+  requestBodies:
+    Order:
+      content:
+        application/xml: {}
+        application/json:
+          schema:
+            allOf:
+              - {required: [id, made], properties: {id: {type: integer}, made: {readOnly: true}}}
+              - properties:
+                  note: {type: string, nullable: true, pattern: "(", example: x}
+                  state: {type: string, enum: [open, null], nullable: true}
+                  extra: {}
+"##
+    ), @r#"
+    # Imported from OpenAPI: The Shop API
+
+    [tools.orders_update]
+    description = "Change an order"
+
+    [tools.orders_update.inputs]
+    id = "The order"
+    lang = { type = "string", enum = ["en", "no"], optional = true, description = '(default: "en")' }
+    X-Version = { type = "string", default = "2" }
+    page_size = { type = "integer", exclusiveMinimum = 0, optional = true }
+    fields = { type = "string", optional = true, description = 'Separate values with commas. Choose from ["a","b"].' }
+    body_id = { type = "integer" }
+    note = { type = ["string", "null"], optional = true }
+    state = { anyOf = [{ type = "string", enum = ["open"] }, { type = "null" }], optional = true }
+    extra = { type = ["string", "number", "boolean", "object", "array"], items = {}, optional = true }
+
+    [tools.orders_update.http]
+    method = "PATCH"
+    url = "https://x.test/orders/{{id}}"
+    json = { id = "{{body_id}}", note = "{{note}}", state = "{{state}}", extra = "{{extra}}" }
+    query = { lang = "{{lang}}", "page[size]" = "{{page_size}}", fields = "{{fields}}" }
+    headers = { X-Version = "{{X-Version}}" }
+    ! orders_update goes without the cookie parameter `theme`
+    "#);
+}
+
+#[test]
+fn forms_nest_and_an_empty_body_is_not_sent() {
+    assert_snapshot!(imported(
+        r#"
+security: [{password: []}, {token: []}]
+components:
+  securitySchemes: {password: {type: http, scheme: basic}, token: {type: http, scheme: Bearer}}
+paths:
+  /charges:
+    get:
+      security: [{password: []}]
+      requestBody:
+        content:
+          application/x-www-form-urlencoded: {schema: {additionalProperties: false, properties: {}}}
+    post:
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            encoding: {expand: {style: deepObject}, lines: {style: deepObject}}
+            schema:
+              properties:
+                expand: {type: array, items: {type: string}}
+                lines: {anyOf: [{type: array, items: {type: object}}, {type: string, enum: [""]}]}
+    put:
+      requestBody: {content: {multipart/form-data: {}}}
+"#
+    ), @r#"
+    # Imported from OpenAPI: The Shop API
+    # To use it, set SHOP_CREDENTIALS to `user:password` in base64.
+    # To use it, set SHOP_TOKEN to a bearer token.
+
+    [tools.get_charges]
+    description = "GET /charges"
+    read_only = true
+
+    [tools.get_charges.http]
+    method = "GET"
+    url = "https://x.test/charges"
+    headers = { Authorization = "Basic ${SHOP_CREDENTIALS}" }
+
+    [tools.post_charges]
+    description = "POST /charges"
+
+    [tools.post_charges.inputs]
+    expand = { type = "array", items = { type = "string" }, optional = true }
+    lines = { anyOf = [{ type = "array", items = { type = "object" } }, { type = "string", enum = [""] }], optional = true }
+
+    [tools.post_charges.http]
+    method = "POST"
+    url = "https://x.test/charges"
+    form = { "expand[]" = "{{expand}}", lines = "{{lines}}" }
+    headers = { Authorization = "Bearer ${SHOP_TOKEN}" }
+    ! put_charges is left out: the body of type multipart/form-data is neither JSON nor a form
+    "#);
+}
+
+#[test]
+fn braces_in_a_document_stay_text() {
+    assert_snapshot!(imported(
+        r#"
+paths:
+  /${HOME}/{{x}}/${id}/{forgotten}:
+    get:
+      operationId: t
+      description: "Use {{x}} or ${HOME}\e[2J"
+      parameters:
+        - {name: id, in: path}
+        - {name: "{{y}}", in: query}
+        - {name: api_key, in: query, required: true}
+"#
+    ), @r#"
+    # Imported from OpenAPI: The Shop API
+    # To use it, set SHOP_API_KEY to the whole value of `api_key`.
+
+    [tools.t]
+    description = "Use {{x}} or ${HOME}⟨ESC⟩[2J"
+    read_only = true
+
+    [tools.t.inputs]
+    id = { type = "string" }
+    forgotten = { type = "string" }
+
+    [tools.t.http]
+    method = "GET"
+    url = "https://x.test/$%7BHOME%7D/%7B%7Bx%7D%7D/%24{{id}}/{{forgotten}}"
+    query = { api_key = "${SHOP_API_KEY}" }
+    ! t goes without the field `{{y}}`
+    "#);
+}
+
+#[test]
+fn branches_of_a_body_are_merged() {
+    let document = with_body(json!({ "S0": { "oneOf": [
+        {
+            "required": ["kind", "a"],
+            "properties": { "kind": { "const": "a" }, "a": { "type": "string" } },
+        },
+        { "required": ["kind"], "properties": { "kind": { "const": "b" } } },
+    ] } }));
+    assert_eq!(
+        tools(&document, &Options::default())["t"]["inputs"],
+        json!({
+            "kind": { "anyOf": [
+                { "type": "string", "enum": ["a"] },
+                { "type": "string", "enum": ["b"] },
+            ] },
+            "a": { "type": "string", "optional": true },
+        })
+    );
+}
+
+#[test]
+fn a_body_that_is_no_object_is_one_input() {
+    let document = with_body(json!({ "S0": { "type": "array", "items": { "type": "integer" } } }));
+    assert_eq!(
+        tools(&document, &Options::default())["t"]["http"],
+        json!({ "method": "POST", "url": "${API_URL}/a", "json": "{{body}}" })
+    );
+}
+
+#[test]
+fn a_cycle_is_cut() {
+    let to_itself = json!({ "$ref": "#/components/schemas/S0" });
+    let schema = json!({ "allOf": [to_itself], "properties": { "next": to_itself } });
+    assert_eq!(
+        tools(&with_body(json!({ "S0": schema })), &Options::default())["t"]["inputs"]["next"],
+        json!({
+            "type": "object",
+            "properties": { "next": { "type": "object" } },
+            "optional": true,
+        })
+    );
+}
+
+#[test]
+fn a_schema_that_multiplies_is_cut_to_fit() {
+    for keyword in ["properties", "anyOf"] {
+        let mut schemas = json!({ "S30": { "type": "string" } });
+        for level in 0..30 {
+            let next = json!({ "$ref": format!("#/components/schemas/S{}", level + 1) });
+            let fields: Value = (0..20).map(|n| (format!("f{n}"), next.clone())).collect();
+            schemas[format!("S{level}")] = if keyword == "anyOf" && level > 0 {
+                json!({ "anyOf": vec![next; 20] })
+            } else {
+                json!({ "description": "word ".repeat(200), "properties": fields })
+            };
+        }
+        let tool = &tools(&with_body(schemas), &Options::default())["t"];
+        assert_eq!(names(&tool["inputs"]).len(), 20);
+        assert!(tool["inputs"].to_string().len() < 15 * 1024);
+    }
+}
+
+#[test]
+fn optional_inputs_give_way_last() {
+    let fields: Value = (0..2000).map(|n| (format!("f{n}"), json!({}))).collect();
+    let document = with_body(json!({ "S0": { "required": ["f1999"], "properties": fields } }));
+    let tool = &tools(&document, &Options::default())["t"];
+    assert!(tool["inputs"].to_string().len() < 15 * 1024);
+    assert_eq!(tool["http"]["json"]["f1999"], "{{f1999}}");
+    assert_eq!(
+        names(&tool["inputs"]).len(),
+        names(&tool["http"]["json"]).len()
+    );
+}
+
+#[test]
+fn names_are_mended_and_do_not_depend_on_only() {
+    let long = "x".repeat(70);
+    let document = json!({ "openapi": "3.1.0", "paths": { "/a/{b}": {
+        "get": { "operationId": "a/b" },
+        "put": { "operationId": "a_b" },
+        "post": { "operationId": format!("{long}1") },
+        "patch": { "operationId": format!("{long}2") },
+        "delete": {},
+    } } });
+    let all = tools(&document, &Options::default());
+    assert_snapshot!(format!("{:#?}", names(&all)), @r#"
+    [
+        "a_b_a5c38a",
+        "a_b",
+        "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx_8ffdf6",
+        "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx_cfd224",
+        "delete_a_b",
+    ]
+    "#);
+    let options = Options {
+        only: vec!["a/b_*".into()],
+        ..Options::default()
+    };
+    assert_eq!(names(&tools(&document, &options)), names(&all)[..1]);
+}
+
+#[test]
+fn options_replace_the_server_and_the_credentials() {
+    let mut document = with_body(json!({ "S0": { "additionalProperties": false } }));
+    document["security"] = json!([{ "key": [] }]);
+    document["components"]["securitySchemes"] =
+        json!({ "key": { "type": "apiKey", "in": "header", "name": "x-key" } });
+    let options = Options {
+        base_url: Some("http://localhost:1/v2/".into()),
+        headers: vec!["X-Key: ${MINE}".into()],
+        ..Options::default()
+    };
+    assert_eq!(
+        tools(&document, &options)["t"]["http"],
+        json!({
+            "method": "POST",
+            "url": "http://localhost:1/v2/a",
+            "headers": { "X-Key": "${MINE}" },
+        })
+    );
+}
+
+#[test]
+fn what_cannot_be_imported_is_named() {
+    let with_parameter = |reference: &str| {
+        format!("{HEAD}paths: {{/a: {{get: {{parameters: [{{$ref: '{reference}'}}]}}}}}}")
+    };
+    let sources = [
+        "swagger: '2.0'".to_owned(),
+        "{\"openapi\": ".to_owned(),
+        "hello".to_owned(),
+        with_parameter("https://x.test/a.yaml#/b"),
+        with_parameter("#/nothing"),
+        with_parameter("#/paths/~1a/get/parameters/0"),
+    ];
+    let refusals = sources.map(|source| refusal(&source, &Options::default()));
+    assert_snapshot!(refusals.join("\n\n"), @r#"
+    this is a Swagger 2 document, and only OpenAPI 3 is read
+    hint: convert it first, with a program such as swagger2openapi
+
+    the document is not valid JSON: EOF while parsing a value at line 1 column 12
+
+    this is not an OpenAPI 3 document
+    hint: it should have a key such as `openapi: 3.1.0`
+
+    `$ref` points outside the document, at https://x.test/a.yaml#/b
+    hint: nothing is fetched: bundle the document into one file, with a program such as redocly
+
+    the document has no operation that can be a tool
+    hint: get_a is left out: `$ref` leads nowhere: #/nothing
+
+    the document has no operation that can be a tool
+    hint: get_a is left out: `$ref` leads nowhere: #/paths/~1a/get/parameters/0
+    "#);
+}
+
+#[test]
+fn bad_options_are_refused_without_quoting_a_secret() {
+    let source = format!("{HEAD}paths: {{/pets: {{get: {{}}}}}}");
+    let options = [
+        Options {
+            only: vec!["get_pest".into()],
+            ..Options::default()
+        },
+        Options {
+            base_url: Some("https://me:hunter2@x.test".into()),
+            ..Options::default()
+        },
+        Options {
+            headers: vec!["Authorization: Bearer hunter2".into()],
+            ..Options::default()
+        },
+    ];
+    assert_snapshot!(options.map(|options| refusal(&source, &options)).join("\n\n"), @r#"
+    --only `get_pest` matches no tool
+    hint: did you mean `get_pets`?
+
+    --base-url is not the address of a server
+    hint: write it as https://host/path or '${NAME}', with no password and no query
+
+    --header would copy the secret in `Authorization` into the file
+    hint: write it as `--header 'Authorization: Bearer ${NAME}'`, in single quotes
+    "#);
+}

@@ -1,0 +1,237 @@
+//! Writes the keys of one tool, in as much detail as a model can be sent.
+
+use serde_json::{Map, Value, json};
+
+use super::credentials::Place;
+use super::document::{Document, Obstacle, Operation, items, text};
+use super::request::{Input, Request};
+use super::schema::{Converter, Detail, Nulls, Patterns, Schema, is_of_type, one_line};
+use super::shape::Shape;
+use crate::text::{clip, count, escape_controls};
+
+/// The bytes that a tool's description and inputs may take. With its name and what a provider's
+/// format adds, the definition then stays under 16 KiB.
+const LARGEST_DEFINITION: usize = 14 * 1024;
+/// Some providers refuse a longer one.
+const LONGEST_DESCRIPTION: usize = 1000;
+
+/// Each is tried in turn until the tool fits.
+#[rustfmt::skip]
+const DETAILS: &[Detail] = &[
+    Detail { depth: 6, input_text: 600, nested_text: 300, choices: 300 },
+    Detail { depth: 4, input_text: 300, nested_text: 100, choices: 60 },
+    Detail { depth: 4, input_text: 200, nested_text: 0, choices: 60 },
+    Detail { depth: 3, input_text: 200, nested_text: 0, choices: 30 },
+    Detail { depth: 2, input_text: 200, nested_text: 0, choices: 30 },
+    Detail { depth: 1, input_text: 120, nested_text: 0, choices: 30 },
+    Detail { depth: 0, input_text: 80, nested_text: 0, choices: 10 },
+    Detail { depth: 0, input_text: 0, nested_text: 0, choices: 0 },
+];
+
+/// Writes the tools of one document.
+pub struct ToolWriter<'a> {
+    pub document: &'a Document,
+    /// The headers that every tool sends, as templates.
+    pub headers: &'a [(String, String)],
+    pub patterns: Patterns,
+}
+
+/// The keys of a tool.
+pub struct Tool {
+    pub keys: Map<String, Value>,
+    /// Whether its schemas were cut to fit.
+    pub is_shortened: bool,
+}
+
+/// The schemas of a tool's inputs, by name.
+struct Inputs {
+    schemas: Map<String, Value>,
+    is_shortened: bool,
+}
+
+impl<'a> ToolWriter<'a> {
+    /// Describes `request`, which loses optional inputs if even their names are too many.
+    pub fn write(
+        &mut self,
+        operation: &Operation,
+        request: &mut Request<'a>,
+        base_url: &str,
+    ) -> Result<Tool, Obstacle> {
+        let description = description(operation);
+        let room = LARGEST_DEFINITION.saturating_sub(json!(description).to_string().len());
+        let inputs = self.fit(request, room)?;
+        let mut keys = Map::new();
+        keys.insert("description".into(), description.into());
+        if operation.is_read_only() {
+            keys.insert("read_only".into(), true.into());
+        }
+        if !inputs.schemas.is_empty() {
+            keys.insert("inputs".into(), inputs.schemas.into());
+        }
+        keys.insert("http".into(), self.http(operation, request, base_url));
+        Ok(Tool {
+            keys,
+            is_shortened: inputs.is_shortened,
+        })
+    }
+
+    fn fit(&mut self, request: &mut Request<'a>, room: usize) -> Result<Inputs, Obstacle> {
+        let mut schemas = Map::new();
+        let mut size = 0;
+        for (attempt, &detail) in DETAILS.iter().enumerate() {
+            let mut converter = Converter::new(self.document, &mut self.patterns, detail);
+            schemas.clear();
+            size = 0;
+            for input in &request.inputs {
+                let schema = input_schema(self.document, input, detail, &mut converter)?;
+                size += size_of_input(&input.name, &schema);
+                schemas.insert(input.name.clone(), schema);
+            }
+            if size <= room && !converter.is_exhausted() {
+                return Ok(Inputs {
+                    schemas,
+                    is_shortened: attempt > 0,
+                });
+            }
+        }
+        let mut kept = Vec::new();
+        let before = request.inputs.len();
+        while let Some(input) = request.inputs.pop() {
+            if size > room && !input.field.required {
+                size -= size_of_input(&input.name, &schemas[&input.name]);
+                schemas.swap_remove(&input.name);
+            } else {
+                kept.push(input);
+            }
+        }
+        if size > room {
+            let cause = "its required inputs alone are over 16 KiB";
+            return Err(Obstacle::Unsupported(cause.into()));
+        }
+        request.inputs.extend(kept.into_iter().rev());
+        if request.inputs.len() < before {
+            let dropped = count(before - request.inputs.len(), "optional input");
+            request.omissions.push(format!("the last {dropped}"));
+        }
+        Ok(Inputs {
+            schemas,
+            is_shortened: true,
+        })
+    }
+
+    fn http(&self, operation: &Operation, request: &Request, base_url: &str) -> Value {
+        let mut http = json!({
+            "method": operation.method,
+            "url": format!("{base_url}{}", request.path),
+        });
+        if let Some(media_type) = request.json_type {
+            http["json"] = json!({});
+            if media_type != "application/json" {
+                http["headers"]["Content-Type"] = media_type.into();
+            }
+        }
+        for input in &request.inputs {
+            let placeholder = format!("{{{{{}}}}}", input.name);
+            set(&mut http, input.place, &input.key, placeholder);
+        }
+        for credential in &request.credentials {
+            let template = credential.template.clone();
+            set(&mut http, credential.place, &credential.key, template);
+        }
+        for (name, template) in self.headers {
+            set(&mut http, Place::Header, name, template.clone());
+        }
+        http
+    }
+}
+
+fn set(http: &mut Value, place: Place, key: &str, template: String) {
+    match place {
+        Place::Path => {}
+        Place::Query => http["query"][key] = template.into(),
+        Place::Header => http["headers"][key] = template.into(),
+        Place::Json => http["json"][key] = template.into(),
+        Place::Form => http["form"][key] = template.into(),
+        Place::Body => http["json"] = template.into(),
+    }
+}
+
+fn description(operation: &Operation) -> String {
+    let summary = text(&operation.definition["summary"]).trim();
+    let details = text(&operation.definition["description"]).trim();
+    let mut description = match (summary, details) {
+        ("", "") => operation.signature(),
+        (summary, "") => summary.to_owned(),
+        (summary, details) if details.starts_with(summary) => details.to_owned(),
+        (summary, details) => format!("{summary}\n\n{details}"),
+    };
+    if operation.definition["deprecated"] == true {
+        description.insert_str(0, "Deprecated. ");
+    }
+    let description = escape_controls(&description);
+    let clipped = clip(&description, LONGEST_DESCRIPTION);
+    clipped.chars().take(LONGEST_DESCRIPTION).collect()
+}
+
+fn input_schema<'a>(
+    document: &'a Document,
+    input: &Input<'a>,
+    detail: Detail,
+    converter: &mut Converter<'a, '_>,
+) -> Result<Value, Obstacle> {
+    let is_json = matches!(input.place, Place::Json | Place::Body);
+    let nulls = if is_json { Nulls::Kept } else { Nulls::Dropped };
+    let mut schema = converter.input(&input.field.alternatives, nulls)?;
+    let shape = Shape::of(document, &input.field.alternatives[0])?;
+
+    let of_schema = schema.shift_remove("description").unwrap_or_default();
+    let mut sentences = vec![match input.description {
+        "" => text(&of_schema).to_owned(),
+        own => one_line(own, detail.input_text),
+    }];
+    if let Some(instruction) = input.written_as {
+        sentences.push(instruction.to_owned());
+        let choices = schema.get("items").map_or(&[][..], |of| items(&of["enum"]));
+        if !choices.is_empty() {
+            sentences.push(format!("Choose from {}.", json!(choices)));
+        }
+    }
+    let is_untyped = schema.get("items") == Some(&json!({}));
+    if input.written_as.is_some() || (is_untyped && !is_json) {
+        schema = Schema::from_iter([("type".to_owned(), "string".into())]);
+    }
+    // An input's default is sent, and in an update it would overwrite what is stored. So the model
+    // is only told of it, unless the API needs a value anyway.
+    let default = shape.get("default");
+    if input.field.required && input.place != Place::Path && suits(default, &schema) {
+        schema.insert("default".into(), default.clone());
+    } else if !default.is_null() && detail.input_text > 0 {
+        sentences.push(format!("(default: {})", one_line(&default.to_string(), 60)));
+    }
+    if !input.field.required {
+        schema.insert("optional".into(), true.into());
+    }
+    let description = sentences.join(" ").trim().to_owned();
+    if description.is_empty() {
+        return Ok(schema.into());
+    }
+    if schema.len() == 1 && schema.get("type").is_some_and(|kind| kind == "string") {
+        return Ok(description.into());
+    }
+    schema.insert("description".into(), description.into());
+    Ok(schema.into())
+}
+
+/// Whether `default` is a valid value of `schema`, which in real documents it often is not.
+fn suits(default: &Value, schema: &Schema) -> bool {
+    let kind = schema.get("type").map_or("", text);
+    is_of_type(default, kind)
+        && jsonschema::validator_for(&json!(schema)).is_ok_and(|schema| schema.is_valid(default))
+}
+
+/// The name may be sent twice, the second time among the required ones, and the short form of a
+/// string is spelt out.
+fn size_of_input(name: &str, schema: &Value) -> usize {
+    let short_form = if schema.is_string() { 32 } else { 0 };
+    2 * (name.len() + 4) + schema.to_string().len() + short_form
+}
