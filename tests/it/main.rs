@@ -10,6 +10,7 @@ mod files;
 mod generated;
 mod import;
 mod mcp;
+mod packaging;
 mod providers;
 mod real;
 mod safety;
