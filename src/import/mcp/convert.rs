@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::secrets::{option_name, split_pair};
 use super::variables::{Origin, Variables, is_variable_name};
-use crate::import::names::{Names, variable_name};
+use crate::import::names::{Names, reference, variable_name};
 use crate::import::output::{Imported, section};
 use crate::secrets::is_secret_name;
 use crate::types::error::{Error, ErrorKind, Result};
@@ -186,6 +186,7 @@ impl Server<'_> {
 
     fn add_env(&mut self) -> Result<(), Obstacle> {
         let mut env = Map::new();
+        let mut pass_env = Vec::new();
         for (name, value) in pairs(&self.settings["env"]).ok_or(Obstacle::Malformed("env"))? {
             if name.is_empty() || name.contains(['=', '\0']) {
                 return Err(Obstacle::Malformed("env"));
@@ -199,7 +200,15 @@ impl Server<'_> {
                     variable_name(name)
                 },
             };
-            env.insert(name.into(), self.variables.template(&value, origin).into());
+            let template = self.variables.template(&value, origin);
+            // It may be a model provider's key, which a server gets only by this word.
+            if name.ends_with("_API_KEY") && template == reference(name) {
+                pass_env.push(name);
+            }
+            env.insert(name.into(), template.into());
+        }
+        if !pass_env.is_empty() {
+            self.keys.insert("pass_env".into(), pass_env.into());
         }
         if !env.is_empty() {
             self.keys.insert("env".into(), env.into());
@@ -208,12 +217,11 @@ impl Server<'_> {
     }
 
     fn add_url(&mut self, url: &str) -> Result<(), Obstacle> {
-        let is_web_address =
-            url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-        if !is_web_address && !url.contains("${") {
+        let template = self.template("url", url);
+        let starts = ["http://", "https://", "${"];
+        if !starts.iter().any(|start| template.starts_with(start)) {
             return Err(Obstacle::Malformed("url"));
         }
-        let template = self.template("url", url);
         self.keys.insert("url".into(), template.into());
         Ok(())
     }

@@ -87,6 +87,16 @@ fn a_secret_is_found_however_it_is_passed() {
 }
 
 #[test]
+fn a_providers_key_is_let_through_to_the_server_that_had_it() {
+    let server = json!({ "command": "s", "env": { "OPENAI_API_KEY": "hunter2" } });
+    let text = imported(&json!({ "mcpServers": { "s": server } }).to_string());
+    assert!(
+        text.contains("\npass_env = [\"OPENAI_API_KEY\"]\n"),
+        "{text}"
+    );
+}
+
+#[test]
 fn an_editors_settings_are_respelt() {
     let settings = r#"{
       // Editors allow comments.

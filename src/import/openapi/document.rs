@@ -3,6 +3,7 @@
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::yaml;
 use crate::text::clip;
 use crate::types::error::{Error, ErrorKind, Result};
 
@@ -44,7 +45,7 @@ impl Document {
             serde_json::from_str(text)
                 .map_err(|cause| invalid(format!("the document is not valid JSON: {cause}")))?
         } else {
-            parse_yaml(text)
+            yaml::parse(text)
                 .map_err(|cause| invalid(format!("the document is not valid YAML: {cause}")))?
         };
         if root.get("swagger").is_some() {
@@ -121,25 +122,6 @@ impl Operation<'_> {
     pub fn is_read_only(&self) -> bool {
         matches!(self.method.as_str(), "GET" | "HEAD")
     }
-}
-
-/// The parser's own bounds suit settings files. These still stop aliases that multiply.
-fn parse_yaml(text: &str) -> Result<Value, serde_saphyr::Error> {
-    let most_nodes = text.len().max(1_000_000);
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_events: 2 * most_nodes,
-            max_nodes: most_nodes,
-            max_depth: 128,
-            enforce_alias_anchor_ratio: false,
-        },
-        // As in JSON.
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
-        // `no` and `on` are words in an `enum`.
-        strict_booleans: true,
-        with_snippet: false,
-    };
-    serde_saphyr::from_str_with_options(text, options)
 }
 
 /// Makes the error for a document that cannot be imported.

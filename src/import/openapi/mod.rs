@@ -14,5 +14,6 @@ mod shape;
 #[cfg(test)]
 mod tests;
 mod tool;
+mod yaml;
 
 pub use self::convert::{Options, convert};

@@ -379,3 +379,25 @@ fn bad_options_are_refused_without_quoting_a_secret() {
     hint: write it as `--header 'Authorization: Bearer ${NAME}'`, in single quotes
     "#);
 }
+
+#[test]
+fn yaml_that_json_cannot_spell_is_still_read() {
+    let text = imported(
+        "x-odd: {~: .inf, 1: a, 1: b}
+paths: {/a: {get: {parameters: [{name: n, in: query, schema: {
+  type: integer, minimum: -9223372036854776000, maximum: 18446744073709552000}}]}}}",
+    );
+    let bounds = &toml::from_str::<Value>(&text).unwrap()["tools"]["get_a"]["inputs"]["n"];
+    assert_eq!(bounds["minimum"], -(2f64.powi(63)));
+    assert_eq!(bounds["maximum"], 2f64.powi(64));
+}
+
+#[test]
+fn yaml_that_nests_without_end_is_refused() {
+    let lines: Vec<_> = (0..200).map(|depth| " ".repeat(depth) + "a:").collect();
+    let message = refusal(&lines.join("\n"), &Options::default());
+    assert!(
+        message.contains("not valid YAML") && message.contains("Depth"),
+        "{message}"
+    );
+}
