@@ -14,7 +14,7 @@ mod units;
 pub use self::discovery::{Origin, STARTER_TOOLS, ToolsFiles, project_file};
 pub use self::environment::{Environment, write_private};
 pub use self::format::{ExpectedCall, json_schema};
-pub use self::providers::{Address, Api, Catalog, Provider, Selection, Settings};
+pub use self::providers::{Address, Api, Catalog, Price, Provider, Selection, Settings};
 pub use self::secrets::Secrets;
 pub use self::source::{Location, read_limited};
 pub use self::tools::{

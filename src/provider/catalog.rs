@@ -1,238 +1,279 @@
-//! Which models a provider has, and which of them take tools.
+//! Which models a provider has, what it says about them, and which one to use.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use tokio::time::timeout;
-use url::Url;
+use serde_json::Value;
 
-use super::body::MAX_REPLY;
-use super::{Client, ProviderError, http};
-use crate::config::{Catalog, Provider, write_private};
+use super::client::Client;
+use super::error::ProviderError;
+use super::idle::within;
+use super::ollama;
+use crate::config::{Catalog, Price, Provider, write_private};
 use crate::text::clip;
 use crate::types::error::{Error, ErrorKind, Result};
 
 /// The longest that a run waits for the catalog.
-const QUICK: Duration = Duration::from_secs(2);
-const PATIENT: Duration = Duration::from_secs(30);
+const RUN_TIMEOUT: Duration = Duration::from_secs(2);
+/// The longest that `models` waits for it.
+const LIST_TIMEOUT: Duration = Duration::from_secs(30);
 const FRESH_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+const MAX_PAGES: usize = 100;
 
+/// Where catalogs state a model's window. The one in force comes before the one it was trained for.
+const WINDOW_FIELDS: &[&str] = &[
+    "/meta/n_ctx",
+    "/loaded_context_length",
+    "/max_model_len",
+    "/context_length",
+    "/context_window",
+    "/max_context_length",
+    "/max_input_tokens",
+];
+
+/// What a catalog says about one model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ModelInfo {
     pub id: String,
     /// None if the server does not say.
     pub tool_calling: Option<bool>,
     /// Servers that state `capabilities.tool_calling` also take a schema together with tools.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub schema_with_tools: bool,
+    /// In tokens.
+    pub context_window: Option<u64>,
+    pub price: Option<Price>,
 }
 
 impl ModelInfo {
     fn read(entry: &Value) -> Option<Self> {
         let stated = entry["capabilities"]["tool_calling"].as_bool();
-        let by_parameters = || {
-            Some(
-                entry["supported_parameters"]
-                    .as_array()?
-                    .iter()
-                    .any(|name| name == "tools"),
-            )
-        };
+        let lists_tools =
+            |key: &str| Some(entry[key].as_array()?.iter().any(|name| name == "tools"));
+        let window = |field: &&str| entry.pointer(field)?.as_u64().filter(|&tokens| tokens > 0);
         Some(Self {
             id: entry["id"].as_str()?.to_owned(),
             tool_calling: stated
                 .or(entry["capabilities"]["function_calling"].as_bool())
-                .or_else(by_parameters),
+                .or(lists_tools("supported_parameters"))
+                .or(lists_tools("supported_features")),
             schema_with_tools: stated == Some(true),
+            context_window: WINDOW_FIELDS.iter().find_map(window),
+            price: read_price(&entry["pricing"]),
         })
     }
+}
 
-    fn is(&self, model: &str) -> bool {
-        self.id == model || self.id.strip_suffix(":latest") == Some(model)
+/// Catalogs give dollars a token, as strings. A router whose price varies gives -1.
+fn read_price(pricing: &Value) -> Option<Price> {
+    let per_million = |key: &str| {
+        let dollars = pricing[key]
+            .as_f64()
+            .or_else(|| pricing[key].as_str()?.parse().ok())?;
+        (dollars * 1e6).try_into().ok()
+    };
+    Some(Price {
+        input: per_million("prompt")?,
+        cached: per_million("input_cache_read"),
+        output: per_million("completion")?,
+    })
+}
+
+fn find<'a>(models: &'a [ModelInfo], id: &str) -> Option<&'a ModelInfo> {
+    models
+        .iter()
+        .find(|model| model.id == id || model.id.strip_suffix(":latest") == Some(id))
+}
+
+/// What `models` say about `id`, which may be nothing.
+fn look_up(models: &[ModelInfo], id: &str) -> ModelInfo {
+    let listed = find(models, id).cloned().unwrap_or_default();
+    ModelInfo {
+        id: id.to_owned(),
+        ..listed
     }
 }
 
 impl Client {
-    /// The list as it is now.
+    /// Fetches the list of models as it is now.
     pub async fn models(&self) -> Result<Vec<ModelInfo>> {
-        self.fetch_models(PATIENT)
-            .await
-            .map_err(|fault| self.no_list(fault))
+        let fetched = self.fetch_models(LIST_TIMEOUT).await;
+        fetched.map_err(|error| self.no_list(&error))
     }
 
-    /// The model to use. With `for_tools`, it is one that is not known to lack tool calling.
+    /// Chooses the model to use. With `for_tools`, it is not one that is known to take none.
     pub async fn choose_model(&self, named: Option<&str>, for_tools: bool) -> Result<ModelInfo> {
         let provider = &self.provider;
-        let named = named.or(provider.model.as_deref()).or(provider
-            .usual_model
-            .filter(|_| !provider.address.is_local()));
-        let entry = |models: &[ModelInfo], id: &str| ModelInfo {
-            id: id.to_owned(),
-            ..models
-                .iter()
-                .find(|model| model.is(id))
-                .cloned()
-                .unwrap_or_default()
-        };
-        if let Some(id) = named.filter(|_| !for_tools && !provider.is_guess) {
-            return Ok(entry(&[], id));
+        let mut named = named.or(provider.model.as_deref());
+        if !provider.address.is_local() {
+            named = named.or(provider.usual_model);
         }
-        // A cached "no" is asked again, so that a mended server works at once.
-        if let (Some(id), Some(cached)) = (named.or(provider.usual_model), self.cached_models())
-            && entry(&cached, id).tool_calling != Some(false)
-            && (named.is_some() || cached.iter().any(|model| model.is(id)))
-            && !provider.is_guess
-        {
-            return Ok(entry(&cached, id));
+        if let Some(model) = self.choose_from_cache(named, for_tools) {
+            return Ok(model);
         }
-        let models = match self.fetch_models(QUICK).await {
+        let models = match self.fetch_models(RUN_TIMEOUT).await {
             Ok(models) => models,
-            Err(fault) if provider.is_guess || named.or(provider.usual_model).is_none() => {
-                return Err(self.no_list(fault));
+            Err(error) if provider.is_guess || named.or(provider.usual_model).is_none() => {
+                return Err(self.no_list(&error));
             }
-            Err(fault) => {
-                if matches!(fault.code(), ErrorKind::NotFound | ErrorKind::NotAReply) {
-                    self.cache_models(&[]);
+            Err(error) => {
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotAReply) {
+                    self.write_cache(&[]);
                 }
                 Vec::new()
             }
         };
-        let usual = provider
-            .usual_model
-            .filter(|usual| models.is_empty() || models.iter().any(|model| model.is(usual)));
-        let may_serve = |model: &&ModelInfo| {
-            !(model.id.contains("embed") || (for_tools && model.tool_calling == Some(false)))
-        };
-        let first = models
-            .iter()
-            .find(may_serve)
-            .or(models.first())
-            .filter(|_| provider.address.is_local() || provider.catalog == Catalog::Ollama);
-        let Some(id) = named.or(usual).or(first.map(|model| model.id.as_str())) else {
-            let hint = if models.is_empty() {
-                "the server lists none: load one, as with `ollama pull qwen3`"
-            } else {
-                "choose one with --model; `atlas-tools models` lists them"
-            };
-            return Err(Error::usage(
-                ErrorKind::NoModel,
-                format!("no model is chosen for {}", provider.address),
-            )
-            .hint(hint));
-        };
-        let chosen = entry(&models, id);
+        let id = named.or_else(|| default_model(provider, &models, for_tools));
+        let chosen = look_up(&models, id.ok_or_else(|| no_model(provider, &models))?);
         if for_tools && chosen.tool_calling == Some(false) {
-            let able: Vec<_> = models
-                .iter()
-                .filter(|model| model.tool_calling == Some(true))
-                .map(|model| model.id.as_str())
-                .collect();
-            let hint = if able.is_empty() {
-                "no listed model is known to".into()
-            } else {
-                format!("these do: {}", clip(&able.join(", "), 300))
-            };
-            return Err(Error::usage(
-                ErrorKind::NoToolCalling,
-                format!("the model `{id}` does not take tools"),
-            )
-            .hint(hint)
-            .hint("choose another with --model, or pass --no-tools"));
+            return Err(takes_no_tools(&chosen, &models));
         }
         Ok(chosen)
     }
 
-    /// For suggestions, where no list is no loss.
+    /// The models' names, for suggestions. Empty if there is no list.
     pub(super) async fn model_names(&self) -> Vec<String> {
-        self.fetch_models(QUICK)
-            .await
-            .unwrap_or_default()
-            .into_iter()
-            .map(|model| model.id)
-            .collect()
+        let models = self.fetch_models(RUN_TIMEOUT).await.unwrap_or_default();
+        models.into_iter().map(|model| model.id).collect()
     }
 
-    fn no_list(&self, fault: ProviderError) -> Error {
+    fn choose_from_cache(&self, named: Option<&str>, for_tools: bool) -> Option<ModelInfo> {
+        if self.provider.is_guess {
+            return None;
+        }
+        let id = named.or(self.provider.usual_model)?;
+        let models = self.read_cache()?;
+        if named.is_none() {
+            find(&models, id)?;
+        }
+        let model = look_up(&models, id);
+        // These are asked again, so that a server that was restarted to mend them works at once.
+        let refuses_tools = for_tools && model.tool_calling == Some(false);
+        let has_local_window = self.provider.address.is_local() && model.context_window.is_some();
+        (!refuses_tools && !has_local_window).then_some(model)
+    }
+
+    fn no_list(&self, error: &ProviderError) -> Error {
         if self.provider.is_guess {
             Provider::none_found()
         } else {
-            self.explain(fault)
+            self.explain(error)
         }
     }
 
     async fn fetch_models(&self, limit: Duration) -> Result<Vec<ModelInfo>, ProviderError> {
-        let deadline = tokio::time::Instant::now() + limit;
-        let body = timeout(
-            limit,
-            self.fetch_json(self.provider.address.endpoint("models"), None),
-        )
-        .await
-        .map_err(|_| ProviderError::stalled(limit))??;
-        let entries = body.get("data").unwrap_or(&body);
-        if !entries.is_array() && !entries.is_null() {
-            return Err(ProviderError::not_a_reply(&body.to_string()));
-        }
-        let mut models: Vec<_> = entries
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(ModelInfo::read)
-            .collect();
+        let mut time_left = limit;
+        let fetched = within(&mut time_left, self.fetch_pages()).await;
+        let mut models = fetched.ok_or_else(|| ProviderError::stalled(limit))??;
         if self.provider.catalog == Catalog::Ollama {
-            let asking = futures_util::future::join_all(
-                models.iter_mut().map(|model| self.ask_ollama(model)),
-            );
-            let _ = tokio::time::timeout_at(deadline, asking).await;
+            let asking = models.iter_mut().map(async |model| {
+                let takes_tools = ollama::takes_tools(self, &model.id).await;
+                model.tool_calling = takes_tools.or(model.tool_calling);
+            });
+            within(&mut time_left, join_all(asking)).await;
         }
-        self.cache_models(&models);
+        self.write_cache(&models);
         Ok(models)
     }
 
-    async fn ask_ollama(&self, model: &mut ModelInfo) {
-        let shown = self
-            .fetch_json(
-                self.provider.address.endpoint("../api/show"),
-                Some(json!({ "model": model.id })),
-            )
-            .await;
-        let capabilities = shown
-            .as_ref()
-            .ok()
-            .and_then(|shown| shown["capabilities"].as_array());
-        model.tool_calling = capabilities
-            .map(|all| all.iter().any(|name| name == "tools"))
-            .or(model.tool_calling);
+    async fn fetch_pages(&self) -> Result<Vec<ModelInfo>, ProviderError> {
+        let mut models: Vec<ModelInfo> = Vec::new();
+        let mut after_id = None;
+        for _ in 0..MAX_PAGES {
+            let mut url = self.provider.address.endpoint("models");
+            if let Some(id) = after_id.as_deref() {
+                url.query_pairs_mut().append_pair("after_id", id);
+            }
+            let page = self.get_json(url).await?;
+            let entries = match page.get("data").unwrap_or(&page) {
+                Value::Array(entries) => entries.as_slice(),
+                Value::Null => &[],
+                _ => return Err(ProviderError::not_a_reply(&page.to_string())),
+            };
+            let listed: Vec<_> = entries.iter().filter_map(ModelInfo::read).collect();
+            let last_id = listed.last().map(|model| model.id.clone());
+            // The page is empty, or the server has ignored `after_id`.
+            if last_id.is_none() || last_id == after_id {
+                break;
+            }
+            models.extend(listed);
+            if page["has_more"] != true {
+                break;
+            }
+            after_id = last_id;
+        }
+        Ok(models)
     }
 
-    async fn fetch_json(&self, url: Url, body: Option<Value>) -> Result<Value, ProviderError> {
-        let mut response = self
-            .send(url, body.map(|body| body.to_string().into()))
-            .await?;
-        let mut bytes = Vec::new();
-        http::read_up_to(&mut response, MAX_REPLY, &mut bytes).await;
-        serde_json::from_slice(&bytes)
-            .map_err(|_| ProviderError::not_a_reply(&String::from_utf8_lossy(&bytes)))
-    }
-
-    fn cached_models(&self) -> Option<Vec<ModelInfo>> {
+    fn read_cache(&self) -> Option<Vec<ModelInfo>> {
         let path = self.catalog_cache.as_ref()?;
-        let age = SystemTime::now()
-            .duration_since(path.metadata().ok()?.modified().ok()?)
+        let age = path
+            .metadata()
+            .ok()?
+            .modified()
+            .ok()?
+            .elapsed()
             .unwrap_or_default();
-        serde_json::from_slice(&std::fs::read(path).ok().filter(|_| age < FRESH_FOR)?).ok()
+        if age > FRESH_FOR {
+            return None;
+        }
+        serde_json::from_slice(&std::fs::read(path).ok()?).ok()
     }
 
-    fn cache_models(&self, models: &[ModelInfo]) {
-        if let Some(path) = &self.catalog_cache {
+    fn write_cache(&self, models: &[ModelInfo]) {
+        if let Some(path) = &self.catalog_cache
+            && let Ok(json) = serde_json::to_string(models)
+        {
             // Without a cache, the next run just asks again.
-            let _ = write_private(
-                path,
-                self.secrets
-                    .masker
-                    .masked(&json!(models).to_string())
-                    .as_bytes(),
-            );
+            let _ = write_private(path, self.masker().masked(&json).as_bytes());
         }
     }
+}
+
+/// The model to use when none is named. Only a server of the user's own offers its first.
+fn default_model<'a>(
+    provider: &Provider,
+    models: &'a [ModelInfo],
+    for_tools: bool,
+) -> Option<&'a str> {
+    if let Some(usual) = provider.usual_model
+        && (models.is_empty() || find(models, usual).is_some())
+    {
+        return Some(usual);
+    }
+    if !provider.address.is_local() && provider.catalog != Catalog::Ollama {
+        return None;
+    }
+    let may_serve = |model: &&ModelInfo| {
+        let lacks_tools = for_tools && model.tool_calling == Some(false);
+        !lacks_tools && !model.id.contains("embed")
+    };
+    Some(&models.iter().find(may_serve).or(models.first())?.id)
+}
+
+fn no_model(provider: &Provider, models: &[ModelInfo]) -> Error {
+    let hint = if models.is_empty() {
+        "the server lists none: load one, as with `ollama pull qwen3`"
+    } else {
+        "choose one with --model; `atlas-tools models` lists them"
+    };
+    let message = format!("no model is chosen for {}", provider.address);
+    Error::usage(ErrorKind::NoModel, message).hint(hint)
+}
+
+fn takes_no_tools(chosen: &ModelInfo, models: &[ModelInfo]) -> Error {
+    let able: Vec<_> = models
+        .iter()
+        .filter(|model| model.tool_calling == Some(true))
+        .map(|model| model.id.as_str())
+        .collect();
+    let hint = if able.is_empty() {
+        "no listed model is known to".into()
+    } else {
+        format!("these do: {}", clip(&able.join(", "), 300))
+    };
+    let message = format!("the model `{}` does not take tools", chosen.id);
+    Error::usage(ErrorKind::NoToolCalling, message)
+        .hint(hint)
+        .hint("choose another with --model, or pass --no-tools")
 }

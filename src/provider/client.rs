@@ -1,121 +1,144 @@
 //! The connection to one provider, shared by every request of a run or a batch.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::header::CONTENT_TYPE;
+use reqwest::{RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
-use tokio::time::{Instant, timeout};
+use serde_json::Value;
 use url::Url;
 
-use super::{ProviderError, http};
+use super::error::ProviderError;
+use super::idle::for_up_to;
+use super::learned::Learned;
+use super::pace::{Pacer, Rate};
+use super::retry::RetryPolicy;
+use super::{http, remedy};
 use crate::config::{Environment, Provider, Secrets};
-use crate::text::digest;
+use crate::secrets::Masker;
+use crate::text::{MIB, digest};
 use crate::types::error::{Error, Result};
 
+const MAX_JSON_BODY: usize = 64 * MIB;
 const MAX_ERROR_BODY: usize = 256 * 1024;
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
-#[derive(Clone, Copy, Debug)]
-pub struct RetryPolicy {
-    pub idle: Duration,
-    pub retries: u32,
-}
-
+/// Sends requests to one provider, with its key and headers.
 pub struct Client {
     pub provider: Provider,
-    pub(super) patience: RetryPolicy,
-    pub(super) secrets: Rc<Secrets>,
+    pub(super) policy: RetryPolicy,
+    pub(super) pacer: Pacer,
     pub(super) catalog_cache: Option<PathBuf>,
-    /// After a 429, no request goes out before this.
-    pub(super) paused_until: Cell<Option<Instant>>,
-    pub(super) rate: Cell<Option<super::Rate>>,
     http: reqwest::Client,
+    secrets: Rc<Secrets>,
     has_key: bool,
+    learned: RefCell<HashMap<String, Rc<Learned>>>,
 }
 
 impl Client {
+    /// Prepares a client. Nothing is sent yet.
     pub fn new(
         provider: Provider,
         key: Option<&SecretString>,
-        patience: RetryPolicy,
+        policy: RetryPolicy,
         secrets: Rc<Secrets>,
         environment: &Environment,
     ) -> Result<Self> {
         let key = key.map(ExposeSecret::expose_secret);
-        let authorization = key.map(|key| ("authorization", format!("Bearer {key}")));
-        let headers = authorization.into_iter().chain(
-            provider
-                .headers
-                .iter()
-                .map(|(name, value)| (name.as_str(), value.clone())),
-        );
+        let mut headers = Vec::new();
+        if let Some(key) = key {
+            headers.push(("authorization", format!("Bearer {key}")));
+        }
+        for (name, value) in &provider.headers {
+            headers.push((name, value.clone()));
+        }
         // Each key may see other models.
-        let cache_name = digest(format!(
+        let account = digest(format!(
             "{} {}",
             provider.address.url(),
             key.unwrap_or_default()
         ));
         Ok(Self {
             http: http::client(&provider.address, headers, environment)?,
-            catalog_cache: environment.cache_path(&format!("models-{}.json", &cache_name[..16])),
+            catalog_cache: environment.cache_path(&format!("catalog-{}.json", &account[..16])),
             has_key: key.is_some(),
-            paused_until: Cell::new(None),
-            rate: Cell::new(None),
+            pacer: Pacer::default(),
+            learned: RefCell::default(),
             provider,
-            patience,
+            policy,
             secrets,
         })
     }
 
-    /// Paces the requests that share this client.
-    pub fn set_rate(&self, rate: super::Rate) {
-        self.rate.set(Some(rate));
+    /// Paces the completions that share this client.
+    pub fn set_rate(&self, rate: Rate) {
+        self.pacer.set_rate(rate);
     }
 
-    /// A GET, or a POST of `body`. Any status but success is a fault.
-    pub(super) async fn send(
-        &self,
-        url: Url,
-        body: Option<Vec<u8>>,
-    ) -> Result<reqwest::Response, ProviderError> {
-        let request = match body {
-            Some(body) => self
-                .http
-                .post(url)
-                .header(CONTENT_TYPE, "application/json")
-                .body(body),
-            None => self.http.get(url),
-        };
-        let mut response = self.patiently(request.send()).await?;
+    pub(super) fn masker(&self) -> &Masker {
+        &self.secrets.masker
+    }
+
+    /// What is known of `model` from earlier requests.
+    pub(super) fn learned_about(&self, model: &str) -> Rc<Learned> {
+        self.learned
+            .borrow_mut()
+            .entry(model.to_owned())
+            .or_default()
+            .clone()
+    }
+
+    /// Turns a failed request into an error for the user.
+    pub(super) fn explain(&self, error: &ProviderError) -> Error {
+        remedy::explain(error, &self.provider, self.has_key, self.masker())
+    }
+
+    /// Posts JSON, and returns once a successful response has begun.
+    pub(super) async fn post(&self, url: Url, body: Bytes) -> Result<Response, ProviderError> {
+        let request = self.http.post(url).header(CONTENT_TYPE, "application/json");
+        self.send(request.body(body)).await
+    }
+
+    /// Posts JSON and reads JSON.
+    pub(super) async fn post_json(&self, url: Url, body: &Value) -> Result<Value, ProviderError> {
+        self.read_json(self.post(url, body.to_string().into()).await?)
+            .await
+    }
+
+    /// Gets JSON.
+    pub(super) async fn get_json(&self, url: Url) -> Result<Value, ProviderError> {
+        self.read_json(self.send(self.http.get(url)).await?).await
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, ProviderError> {
+        let mut response = for_up_to(self.policy.idle, request.send())
+            .await
+            .ok_or_else(|| ProviderError::stalled(self.policy.idle))?
+            .map_err(ProviderError::network)?;
         if response.status().is_success() {
             return Ok(response);
         }
         let mut body = Vec::new();
-        let _ = timeout(
-            self.patience.idle.min(Duration::from_secs(5)),
-            http::read_up_to(&mut response, MAX_ERROR_BODY, &mut body),
-        )
-        .await;
+        let reading = http::read_up_to(&mut response, MAX_ERROR_BODY, &mut body);
+        for_up_to(self.policy.idle.min(ERROR_BODY_TIMEOUT), reading).await;
+        let body = String::from_utf8_lossy(&body);
         Err(ProviderError::http(
             response.status(),
             response.headers(),
-            &String::from_utf8_lossy(&body),
+            &body,
         ))
     }
 
-    pub(super) async fn patiently<T>(
-        &self,
-        step: impl Future<Output = reqwest::Result<T>>,
-    ) -> Result<T, ProviderError> {
-        timeout(self.patience.idle, step)
-            .await
-            .map_err(|_| ProviderError::stalled(self.patience.idle))?
-            .map_err(ProviderError::network)
-    }
-
-    pub(super) fn explain(&self, fault: ProviderError) -> Error {
-        fault.into_error(&self.provider, self.has_key, &self.secrets.masker)
+    async fn read_json(&self, mut response: Response) -> Result<Value, ProviderError> {
+        let mut body = Vec::new();
+        let reading = http::read_up_to(&mut response, MAX_JSON_BODY, &mut body);
+        for_up_to(self.policy.idle, reading).await;
+        serde_json::from_slice(&body)
+            .map_err(|_| ProviderError::not_a_reply(&String::from_utf8_lossy(&body)))
     }
 }

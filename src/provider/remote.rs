@@ -1,50 +1,51 @@
 //! A model behind HTTP: one request, retried and adapted until it gives a whole reply.
 
-use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
-use serde_json::Value;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::sleep;
 
-use super::adapt::Adaptations;
-use super::body::BodyReader;
+use super::adapt::{self, Adaptations};
+use super::catalog::ModelInfo;
+use super::client::Client;
+use super::error::ProviderError;
+use super::learned::Learned;
+use super::model::{Model, Request};
+use super::pace::{Slot, Ticket};
+use super::receive::{AttemptError, Relay, receive};
 use super::retry::{LONGEST_WAIT, backoff};
-use super::wire::chat::Chat;
-use super::wire::responses::Responses;
-use super::{
-    Client, Model, ModelInfo, ProviderError, Request, RequestParams, StreamDelta, Wire, WireRequest,
-};
-use crate::config::Api;
+use super::window::WindowGuard;
+use super::wire::{self, BodyReader, BodyWriter, Style, Wire, WireRequest};
+use crate::config::Price;
 use crate::text::similar;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{Event, Sink};
-use crate::types::message::Reply;
+use crate::types::message::{Finish, Reply, RequestParams};
 
-/// Reading a body to its end lets the connection be used again, but a server may hold it open.
-const DRAIN: Duration = Duration::from_millis(100);
-
+/// A model that a provider serves.
 pub struct Remote {
     client: Rc<Client>,
     model: ModelInfo,
-    tuning: RequestParams,
+    params: RequestParams,
+    price: Option<Price>,
+    origin: String,
     wire: &'static dyn Wire,
-    adaptations: Cell<Adaptations>,
+    bodies: BodyWriter,
+    guard: WindowGuard,
+    learned: Rc<Learned>,
     show_requests: bool,
 }
 
-/// Why one try failed: the provider, or whoever was listening.
-enum AttemptError {
-    Provider(ProviderError),
-    Listener(Error),
-}
-
-impl From<ProviderError> for AttemptError {
-    fn from(fault: ProviderError) -> Self {
-        Self::Provider(fault)
-    }
+/// The tries that one request has had.
+#[derive(Default)]
+struct Tries {
+    /// Those that count against `--retries`.
+    counted: u32,
+    /// How many requests the server had accepted at this one's last 429.
+    accepted_before: u64,
 }
 
 impl Model for Remote {
@@ -54,6 +55,18 @@ impl Model for Remote {
 
     fn takes_schema_with_tools(&self) -> bool {
         self.model.schema_with_tools || self.client.provider.schema_with_tools
+    }
+
+    fn context_window(&self) -> Option<u64> {
+        self.guard.window()
+    }
+
+    fn window_hint(&self) -> Option<String> {
+        self.guard.hint()
+    }
+
+    fn has_price(&self) -> bool {
+        self.price.is_some()
     }
 
     fn complete<'a>(
@@ -66,30 +79,25 @@ impl Model for Remote {
 }
 
 impl Remote {
+    /// Asks `model` with `params`. With `show_requests`, each body also goes out as an event.
     pub fn new(
         client: Rc<Client>,
         model: ModelInfo,
-        mut tuning: RequestParams,
+        params: RequestParams,
         show_requests: bool,
     ) -> Self {
-        tuning.fields = client
-            .provider
-            .body
-            .clone()
-            .into_iter()
-            .filter(|(name, _)| !tuning.sets(name))
-            .chain(tuning.fields.clone())
-            .collect();
-        let wire: &dyn Wire = match client.provider.api {
-            Api::Chat => &Chat,
-            Api::Responses => &Responses,
-        };
+        let provider = &client.provider;
+        let wire = wire::for_api(provider.api);
         Self {
-            client,
-            model,
-            tuning,
+            params: wire::over_provider_fields(params, &provider.body),
+            price: provider.price(&model.id).or(model.price),
+            origin: provider.address.origin(),
+            bodies: BodyWriter::new(wire),
+            guard: WindowGuard::new(&client, &model),
+            learned: client.learned_about(&model.id),
             wire,
-            adaptations: Cell::default(),
+            model,
+            client,
             show_requests,
         }
     }
@@ -99,168 +107,185 @@ impl Remote {
         request: Request<'_>,
         progress: &dyn Sink,
     ) -> Result<Reply> {
-        let client = &self.client;
-        let origin = client.provider.address.origin();
-        let mut retries = 0;
+        let mut tries = Tries::default();
+        let mut adaptations = Adaptations::default();
         loop {
-            while let Some(until) = client
-                .paused_until
-                .get()
-                .filter(|&until| until > Instant::now())
-            {
-                sleep_until(until).await;
-            }
-            if let Some(rate) = client.rate.get() {
-                client
-                    .paused_until
-                    .set(Some(Instant::now() + rate.interval));
-            }
-            let draft = WireRequest {
-                request,
-                model: &self.model.id,
-                origin: &origin,
-                tuning: &self.tuning,
-                adaptations: self.adaptations.get(),
-            };
-            let mut passed_on_text = false;
-            let fault = match self
-                .attempt(self.body(&draft), progress, &mut passed_on_text)
-                .await
-            {
-                Ok(mut reply) => {
-                    reply.message.state.origin = origin;
+            let slot = self.client.pacer.acquire().await;
+            adaptations = adaptations.union(self.learned.adaptations.get());
+            let wire_request = self.wire_request(request, adaptations);
+            let mut relay = Relay::new(progress);
+            let error = match self.attempt(&wire_request, &slot, &mut relay).await {
+                Ok(reply) => {
+                    // Kept only now, so that a guess which did not help does no lasting harm.
+                    self.learned
+                        .adaptations
+                        .update(|known| known.union(adaptations));
                     return Ok(reply);
                 }
-                Err(AttemptError::Listener(error)) => return Err(error),
-                Err(AttemptError::Provider(fault)) => fault,
+                Err(AttemptError::Sink(error)) => return Err(error),
+                Err(AttemptError::Provider(error)) => error,
             };
-            if matches!(fault.status, Some(400 | 422)) && !passed_on_text {
-                let sent = self.body(&draft);
-                if draft
-                    .adaptations
-                    .after(&fault.body, &sent, &self.tuning.fields)
-                    != draft.adaptations
-                {
-                    self.adaptations.set(self.adaptations.get().after(
-                        &fault.body,
-                        &sent,
-                        &self.tuning.fields,
-                    ));
-                    continue;
-                }
-            }
-            let wait = fault.wait.unwrap_or_else(|| backoff(retries));
-            if wait > LONGEST_WAIT {
-                let asked = humantime::format_duration(Duration::from_secs(
-                    wait.as_secs().min(u32::MAX.into()),
-                ));
-                return Err(Error {
-                    kind: ErrorKind::RetryLater,
-                    ..client.explain(fault)
-                }
-                .hint(format!("the server asks for a wait of {asked}")));
-            }
-            if fault.status == Some(429) && fault.is_worth_retrying() {
-                client
-                    .paused_until
-                    .set(client.paused_until.get().max(Some(Instant::now() + wait)));
-            }
-            if retries >= client.patience.retries
-                || !fault.is_worth_retrying()
-                || (passed_on_text && request.text_is_final)
+            self.guard.learn_from(&error);
+            if !relay.has_sent_text
+                && let Some(adapted) = self.adapt(&wire_request, &error)
             {
-                return Err(self.give_up(fault).await);
+                adaptations = adapted;
+                continue;
             }
-            retries += 1;
-            progress.accept(&Event::Retry {
-                attempt: retries,
-                wait_ms: wait.as_millis() as u64,
-                reason: fault.describe(&client.secrets.masker),
-            })?;
-            sleep(wait).await;
+            if !error.is_worth_retrying() || (relay.has_sent_text && request.text_is_final) {
+                return Err(self.give_up(&error).await);
+            }
+            self.wait_to_retry(&error, slot, &mut tries, progress)
+                .await?;
         }
     }
 
-    fn body(&self, draft: &WireRequest) -> String {
-        let mut body = self.wire.body(draft);
-        for (name, value) in &self.tuning.fields {
-            match (body.get_mut(name), value) {
-                (_, Value::Null) => drop(body.shift_remove(name)),
-                (Some(Value::Object(ours)), Value::Object(theirs)) if name != "tool_choice" => {
-                    ours.extend(theirs.clone())
-                }
-                _ => drop(body.insert(name.clone(), value.clone())),
-            }
+    fn wire_request<'a>(
+        &'a self,
+        request: Request<'a>,
+        adaptations: Adaptations,
+    ) -> WireRequest<'a> {
+        WireRequest {
+            request,
+            model: &self.model.id,
+            params: &self.params,
+            style: Style {
+                origin: Some(&self.origin),
+                adaptations,
+            },
         }
-        serde_json::to_string(&body).expect("a JSON value serializes")
     }
 
     async fn attempt(
         &self,
-        body: String,
-        progress: &dyn Sink,
-        passed_on_text: &mut bool,
+        request: &WireRequest<'_>,
+        slot: &Slot<'_>,
+        relay: &mut Relay<'_>,
     ) -> Result<Reply, AttemptError> {
-        let (client, endpoint) = (&self.client, self.wire.endpoint());
+        let client = &self.client;
+        let fit = self.guard.check_before(client, request).await?;
+        let body = self.bodies.write(request);
         if self.show_requests {
-            let url = format!(
-                "{}/{endpoint}",
-                client.provider.address.to_string().trim_end_matches('/')
-            );
-            progress
-                .accept(&Event::Request {
-                    url,
-                    body: body.clone(),
-                })
-                .map_err(AttemptError::Listener)?;
+            relay.send(&self.request_event(&body))?;
         }
-        let mut pass_on = |news: StreamDelta| {
-            *passed_on_text |= !news.text.is_empty();
-            let reasoning = (!news.reasoning.is_empty()).then_some(Event::Reasoning {
-                text: news.reasoning,
-            });
-            let text = (!news.text.is_empty()).then_some(Event::Text { text: news.text });
-            reasoning
-                .iter()
-                .chain(&text)
-                .try_for_each(|event| progress.accept(event))
-                .map_err(AttemptError::Listener)
-        };
-        let mut response = client
-            .send(
-                client.provider.address.endpoint(endpoint),
-                Some(body.into()),
-            )
-            .await?;
-        let mut reader = BodyReader::new(self.wire.assembler());
-        while !reader.has_ended()
-            && let Some(bytes) = client.patiently(response.chunk()).await?
-        {
-            reader
-                .feed(&bytes)
-                .map_err(|fault| fault.with_request_id(response.headers()))?;
-            pass_on(std::mem::take(&mut reader.news))?;
-        }
-        let (reply, news) = reader
-            .finish()
-            .map_err(|fault| fault.with_request_id(response.headers()))?;
-        pass_on(news)?;
-        let _ = timeout(DRAIN, async {
-            while let Ok(Some(_)) = response.chunk().await {}
-        })
-        .await;
-        Ok(reply)
+        let url = client.provider.address.endpoint(self.wire.endpoint());
+        let response = client.post(url, body).await?;
+        let reader = BodyReader::new(self.wire.assembler());
+        let assembled = receive(response, reader, client.policy.idle, relay).await?;
+        slot.note_accepted();
+        self.guard.check_after(&request.request, fit, &assembled)?;
+        Ok(self.settle(assembled.reply, request))
     }
 
-    async fn give_up(&self, fault: ProviderError) -> Error {
-        let mut error = self.client.explain(fault);
+    fn request_event(&self, body: &Bytes) -> Event {
+        let base = self.client.provider.address.to_string();
+        Event::Request {
+            url: format!("{}/{}", base.trim_end_matches('/'), self.wire.endpoint()),
+            body: String::from_utf8_lossy(body).into_owned(),
+        }
+    }
+
+    /// Adds what the response itself does not say.
+    fn settle(&self, mut reply: Reply, request: &WireRequest) -> Reply {
+        reply.message.state.origin = self.origin.clone();
+        let Some(usage) = &mut reply.usage else {
+            return reply;
+        };
+        if let Some(price) = self.price {
+            usage.cost = usage.cost.or(Some(price.cost_of(usage)));
+        }
+        let window = self.model.context_window;
+        if reply.finish == Finish::Complete && self.wire.was_cut_short(request, usage, window) {
+            reply.finish = Finish::Length;
+        }
+        reply
+    }
+
+    /// Finds an adaptation that `refusal` calls for and that changes what is sent.
+    fn adapt(&self, refused: &WireRequest, refusal: &ProviderError) -> Option<Adaptations> {
+        let candidates = adapt::candidates(refusal);
+        if candidates.is_empty() {
+            return None;
+        }
+        let sent = self.bodies.write(refused);
+        let mut adapted = candidates
+            .into_iter()
+            .map(|change| refused.style.adaptations.with(change));
+        adapted.find(|&adaptations| {
+            self.bodies
+                .write(&self.wire_request(refused.request, adaptations))
+                != sent
+        })
+    }
+
+    /// Waits before the next try, or fails if there is to be none.
+    async fn wait_to_retry(
+        &self,
+        error: &ProviderError,
+        slot: Slot<'_>,
+        tries: &mut Tries,
+        progress: &dyn Sink,
+    ) -> Result<()> {
+        let client = &self.client;
+        let wait = error.wait.unwrap_or_else(|| backoff(tries.counted));
+        if wait > LONGEST_WAIT {
+            return Err(self.retry_later(error, wait));
+        }
+        let is_rate_limit = error.status == Some(429);
+        if is_rate_limit {
+            slot.note_rate_limited(wait);
+        }
+        let ticket = slot.ticket;
+        drop(slot);
+
+        // Whether others are getting through is known only after the wait.
+        let may_be_free = is_rate_limit && client.pacer.is_shared();
+        let has_retry_left = tries.counted < client.policy.retries;
+        if !has_retry_left && !may_be_free {
+            return Err(client.explain(error));
+        }
+        progress.accept(&Event::Retry {
+            attempt: tries.counted + 1,
+            wait_ms: wait.as_millis() as u64,
+            reason: error.describe(client.masker()),
+        })?;
+        sleep(wait).await;
+        if may_be_free && self.are_others_getting_through(ticket, tries) {
+            return Ok(());
+        }
+        if !has_retry_left {
+            return Err(client.explain(error));
+        }
+        tries.counted += 1;
+        Ok(())
+    }
+
+    fn are_others_getting_through(&self, ticket: Ticket, tries: &mut Tries) -> bool {
+        let pacer = &self.client.pacer;
+        let accepted_before = std::mem::replace(&mut tries.accepted_before, pacer.accepted());
+        pacer.accepted() > accepted_before || pacer.is_serving_before(ticket)
+    }
+
+    fn retry_later(&self, error: &ProviderError, wait: Duration) -> Error {
+        let seconds = Duration::from_secs(wait.as_secs().min(u32::MAX.into()));
+        let hint = format!(
+            "the server asks for a wait of {}",
+            humantime::format_duration(seconds)
+        );
+        Error {
+            kind: ErrorKind::RetryLater,
+            ..self.client.explain(error)
+        }
+        .hint(hint)
+    }
+
+    async fn give_up(&self, error: &ProviderError) -> Error {
+        let mut error = self.client.explain(error);
         if error.kind == ErrorKind::UnknownModel {
             let names = self.client.model_names().await;
-            let near: Vec<_> = similar(self.name(), names.iter().map(String::as_str))
-                .into_iter()
-                .filter(|&name| name != self.name())
-                .take(3)
-                .collect();
+            let mut near = similar(self.name(), names.iter().map(String::as_str));
+            near.retain(|&name| name != self.name());
+            near.truncate(3);
             if !near.is_empty() {
                 error
                     .hints
@@ -268,19 +293,5 @@ impl Remote {
             }
         }
         error
-    }
-}
-
-impl RequestParams {
-    /// Whether an option sets this field, and so outranks the provider's `body`.
-    fn sets(&self, field: &str) -> bool {
-        match field {
-            "temperature" => self.temperature.is_some(),
-            "max_tokens" | "max_completion_tokens" | "max_output_tokens" => {
-                self.max_tokens.is_some()
-            }
-            "reasoning_effort" => self.reasoning_effort.is_some(),
-            _ => false,
-        }
     }
 }

@@ -1,35 +1,50 @@
-//! How long to wait before trying again.
+//! How often to try again, and how long to wait first.
 
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
+use serde_json::Value;
 
 /// A server that asks for more than this is not waited for.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+/// When a request counts as failed, and how often it is then sent again.
+#[derive(Clone, Copy, Debug)]
+pub struct RetryPolicy {
+    /// The longest that the server may be silent.
+    pub idle: Duration,
+    pub retries: u32,
+}
 
 /// From half a second, doubling to eight, less up to a quarter so that clients spread out.
 pub fn backoff(earlier_retries: u32) -> Duration {
     Duration::from_millis(500 << earlier_retries.min(4)).mul_f64(1.0 - fastrand::f64() / 4.0)
 }
 
-/// The wait that the server asks for. A zero is no answer, as Azure sends one beside the real value.
-pub fn asked_wait(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name: &str| headers.get(name)?.to_str().ok().map(str::trim);
-    let seconds = |name: &str, per_second: f64| {
-        let seconds = header(name)?
-            .parse::<f64>()
-            .ok()
-            .filter(|&number| number > 0.0)?
-            / per_second;
-        Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
-    };
-    let date = || {
-        httpdate::parse_http_date(header("retry-after")?)
-            .ok()?
-            .duration_since(SystemTime::now())
-            .ok()
-    };
-    seconds("retry-after-ms", 1000.0)
-        .or_else(|| seconds("retry-after", 1.0))
-        .or_else(date)
+/// The wait that a response's headers ask for.
+pub fn wait_in_headers(headers: &HeaderMap) -> Option<Duration> {
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    if let Some(wait) = header("retry-after-ms").and_then(seconds) {
+        return Some(wait / 1000);
+    }
+    let retry_after = header("retry-after")?;
+    seconds(retry_after).or_else(|| {
+        let date = httpdate::parse_http_date(retry_after.trim()).ok()?;
+        date.duration_since(SystemTime::now()).ok()
+    })
+}
+
+/// The wait that an error body asks for, as Google's APIs write it.
+pub fn wait_in_body(body: &Value) -> Option<Duration> {
+    let details = body["error"]["details"].as_array()?;
+    let delay = details
+        .iter()
+        .find_map(|detail| detail["retryDelay"].as_str())?;
+    seconds(delay.strip_suffix('s')?)
+}
+
+/// A zero is no answer, as Azure sends one beside the real value.
+fn seconds(text: &str) -> Option<Duration> {
+    let number: f64 = text.trim().parse().ok()?;
+    (number > 0.0).then(|| Duration::try_from_secs_f64(number).unwrap_or(Duration::MAX))
 }

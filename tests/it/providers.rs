@@ -1,68 +1,58 @@
 //! Choosing a provider, and reaching it.
 
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+
 use serde_json::json;
 
+use crate::support::reply::delta;
 use crate::support::{KEY, Project, Reply, Server, WEATHER, answer, failure};
 
-fn key_sent(server: &Server) -> Option<String> {
-    server
-        .state()
-        .seen
-        .last()
-        .expect("the server was never asked")
-        .headers
-        .get("authorization")
-        .cloned()
+fn header_sent(server: &Server, name: &str) -> Option<String> {
+    let state = server.state();
+    let last = state.seen.last().expect("the server was never asked");
+    last.headers.get(name).cloned()
 }
 
 #[test]
-fn the_first_setting_that_applies_wins_and_each_gets_its_own_key() {
-    let [flag, configured, openai] = [(); 3].map(|()| Server::start());
-    [
-        (&flag, "flag"),
-        (&configured, "config"),
-        (&openai, "openai"),
-    ]
-    .into_iter()
-    .for_each(|(server, name)| server.replies([answer(name)]));
+fn each_server_gets_its_own_key_headers_and_fields() {
+    let other = Server::start();
+    other.replies([answer("other")]);
+    let key_sent = |server| header_sent(server, "authorization");
     let project = Project::new("", [answer("own")])
-        .with("OPENAI_BASE_URL", openai.url())
+        .with(
+            "OPENAI_BASE_URL",
+            format!("{}/chat/completions", other.url()),
+        )
         .with("OPENAI_API_KEY", " \"Bearer sk-openai\"\r\n");
+
+    project.run("ask go").prints("own\n");
+    assert_eq!(
+        header_sent(&project.server, "authorization"),
+        Some(format!("Bearer {KEY}"))
+    );
+    project.run("ask -p openai go").prints("other\n");
+    assert_eq!(key_sent(&other).as_deref(), Some("Bearer sk-openai"));
+
+    let project = project.with("OPENAI_BASE_URL", "");
+    project
+        .run(&format!("ask --base-url {} go", other.url()))
+        .prints("other\n");
+    assert_eq!(key_sent(&other), None);
+
     let config = format!(
-        "provider = 'work'\n[providers.work]\nbase_url = '{}'\nmodel = 'm'\napi_key_command = ['echo', 'k']\nheaders.X-Team = 'a'\nbody.top_p = 0.5",
-        configured.url()
+        "[providers.work]
+        base_url = '{}'
+        api_key_command = ['echo', 'k']
+        headers.X-Team = 'a'
+        body.top_p = 0.5",
+        other.url()
     );
     project.write_config("config.toml", &config);
-    project
-        .run(&format!(
-            "ask --base-url {}/chat/completions go",
-            flag.url()
-        ))
-        .prints("flag\n");
-    project.run("ask go").prints("own\n");
-    assert_eq!(key_sent(&project.server), Some(format!("Bearer {KEY}")));
-    let mut project = project.without_provider().with("ATLAS_BASE_URL", "");
-    project.run("ask go").prints("config\n");
-    project.write_config("config.toml", "");
-    project.run("ask go").prints("openai\n");
-    assert_eq!(
-        [&flag, &configured, &openai].map(key_sent),
-        [
-            None,
-            Some("Bearer k".into()),
-            Some("Bearer sk-openai".into())
-        ]
-    );
-    assert_eq!(
-        (
-            &configured.last_request()["top_p"],
-            configured.state().seen[0].headers["x-team"].as_str()
-        ),
-        (&json!(0.5), "a")
-    );
-    project.env.retain(|name, _| !name.starts_with("OPENAI"));
-    project.run("ask go").prints("own\n");
-    assert_eq!(key_sent(&project.server), None);
+    project.run("ask -p work go").prints("other\n");
+    assert_eq!(key_sent(&other).as_deref(), Some("Bearer k"));
+    assert_eq!(header_sent(&other, "x-team").as_deref(), Some("a"));
+    assert_eq!(other.last_request()["top_p"], 0.5);
 }
 
 #[test]
@@ -106,7 +96,7 @@ fn every_shape_of_catalog_is_read_and_cached() {
     project.server.state().catalog = Reply::of(json!({ "data": [
         { "id": "model", "capabilities": { "tool_calling": true } },
         { "id": "b", "capabilities": { "function_calling": false } },
-        { "id": "c", "supported_parameters": ["tools"] },
+        { "id": "c", "supported_features": ["tools"] },
         { "id": "d" },
     ], "models": [{ "name": "d", "capabilities": ["completion"] }] }));
     project
@@ -118,6 +108,93 @@ fn every_shape_of_catalog_is_read_and_cached() {
         .run("ask -m b go")
         .fails(2, &["does not take tools", "model, c"]);
     project.run("ask -m b --no-tools go").exits(0);
+}
+
+#[test]
+fn a_catalog_is_read_page_by_page_until_it_repeats() {
+    let project = Project::new("", []);
+    let page = json!({ "data": [{ "id": "a" }], "has_more": true });
+    project.server.state().catalog = Reply::of(page);
+    project
+        .run("models")
+        .prints("MODEL  TOOLS\na      unknown\n");
+    let state = project.server.state();
+    let paths: Vec<_> = state.seen.iter().map(|request| &request.path).collect();
+    assert_eq!(paths, ["/v1/models", "/v1/models?after_id=a"]);
+}
+
+#[test]
+fn the_cost_is_the_providers_figure_or_else_comes_from_a_price() {
+    let project = Project::new("", []);
+    let cost = |stated: Option<f64>| {
+        let usage = json!({
+            "prompt_tokens": 2_000_000,
+            "completion_tokens": 1_000_000,
+            "prompt_cache_hit_tokens": 1_000_000,
+            "cost": stated,
+        });
+        let text = delta(&json!({ "content": "a" }));
+        let body = format!(
+            "{text}data: {}\n\ndata: [DONE]\n\n",
+            json!({ "usage": usage })
+        );
+        project.server.replies([Reply::of(body)]);
+        project.run("ask --json go").exits(0).json()["usage"]["cost"].as_f64()
+    };
+    let list = |prompt: &str| {
+        let pricing =
+            json!({ "prompt": prompt, "completion": "0.000008", "input_cache_read": "0" });
+        let models = json!({ "data": [{ "id": "model", "pricing": pricing }] });
+        project.server.state().catalog = Reply::of(models);
+        project.run("models").exits(0);
+    };
+    list("-1");
+    assert_eq!(cost(None), None);
+    list("0.000002");
+    assert_eq!(cost(None), Some(10.0));
+    project.write_config(
+        "config.toml",
+        "providers.atlas.price = { input = 1, output = 3 }",
+    );
+    assert_eq!(cost(None), Some(5.0));
+    assert_eq!(cost(Some(0.25)), Some(0.25));
+}
+
+/// Takes one SOCKS 5 client through to `port` on loopback, whatever host it names.
+fn serve_socks(mut client: TcpStream, port: u16) -> io::Result<()> {
+    let mut message = [0; 512];
+    let _greeting = client.read(&mut message)?;
+    client.write_all(&[5, 0])?;
+    let _target = client.read(&mut message)?;
+    client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])?;
+    let server = TcpStream::connect(("127.0.0.1", port))?;
+    let mut from_client = client.try_clone()?;
+    let mut to_server = server.try_clone()?;
+    std::thread::spawn(move || io::copy(&mut from_client, &mut to_server));
+    io::copy(&mut &server, &mut client)?;
+    Ok(())
+}
+
+#[test]
+fn a_socks_proxy_is_used() {
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let project = Project::new("", [answer("a")])
+        .with("ATLAS_BASE_URL", "http://provider.invalid/v1")
+        .with(
+            "ALL_PROXY",
+            format!("socks5h://{}", proxy.local_addr().unwrap()),
+        );
+    let port = project.server.port;
+    std::thread::spawn(move || {
+        for client in proxy.incoming().flatten() {
+            std::thread::spawn(move || serve_socks(client, port));
+        }
+    });
+    project.run("ask go").prints("a\n");
+    assert_eq!(
+        header_sent(&project.server, "host").as_deref(),
+        Some("provider.invalid")
+    );
 }
 
 #[test]
@@ -138,7 +215,7 @@ fn other_hosts_are_reached_through_the_proxy() {
         Project::new("", [answer("a")]).with("ATLAS_BASE_URL", "http://provider.invalid/v1");
     project.run("ask go").prints("a\n");
     assert_eq!(
-        project.server.state().seen[0].path,
+        project.server.state().seen.last().unwrap().path,
         "http://provider.invalid/v1/chat/completions"
     );
 }
@@ -186,7 +263,9 @@ fn every_preset_in_the_docs_resolves_without_the_network() {
             .skip(3)
             .step_by(2)
             .filter(|fact| !fact.contains("11434"));
-        stated.for_each(|fact| assert!(shown.contains(fact), "{fact} is not in {shown}"));
+        for fact in stated {
+            assert!(shown.contains(fact), "{fact} is not in {shown}");
+        }
     }
     assert!(project.server.state().seen.is_empty());
 }

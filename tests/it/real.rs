@@ -3,7 +3,7 @@
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::docs::{ROOT, blocks, clone_with_stand_ins, pages};
 use crate::support::{Project, WEATHER, tool, wait_until};
@@ -99,18 +99,29 @@ fn does_the_main_job(project: &Project) {
     let ask = "atlas-tools ask --yes --only weather 'weather in Lagos'";
     answers_from_the_tool(project, ask);
     answers_from_the_tool(project, &format!("{ask} --no-stream"));
-    let schema = json!({ "type": "object", "properties": { "degrees": { "type": "integer" } }, "required": ["degrees"], "additionalProperties": false });
+    let schema = json!({
+        "type": "object",
+        "properties": { "degrees": { "type": "integer" } },
+        "required": ["degrees"],
+        "additionalProperties": false,
+    });
     let data = runs_the_tool_once(project, &format!("{ask} --schema '{schema}'"));
     // So small a model keeps to the form, but does not always carry the number over.
     assert!(
-        serde_json::from_str::<serde_json::Value>(&data).unwrap()["degrees"].is_i64(),
+        serde_json::from_str::<Value>(&data).unwrap()["degrees"].is_i64(),
         "{data}"
     );
     answers_from_the_tool(
         project,
-        "echo '{\"prompt\": \"weather in Lagos\"}' | atlas-tools batch --yes --only weather | jq .answer",
+        "echo '{\"prompt\": \"weather in Lagos\"}' | \
+         atlas-tools batch --yes --only weather | jq .answer",
     );
-    let test = "[[tests]]\nname = 'picks'\nprompt = 'weather in Lagos'\nmock.weather = '31 degrees'\ncalls = [{ tool = 'weather', args.city = 'Lagos' }]\nanswer = '31'";
+    let test = "[[tests]]
+        name = 'picks'
+        prompt = 'weather in Lagos'
+        mock.weather = '31 degrees'
+        calls = [{ tool = 'weather', args.city = 'Lagos' }]
+        answer = '31'";
     project.write("tested.toml", format!("{WEATHER}{test}"));
     project.run("test -t tested.toml").exits(0);
 }
@@ -147,6 +158,82 @@ fn model_on_ollama() {
     does_the_main_job(&with_model("ollama").0);
 }
 
+/// The window that `scripts/local-model` gives both servers.
+const WINDOW: usize = 2048;
+
+/// Asks with a first message of `words` tokens, and returns the report.
+fn ask_with_length(project: &Project, options: &str, words: usize) -> Value {
+    let line = format!("ask --no-tools --json --max-tokens 1 {options}");
+    project
+        .pipe(&line, format!("a{}", " cat".repeat(words)))
+        .json()
+}
+
+/// Prompts up to `longest` tokens are read whole, and any longer one is refused.
+fn sweep_across_the_edge(project: &Project, options: &str, longest: usize) {
+    let read = |words| ask_with_length(project, options, words)["usage"]["input_tokens"].clone();
+    let overhead = read(1).as_u64().unwrap() as usize - 1;
+    for tokens in [1000, longest - 5, longest - 1, longest] {
+        assert_eq!(read(tokens - overhead), tokens, "{options}");
+    }
+    for tokens in [
+        longest + 1,
+        longest + 2,
+        longest + 5,
+        longest + 100,
+        longest * 10,
+    ] {
+        let report = ask_with_length(project, options, tokens - overhead);
+        assert_eq!(
+            report["error"]["code"], "context_too_long",
+            "{options} {tokens}: {report}"
+        );
+    }
+}
+
+fn survives_the_known_faults(project: &Project) {
+    let story = "ask --no-tools --api responses --max-tokens 3 'Tell a long story.'";
+    project.run(story).fails(4, &["--max-tokens"]);
+    let schema = json!({ "type": "object", "properties": {
+        "city": { "type": "string", "pattern": "^[A-Z]" },
+        "more": true,
+    } });
+    let tool =
+        format!("[tools.weather]\ndescription = 'x'\ncommand = 'true'\nparameters = '{schema}'");
+    project.write("odd.toml", tool);
+    let report = project.run("ask -t odd.toml --dry-run --json --max-tokens 60 'weather in Lagos'");
+    assert!(
+        report.json()["usage"]["output_tokens"].as_u64() > Some(0),
+        "{}",
+        report.out
+    );
+}
+
+#[test]
+#[ignore = "needs a real model"]
+fn model_faults_on_llama_cpp() {
+    let (project, _daemon) = with_model("llama");
+    survives_the_known_faults(&project);
+    for api in ["--api chat", "--api responses"] {
+        // It keeps one token for the answer.
+        sweep_across_the_edge(&project, api, WINDOW - 1);
+    }
+    let nearly_full = format!("Go on:{}", " cat".repeat(WINDOW - 20));
+    project
+        .pipe("ask --no-tools --api responses", nearly_full)
+        .fails(4, &["cut"]);
+}
+
+#[test]
+#[ignore = "needs a real model"]
+fn model_faults_on_ollama() {
+    let (project, daemon) = with_model("ollama");
+    survives_the_known_faults(&project);
+    sweep_across_the_edge(&project, "", WINDOW);
+    let by_address = format!("--base-url 127.0.0.1:{} --api responses", daemon.port);
+    sweep_across_the_edge(&project, &by_address, WINDOW);
+}
+
 #[test]
 #[ignore = "needs the reference MCP servers"]
 fn mcp_reference_servers() {
@@ -155,7 +242,12 @@ fn mcp_reference_servers() {
         command.arg("streamableHttp").env("PORT", port.to_string());
         command
     });
-    let servers = "[mcp.files]\ncommand = ['mcp-server-filesystem', '.']\n[mcp.all]\ncommand = ['mcp-server-everything', 'stdio']\n[mcp.time]\ncommand = ['mcp-server-time']";
+    let servers = "[mcp.files]
+        command = ['mcp-server-filesystem', '.']
+        [mcp.all]
+        command = ['mcp-server-everything', 'stdio']
+        [mcp.time]
+        command = ['mcp-server-time']";
     let project = Project::new(
         &format!(
             "{servers}\n[mcp.web]\nurl = 'http://127.0.0.1:{}/mcp'",
@@ -197,7 +289,8 @@ from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 async def main():
-    server = StdioServerParameters(command="atlas-tools", args=["serve", "--yes", "--tools", "named.toml"])
+    args = ["serve", "--yes", "--tools", "named.toml"]
+    server = StdioServerParameters(command="atlas-tools", args=args)
     async with stdio_client(server) as streams, ClientSession(*streams) as session:
         await session.initialize()
         listed = (await session.list_tools()).model_dump(by_alias=True)["tools"]
@@ -224,10 +317,9 @@ fn workflows_pass_actionlint() {
         .filter(|(_, text)| text.contains("\njobs:\n"))
         .collect();
     assert_eq!(in_docs.len(), 2);
-    in_docs
-        .iter()
-        .enumerate()
-        .for_each(|(at, (_, text))| drop(project.write(format!("{at}.yml"), text)));
+    for (at, (_, text)) in in_docs.iter().enumerate() {
+        project.write(format!("{at}.yml"), text);
+    }
     project
         .shell(&format!(
             "actionlint *.yml '{ROOT}'/.github/workflows/*.yml"

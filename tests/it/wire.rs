@@ -1,9 +1,14 @@
 //! Writing the next request, retrying it, and explaining its failure.
 
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
-use crate::support::reply::ending;
-use crate::support::{Project, Reply, Server, WEATHER, answer, call, calls, failure, lagos, tool};
+use crate::support::reply::{Then, ending};
+use crate::support::{Project, Reply, Server, WEATHER, answer, call, failure, lagos, tool};
 
 fn field(project: &Project, name: &str) -> Value {
     project
@@ -90,30 +95,6 @@ fn a_reply_that_is_not_whole_runs_nothing() {
 }
 
 #[test]
-fn a_refused_field_is_adapted_once_and_for_good() {
-    let project = Project::new(WEATHER, []);
-    project.server.responds(|request| {
-        match ["stream_options", "max_tokens", "reasoning_content"]
-            .iter()
-            .find(|name| request.to_string().contains(&format!("\"{name}\"")))
-        {
-            Some(name) => failure(400, &format!("unsupported: {name}")),
-            None if request["messages"].as_array().unwrap().len() < 4 => {
-                lagos().after(&json!({ "reasoning_content": "hm" }))
-            }
-            None => answer("a"),
-        }
-    });
-    project
-        .run("ask -y --max-tokens 5 --retries 0 go")
-        .prints("a\n");
-    assert_eq!(
-        field(&project, "max_completion_tokens"),
-        json!([null, null, 5, 5, 5, 5])
-    );
-}
-
-#[test]
 fn only_what_may_pass_is_retried() {
     for (reply, requests) in [
         (failure(408, "x"), 3),
@@ -183,67 +164,128 @@ fn errors_have_the_servers_words_and_a_remedy() {
     }
 }
 
+/// A Responses stream of finished items, which took 9 tokens.
+fn stream_of(items: &[&Value]) -> Reply {
+    let mut body = String::new();
+    for item in items {
+        let event = json!({ "type": "response.output_item.done", "item": item });
+        body += &format!("data: {event}\n\n");
+    }
+    let response = json!({ "usage": { "output_tokens": 9 } });
+    let end = json!({ "type": "response.completed", "response": response });
+    Reply::of(format!("{body}data: {end}\n\n"))
+}
+
+fn message_item(text: &str) -> Value {
+    let content = json!([{ "type": "output_text", "text": text }]);
+    json!({ "type": "message", "role": "assistant", "content": content, "phase": "commentary" })
+}
+
 #[test]
-fn the_responses_api_is_used_without_state() {
-    let stream = |items: Value| {
-        let done = items
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|item| json!({ "type": "response.output_item.done", "item": item }));
-        Reply::of(
-            done.chain([json!({ "type": "response.completed" })])
-                .map(|event| format!("data: {event}\n\n"))
-                .collect::<String>(),
-        )
-    };
-    let said = |text: &str| json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": text }], "phase": "commentary" });
+fn the_responses_api_gets_its_items_back_in_order() {
     let sealed = json!({ "type": "reasoning", "summary": [], "encrypted_content": "e" });
-    let asked = json!({ "type": "function_call", "call_id": "c", "name": "weather", "arguments": "{\"city\":\"Lagos\"}" });
-    let project = Project::new(
-        WEATHER,
-        [
-            stream(json!([sealed, { "type": "reasoning" }, said("Wait."), asked])),
-            stream(json!([said("Sunny.")])),
-        ],
-    );
-    project
-        .run("ask -y --api responses -s Brief --max-tokens 9 --tool-choice weather go")
-        .prints("Sunny.\n");
+    let unsealed = json!({ "type": "reasoning" });
+    let said = message_item("Wait.");
+    let asked = json!({
+        "type": "function_call",
+        "call_id": "c",
+        "name": "weather",
+        "arguments": "{\"city\":\"Lagos\"}",
+    });
+    let first = stream_of(&[&sealed, &unsealed, &said, &asked]);
+    let project = Project::new(WEATHER, [first, stream_of(&[&message_item("Sunny.")])]);
+    project.run("ask -y --api responses go").prints("Sunny.\n");
     let result =
         json!({ "type": "function_call_output", "call_id": "c", "output": "sunny in Lagos" });
     assert_eq!(
         project.server.last_request()["input"],
-        json!([{ "role": "user", "content": "go" }, sealed, said("Wait."), asked, result])
-    );
-    let first = &project.server.requests()[0];
-    let fields = [
-        &first["store"],
-        &first["include"][0],
-        &first["instructions"],
-        &first["max_output_tokens"],
-        &first["tools"][0]["strict"],
-        &first["tool_choice"],
-    ];
-    assert_eq!(
-        json!(fields),
-        json!([false, "reasoning.encrypted_content", "Brief", 9, false, { "type": "function", "name": "weather" }])
+        json!([{ "role": "user", "content": "go" }, sealed, said, asked, result])
     );
 }
 
 #[test]
-fn a_server_that_holds_the_stream_open_is_not_waited_for() {
-    let held = |reply| Reply {
-        then: crate::support::reply::Then::Stall,
-        ..reply
-    };
-    Project::new(
-        WEATHER,
-        [
-            held(calls(&[("weather", json!({ "city": "x" }))])),
-            held(answer("a")),
-        ],
-    )
-    .run("ask -y go")
-    .prints("a\n");
+fn a_responses_answer_that_fills_the_cap_is_cut() {
+    let project = Project::new("", [stream_of(&[&message_item("It is")])]);
+    project
+        .run("ask --api responses --max-tokens 9 go")
+        .fails(4, &["--max-tokens"]);
+    project
+        .run("ask --api responses --max-tokens 10 go")
+        .prints("It is\n");
+}
+
+#[test]
+fn a_think_block_stays_out_of_the_answer_and_goes_back_unchanged() {
+    let thinking = lagos().after(&json!({ "content": "<think>a</think>\n" }));
+    let project = Project::new(WEATHER, [thinking, answer("<think>b c</think> Sunny.")]);
+    project.run("ask -y --stream go").prints("Sunny.\n");
+    assert_eq!(
+        project.server.last_request()["messages"][1]["content"],
+        "<think>a</think>\n"
+    );
+}
+
+#[test]
+fn a_finished_reply_on_an_open_connection_is_kept() {
+    let whole = json!({ "choices": [{ "message": { "content": "a" } }] });
+    let without_done = answer("a").body.replace("data: [DONE]\n\n", "");
+    for (body, then, options) in [
+        (answer("a").body, Then::Stall, ""),
+        (without_done.clone(), Then::Stall, ""),
+        (without_done, Then::Cut, ""),
+        (whole.to_string(), Then::Stall, "--idle-timeout 1s"),
+    ] {
+        let project = Project::new(
+            "",
+            [Reply {
+                then,
+                ..Reply::of(body)
+            }],
+        );
+        project
+            .run(&format!("ask --retries 0 {options} go"))
+            .prints("a\n");
+    }
+}
+
+#[test]
+fn keep_alives_cannot_hold_a_run_for_ever() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        // One connection for the catalog, and one for the completion.
+        for mut stream in listener.incoming().flatten().take(2) {
+            let _ = stream.read(&mut [0; 4096]);
+            let _ = stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n");
+            while stream.write_all(b"data: : wait\n\n").is_ok() {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        }
+    });
+    let project = Project::new("", []).with("ATLAS_BASE_URL", address);
+    let ran = project.run("ask --idle-timeout 500ms --retries 0 go");
+    ran.fails(3, &["only keep-alives for 3s"]);
+}
+
+#[test]
+fn a_429_costs_no_retry_while_others_get_through() {
+    let project = Project::new("", []);
+    let requests = AtomicUsize::new(0);
+    project
+        .server
+        .responds(move |_| match requests.fetch_add(1, Ordering::SeqCst) {
+            4..12 => failure(429, "slow down").header("retry-after-ms", "50"),
+            _ => answer("a"),
+        });
+    let rows = "{\"prompt\": \"go\"}\n".repeat(40);
+    assert_eq!(
+        project
+            .pipe("batch -j 16 --retries 0", rows.as_str())
+            .exits(0)
+            .lines()
+            .len(),
+        40
+    );
+    project.server.replies([failure(429, "slow down")]);
+    project.pipe("batch -j 16 --retries 1", rows).exits(1);
 }

@@ -4,6 +4,7 @@ use url::{Host, Url};
 
 use crate::types::error::{Error, ErrorKind, Result};
 
+/// The URL that a server's endpoints are below.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address(Url);
 
@@ -13,80 +14,94 @@ pub fn unwrapped(pasted: &str) -> &str {
 }
 
 impl Address {
-    /// `origin` names the setting, for errors.
-    pub fn parse(pasted: &str, origin: &str) -> Result<Self> {
-        let invalid = |cause: &str| {
-            Error::usage(
-                ErrorKind::InvalidAddress,
-                format!("{origin} is not a usable address: {cause}"),
-            )
+    /// Reads a pasted address. `setting` names where it came from, for errors.
+    pub fn parse(pasted: &str, setting: &str) -> Result<Self> {
+        let invalid = |cause: &str, hint: &str| {
+            let message = format!("{setting} is not a usable address: {cause}");
+            Error::usage(ErrorKind::InvalidAddress, message).hint(hint)
         };
+        let example = "write it as https://host/v1";
         let text = unwrapped(pasted);
         let has_scheme = text.contains("://");
-        let parsed = if has_scheme {
-            Url::parse(text)
-        } else {
-            Url::parse(&format!("http://{text}"))
-        };
-        let mut url = parsed
-            .map_err(|cause| invalid(&cause.to_string()).hint("write it as https://host/v1"))?;
+        let scheme = if has_scheme { "" } else { "http://" };
+        let mut url = Url::parse(&format!("{scheme}{text}"))
+            .map_err(|cause| invalid(&cause.to_string(), example))?;
         if !matches!(url.scheme(), "http" | "https") {
-            return Err(invalid("it is neither http nor https").hint("write it as https://host/v1"));
+            return Err(invalid("it is neither http nor https", example));
         }
         if url.password().is_some() || !url.username().is_empty() {
-            return Err(invalid("it holds a user name or a password")
-                .hint("put them in the provider's `headers` in config.toml"));
+            let hint = "put them in the provider's `headers` in config.toml";
+            return Err(invalid("it holds a user name or a password", hint));
         }
         if !has_scheme && !is_loopback(&url) {
             // A key must not cross a network in the clear unless that was asked for.
-            return Self::parse(&format!("https://{text}"), origin);
+            return Self::parse(&format!("https://{text}"), setting);
         }
-        let path = url.path().trim_end_matches('/');
-        let base = ["/chat/completions", "/responses", "/models"]
-            .iter()
-            .find_map(|endpoint| path.strip_suffix(endpoint));
-        let base = base
-            .unwrap_or(if path.is_empty() { "/v1" } else { path })
-            .to_owned();
+        let base = base_path(url.path()).to_owned();
         url.set_path(&base);
         url.set_fragment(None);
         Ok(Self(url))
     }
 
-    /// `OLLAMA_HOST`, which has Ollama's own defaults.
-    pub fn of_ollama(host: &str) -> Result<Self> {
-        let host = unwrapped(host);
-        let full = match host.rsplit_once(':') {
-            _ if host.contains("://") => host.to_owned(),
-            Some(("", port)) => format!("http://127.0.0.1:{port}"),
-            Some((_, port)) if !port.ends_with(']') => format!("http://{host}"),
-            _ => format!("http://{host}:11434"),
+    /// Reads `OLLAMA_HOST`, which has Ollama's own defaults. A path in it comes before `/v1`.
+    pub fn of_ollama(pasted: &str) -> Result<Self> {
+        let text = unwrapped(pasted);
+        let full = if text.contains("://") {
+            text.to_owned()
+        } else {
+            let (host, path) = text.split_once('/').unwrap_or((text, ""));
+            match host.rsplit_once(':') {
+                Some(("", port)) => format!("http://127.0.0.1:{port}/{path}"),
+                Some((_, port)) if !port.ends_with(']') => format!("http://{host}/{path}"),
+                _ => format!("http://{host}:11434/{path}"),
+            }
         };
-        Self::parse(&full, "OLLAMA_HOST")
+        let address = Self::parse(&full, "OLLAMA_HOST")?;
+        if address.0.path().ends_with("/v1") {
+            return Ok(address);
+        }
+        Ok(Self(address.endpoint("v1")))
     }
 
+    /// Takes `url` as it is.
+    pub fn exactly(url: Url) -> Self {
+        Self(url)
+    }
+
+    /// The URL of `name` below this address, with the same query.
     pub fn endpoint(&self, name: &str) -> Url {
         let mut url = self.0.clone();
         url.set_path(&format!("{}/{name}", self.0.path().trim_end_matches('/')));
         url
     }
 
+    /// The whole URL, query and all.
     pub fn url(&self) -> &Url {
         &self.0
     }
 
+    /// The scheme, host and port.
     pub fn origin(&self) -> String {
         self.0.origin().ascii_serialization()
     }
 
+    /// Whether it is on this machine.
     pub fn is_local(&self) -> bool {
         is_loopback(&self.0)
     }
+}
 
-    /// For addresses that are taken as they are.
-    pub fn exactly(url: Url) -> Self {
-        Self(url)
+/// A path without an endpoint that was pasted with it. A bare host gets `/v1`.
+fn base_path(path: &str) -> &str {
+    let path = path.trim_end_matches('/');
+    if path.is_empty() {
+        return "/v1";
     }
+    let endpoints = ["/chat/completions", "/responses", "/models"];
+    endpoints
+        .iter()
+        .find_map(|endpoint| path.strip_suffix(endpoint))
+        .unwrap_or(path)
 }
 
 fn is_loopback(url: &Url) -> bool {
@@ -142,6 +157,9 @@ mod tests {
             (":99", "http://127.0.0.1:99/v1"),
             ("[::1]", "http://[::1]:11434/v1"),
             ("box:1", "http://box:1/v1"),
+            ("box/ollama/", "http://box:11434/ollama/v1"),
+            ("https://x.test/ollama", "https://x.test/ollama/v1"),
+            ("http://box:1/v1/", "http://box:1/v1"),
         ] {
             assert_eq!(Address::of_ollama(host).unwrap().to_string(), address);
         }

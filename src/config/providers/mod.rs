@@ -1,9 +1,17 @@
 //! The providers that have a name, and the choice of one for a run.
 
 mod address;
+mod entry;
+mod price;
+mod provider;
 mod selection;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 pub use self::address::Address;
-pub use self::selection::{Provider, Selection, bare_key};
-pub use self::settings::{Api, Catalog, Settings};
+pub use self::entry::{Api, Catalog};
+pub use self::price::Price;
+pub use self::provider::{Provider, bare_key};
+pub use self::selection::Selection;
+pub use self::settings::Settings;

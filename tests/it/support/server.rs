@@ -164,6 +164,7 @@ fn converse(stream: impl Read + Write, connection: usize, state: &Mutex<State>) 
                 .map_or(0, |length| length.parse().unwrap())
         ];
         stream.read_exact(&mut body)?;
+        let size = body.len();
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let (script, catalog) = {
             let mut state = state.lock().unwrap();
@@ -175,11 +176,16 @@ fn converse(stream: impl Read + Write, connection: usize, state: &Mutex<State>) 
             });
             (state.script.clone(), state.catalog.clone())
         };
-        let reply = if body.is_null() {
+        let mut reply = if body.is_null() {
             catalog
         } else {
             script(&body)
         };
+        // The usual count, given for a long request, would say that the prompt was cut.
+        if size > 4000 {
+            let honest = format!("\"prompt_tokens\":{},", size / 4);
+            reply.body = reply.body.replace("\"prompt_tokens\":10,", &honest);
+        }
         let kind = if reply.body.starts_with("data:") {
             "text/event-stream"
         } else {

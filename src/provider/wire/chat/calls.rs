@@ -4,117 +4,158 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 
-use super::chunk::{Fragment, unquoted};
+use super::chunk::Fragment;
+use crate::provider::wire::json::unquoted;
 use crate::types::message::ToolCall;
 
+/// How a message arrives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Delivery {
+    Streamed,
+    /// Every entry of `tool_calls` is a call of its own.
+    Whole,
+}
+
+/// The calls of one reply, as far as they have come.
 #[derive(Default)]
 pub struct Calls {
-    partial: Vec<Partial>,
+    partial: Vec<PartialCall>,
     /// The call that each index, and each id, last meant.
     by_index: BTreeMap<i64, usize>,
     by_id: BTreeMap<String, usize>,
 }
 
 #[derive(Default)]
-struct Partial {
+struct PartialCall {
     index: Option<i64>,
     call: ToolCall,
     /// Where the last fragment of the arguments begins.
     last_fragment: usize,
-    /// Some fragment did not extend the one before, so they are not repeats of all that came earlier.
-    incremental: bool,
+    /// Some fragment did not extend the one before, so they are not repeats of all that came.
+    is_incremental: bool,
 }
 
-fn parses(text: &str) -> bool {
-    serde_json::from_str::<IgnoredAny>(text).is_ok()
+/// The fields of a fragment. Those that are absent are empty.
+struct Piece<'a> {
+    index: Option<i64>,
+    id: &'a str,
+    name: &'a str,
+    arguments: &'a str,
 }
 
 impl Calls {
+    /// Whether no call has begun.
     pub fn is_empty(&self) -> bool {
         self.partial.is_empty()
     }
 
-    /// In a `whole` message, every entry is a call of its own.
-    pub fn add(&mut self, fragment: Fragment, whole: bool) {
-        let id = unquoted(fragment.id);
+    /// Adds a fragment to its call, or begins a new one with it.
+    pub fn add(&mut self, fragment: Fragment, delivery: Delivery) -> serde_json::Result<()> {
         let function = fragment.function.unwrap_or_default();
-        let (name, arguments) = (
-            function.name.unwrap_or_default(),
-            unquoted(function.arguments),
-        );
-        let index = fragment.index.filter(|_| !whole);
-        let last = self.partial.len().checked_sub(1);
-        let same_id = self
-            .by_id
-            .get(&id)
-            .copied()
-            .filter(|&at| index.is_none() || self.partial[at].index == index);
-        let held = same_id.or(index.map_or(last, |index| self.by_index.get(&index).copied()));
-        let is_next_call = |held: &ToolCall| {
-            let new_id = !id.is_empty() && !held.id.is_empty() && id != held.id;
-            // With no id or index to tell them apart, a named object after complete arguments is another call.
-            let second_object = || {
-                (id.is_empty() || index.is_none())
-                    && arguments.starts_with('{')
-                    && parses(&held.arguments)
-            };
-            !name.is_empty() && !held.name.is_empty() && (new_id || second_object())
+        let is_streamed = delivery == Delivery::Streamed;
+        let piece = Piece {
+            index: if is_streamed { fragment.index } else { None },
+            id: &unquoted(fragment.id)?,
+            name: &unquoted(function.name)?,
+            arguments: &unquoted(function.arguments)?,
         };
-        let at = match held.filter(|&at| !whole && !is_next_call(&self.partial[at].call)) {
-            Some(at) => at,
-            None if id.is_empty()
-                && name.is_empty()
-                && arguments.is_empty()
-                && fragment.extra_content.is_none() =>
-            {
-                return;
-            }
-            None => {
-                self.partial.push(Partial {
-                    index,
-                    ..Partial::default()
+        let is_blank = piece.id.is_empty() && piece.name.is_empty() && piece.arguments.is_empty();
+        let at = match self.continued_by(&piece) {
+            Some(at) if is_streamed => at,
+            _ if is_blank && fragment.extra_content.is_none() => return Ok(()),
+            _ => {
+                self.partial.push(PartialCall {
+                    index: piece.index,
+                    ..PartialCall::default()
                 });
                 self.partial.len() - 1
             }
         };
-        self.by_index.extend(index.map(|index| (index, at)));
+        if let Some(index) = piece.index {
+            self.by_index.insert(index, at);
+        }
         let partial = &mut self.partial[at];
-        if partial.call.id.is_empty() && !id.is_empty() {
-            self.by_id.insert(id.clone(), at);
-            partial.call.id = id;
+        if partial.call.id.is_empty() && !piece.id.is_empty() {
+            self.by_id.insert(piece.id.to_owned(), at);
+            partial.call.id = piece.id.to_owned();
         }
-        if name != partial.call.name {
-            partial.call.name += &name;
+        if piece.name != partial.call.name {
+            partial.call.name.push_str(piece.name);
         }
-        if !arguments.is_empty() {
-            partial.incremental |=
-                !arguments.starts_with(&partial.call.arguments[partial.last_fragment..]);
-            partial.last_fragment = partial.call.arguments.len();
-            partial.call.arguments += &arguments;
+        partial.add_arguments(piece.arguments);
+        if let Some(extra) = fragment.extra_content {
+            partial.call.extra_content = Some(*extra);
         }
-        partial.call.extra_content = fragment
-            .extra_content
-            .map(|extra| *extra)
-            .or(partial.call.extra_content.take());
+        Ok(())
     }
 
+    /// Finds the call that `piece` belongs to: by its id, its index, or as the last one.
+    fn continued_by(&self, piece: &Piece) -> Option<usize> {
+        let at = match (self.by_id.get(piece.id), piece.index) {
+            (Some(&at), index) if index.is_none() || self.partial[at].index == index => at,
+            (_, Some(index)) => *self.by_index.get(&index)?,
+            (_, None) => self.partial.len().checked_sub(1)?,
+        };
+        (!piece.begins_call_after(&self.partial[at].call)).then_some(at)
+    }
+
+    /// Whether no call has arguments that are begun and not ended.
+    pub fn are_whole(&self) -> bool {
+        let is_whole = |arguments: &str| arguments.is_empty() || parses(arguments);
+        self.partial
+            .iter()
+            .all(|partial| is_whole(partial.arguments()))
+    }
+
+    /// The calls, in the order of their indexes if all have one.
     pub fn finish(mut self) -> Vec<ToolCall> {
         if self.partial.iter().all(|partial| partial.index.is_some()) {
             self.partial.sort_by_key(|partial| partial.index);
         }
-        let finished = self.partial.into_iter().map(
-            |Partial {
-                 mut call,
-                 last_fragment,
-                 incremental,
-                 ..
-             }| {
-                if !incremental && last_fragment > 0 && !parses(&call.arguments) {
-                    call.arguments.drain(..last_fragment);
-                }
-                call
-            },
-        );
-        finished.collect()
+        self.partial.into_iter().map(PartialCall::finish).collect()
     }
+}
+
+impl Piece<'_> {
+    fn begins_call_after(&self, held: &ToolCall) -> bool {
+        if self.name.is_empty() || held.name.is_empty() {
+            return false;
+        }
+        let has_new_id = !self.id.is_empty() && !held.id.is_empty() && self.id != held.id;
+        // With no id or no index to tell them apart, an object after whole arguments is new.
+        let is_unmarked = self.id.is_empty() || self.index.is_none();
+        has_new_id || (is_unmarked && self.arguments.starts_with('{') && parses(&held.arguments))
+    }
+}
+
+impl PartialCall {
+    fn add_arguments(&mut self, fragment: &str) {
+        if fragment.is_empty() {
+            return;
+        }
+        let arguments = &mut self.call.arguments;
+        self.is_incremental |= !fragment.starts_with(&arguments[self.last_fragment..]);
+        self.last_fragment = arguments.len();
+        arguments.push_str(fragment);
+    }
+
+    /// The fragments joined; or the last alone, where each has repeated all that came before.
+    fn arguments(&self) -> &str {
+        let joined = &self.call.arguments;
+        if self.is_incremental || parses(joined) {
+            joined
+        } else {
+            &joined[self.last_fragment..]
+        }
+    }
+
+    fn finish(mut self) -> ToolCall {
+        let repeats = self.call.arguments.len() - self.arguments().len();
+        self.call.arguments.drain(..repeats);
+        self.call
+    }
+}
+
+fn parses(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
 }

@@ -1,16 +1,22 @@
 //! The JSON of a chunk or a whole completion. Any field may be missing or null.
 //!
-//! These are typed and kept small, and not `Value`s, because a long answer has a chunk for every token.
+//! A long answer has a chunk for every token, so these types borrow from the payload, and box
+//! whatever is rare.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::provider::wire::json::Few;
+
+/// An event of a stream, or a whole completion.
 #[derive(Deserialize)]
 pub struct Chunk<'a> {
+    #[serde(borrow, default)]
+    pub choices: Few<Choice<'a>>,
     #[serde(borrow)]
-    pub choices: Option<Vec<Choice<'a>>>,
+    pub system_fingerprint: Option<&'a RawValue>,
     pub usage: Option<Box<Value>>,
     pub error: Option<Box<Value>>,
     /// Without `choices`, either of these is an error's text.
@@ -18,29 +24,37 @@ pub struct Chunk<'a> {
     pub detail: Option<IgnoredAny>,
 }
 
+/// One of the answers that were asked for. We ask for one.
 #[derive(Deserialize)]
 pub struct Choice<'a> {
     pub index: Option<i64>,
     #[serde(borrow)]
-    pub delta: Option<Box<Delta<'a>>>,
+    pub delta: Option<Delta<'a>>,
     #[serde(borrow)]
     pub message: Option<Box<Delta<'a>>>,
     pub finish_reason: Option<Box<str>>,
     pub error: Option<Box<Value>>,
 }
 
+/// A piece of a message, or all of it.
 #[derive(Deserialize)]
 pub struct Delta<'a> {
-    pub content: Option<Box<Value>>,
-    pub refusal: Option<Box<str>>,
-    pub reasoning_content: Option<Box<str>>,
-    pub reasoning: Option<Box<Value>>,
+    /// A string, or an array of parts.
+    #[serde(borrow)]
+    pub content: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub refusal: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub reasoning_content: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub reasoning: Option<&'a RawValue>,
     pub reasoning_details: Option<Vec<Value>>,
     pub extra_content: Option<Box<Value>>,
-    #[serde(borrow)]
-    pub tool_calls: Option<Vec<Fragment<'a>>>,
+    #[serde(borrow, default)]
+    pub tool_calls: Few<Fragment<'a>>,
 }
 
+/// A piece of a call, or all of it.
 #[derive(Deserialize)]
 pub struct Fragment<'a> {
     pub index: Option<i64>,
@@ -51,18 +65,14 @@ pub struct Fragment<'a> {
     pub extra_content: Option<Box<Value>>,
 }
 
+/// The tool and the arguments of a call.
 #[derive(Default, Deserialize)]
 pub struct Function<'a> {
-    pub name: Option<String>,
+    #[serde(borrow)]
+    pub name: Option<&'a RawValue>,
     /// A string, or from some servers the object itself.
     #[serde(borrow)]
     pub arguments: Option<&'a RawValue>,
-}
-
-/// A JSON string's contents, or any other value as it was written.
-pub fn unquoted(raw: Option<&RawValue>) -> String {
-    raw.map(|raw| serde_json::from_str(raw.get()).unwrap_or_else(|_| raw.get().to_owned()))
-        .unwrap_or_default()
 }
 
 /// The text of a `content` field, which is a string or an array of parts.

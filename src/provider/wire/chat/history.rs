@@ -1,137 +1,240 @@
-//! OpenAI's `messages` array, written and read.
+//! Writes OpenAI's `messages` array.
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
+use std::borrow::{Borrow, Cow};
 
-use super::calls::Calls;
-use super::chunk::{Delta, text_of};
-use crate::provider::extend_set;
-use crate::types::message::{Assistant, Message, ToolCall};
+use serde::Serialize;
+use serde_json::{Map, Value};
 
-/// Reasoning goes back only if it came from `echo_to`.
+use crate::provider::adapt::Adaptation;
+use crate::provider::wire::json::JsonArray;
+use crate::provider::wire::request::Style;
+use crate::provider::wire::think;
+use crate::types::message::{Assistant, Content, Image, Message, Part};
+
+/// What the assistant says between a result and the user, for a server that insists on something.
+const BRIDGE: &str = "I have the results.";
+
+#[derive(Default, Serialize)]
+struct ChatMessage<'a> {
+    role: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_call_id: Option<Cow<'a, str>>,
+    content: Option<ChatContent<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<ChatCall<'a>>,
+    #[serde(flatten)]
+    state: Option<&'a Map<String, Value>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ChatContent<'a> {
+    Text(Cow<'a, str>),
+    Parts(Vec<ChatPart<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum ChatPart<'a> {
+    Text {
+        text: Cow<'a, str>,
+    },
+    ImageUrl {
+        image_url: ImageUrl<'a>,
+    },
+    #[serde(untagged)]
+    Other(&'a Value),
+}
+
+#[derive(Serialize)]
+struct ImageUrl<'a> {
+    url: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct ChatCall<'a> {
+    id: Cow<'a, str>,
+    r#type: &'a str,
+    function: CalledFunction<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extra_content: Option<&'a Value>,
+}
+
+#[derive(Serialize)]
+struct CalledFunction<'a> {
+    name: &'a str,
+    arguments: &'a str,
+}
+
+impl<'a> ChatMessage<'a> {
+    fn new(role: &'a str, content: ChatContent<'a>) -> Self {
+        Self {
+            role,
+            content: Some(content),
+            ..Self::default()
+        }
+    }
+
+    fn text(role: &'a str, text: &'a str) -> Self {
+        Self::new(role, ChatContent::Text(text.into()))
+    }
+
+    fn of_content(role: &'a str, content: &'a Content) -> Self {
+        let written = match content.parts.as_slice() {
+            [] => ChatContent::Text("".into()),
+            [Part::Text(text)] => ChatContent::Text(text.into()),
+            parts => ChatContent::Parts(parts.iter().map(ChatPart::new).collect()),
+        };
+        Self {
+            name: content.name.as_deref(),
+            ..Self::new(role, written)
+        }
+    }
+
+    fn of_assistant(assistant: &'a Assistant, style: Style) -> Self {
+        let echoes = style.echoes(assistant);
+        let mut message = Self {
+            role: "assistant",
+            ..Self::default()
+        };
+        let text = think::rejoined(assistant);
+        if assistant.calls.is_empty() || !text.is_empty() {
+            message.content = Some(ChatContent::Text(text));
+        }
+        for call in &assistant.calls {
+            message.tool_calls.push(ChatCall {
+                id: style.call_id(&call.id),
+                r#type: "function",
+                function: CalledFunction {
+                    name: &call.name,
+                    arguments: call.sendable_arguments(),
+                },
+                extra_content: if echoes {
+                    call.extra_content.as_ref()
+                } else {
+                    None
+                },
+            });
+        }
+        if echoes {
+            message.state = Some(&assistant.state.fields);
+        }
+        message
+    }
+}
+
+impl<'a> ChatPart<'a> {
+    fn new(part: &'a Part) -> Self {
+        match part {
+            Part::Text(text) => Self::Text { text: text.into() },
+            Part::Image(image) => Self::image(image),
+            Part::Other(part) => Self::Other(part),
+        }
+    }
+
+    fn image(image: &'a Image) -> Self {
+        let image_url = ImageUrl {
+            url: &image.url,
+            detail: image.detail.as_deref(),
+        };
+        Self::ImageUrl { image_url }
+    }
+}
+
+/// A whole `messages` array. Reasoning is written only if it came from the origin `echo_to`.
 pub fn write_messages(
     system: Option<&str>,
-    messages: &[impl std::borrow::Borrow<Message>],
+    messages: &[impl Borrow<Message>],
     echo_to: Option<&str>,
 ) -> Value {
-    let system = system.map(|text| json!({ "role": "system", "content": text }));
-    let rest = messages.iter().map(|message| match message.borrow() {
-        Message::Assistant(assistant) => {
-            write_assistant(assistant, echo_to == Some(&assistant.state.origin))
-        }
-        other => json!(other),
-    });
-    system.into_iter().chain(rest).collect()
-}
-
-fn write_assistant(assistant: &Assistant, echo: bool) -> Value {
-    let write_call = |call: &ToolCall| {
-        let mut written = json!({
-            "id": call.id,
-            "type": "function",
-            "function": { "name": call.name, "arguments": call.sendable_arguments() },
-        });
-        if let Some(extra) = call.extra_content.as_ref().filter(|_| echo) {
-            written["extra_content"] = extra.clone();
-        }
-        written
+    let style = Style {
+        origin: echo_to,
+        ..Style::default()
     };
-    let has_calls = !assistant.calls.is_empty();
-    let content = (!has_calls || !assistant.text.is_empty()).then_some(assistant.text.as_str());
-    let mut message = Map::from_iter([
-        ("role".into(), "assistant".into()),
-        ("content".into(), content.into()),
-    ]);
-    extend_set(
-        &mut message,
-        [(
-            "tool_calls",
-            has_calls
-                .then(|| assistant.calls.iter().map(write_call).collect::<Value>())
-                .into(),
-        )],
-    );
-    message.extend(
-        assistant
-            .state
-            .fields
-            .iter()
-            .filter(|_| echo)
-            .map(|(key, value)| (key.clone(), value.clone())),
-    );
-    message.into()
-}
-
-/// Reads an array of messages, alone or under `messages`. Their reasoning is meant for `origin`.
-pub fn read_messages(text: &str, origin: &str) -> Result<Vec<Message>, String> {
-    #[derive(Deserialize)]
-    struct Wrapped<'a> {
-        #[serde(borrow)]
-        messages: Vec<&'a RawValue>,
+    let mut json = b"[".to_vec();
+    let mut history = JsonArray(&mut json);
+    write_system(system, &mut history);
+    for (at, message) in messages.iter().enumerate() {
+        write_message(message.borrow(), &messages[..at], style, &mut history);
     }
-    let list = if text.trim_start().starts_with('{') {
-        serde_json::from_str::<Wrapped>(text).map(|body| body.messages)
-    } else {
-        serde_json::from_str(text)
-    };
-    let read = |raw: &RawValue| -> serde_json::Result<Message> {
-        let mut value: Value = serde_json::from_str(raw.get())?;
-        if value["role"] == "assistant" {
-            let mut assistant = assistant_of(serde_json::from_str(raw.get())?);
-            let reasoning = ["reasoning_content", "reasoning_details", "extra_content"]
-                .into_iter()
-                .filter(|key| !value[key].is_null());
-            assistant.state.fields = reasoning
-                .map(|key| (key.to_owned(), value[key].clone()))
-                .collect();
-            assistant.state.origin = origin.to_owned();
-            return Ok(Message::Assistant(assistant));
-        }
-        if value["role"] == "tool" {
-            value["content"] = text_of(&value["content"]).into();
-        }
-        serde_json::from_value(value)
-    };
-    let list = list.map_err(|cause| cause.to_string())?;
-    list.into_iter()
-        .enumerate()
-        .map(|(at, raw)| read(raw).map_err(|cause| format!("message {}: {cause}", at + 1)))
-        .collect()
+    write_result_images(messages, style, &mut history);
+    json.push(b']');
+    serde_json::from_slice(&json).unwrap_or_default()
 }
 
-/// Reads an assistant message, alone or in a whole completion.
-pub fn read_assistant(text: &str) -> Result<Assistant, String> {
-    let invalid = |cause: serde_json::Error| cause.to_string();
-    let value: Value = serde_json::from_str(text).map_err(invalid)?;
-    let message = if value["role"] == "assistant" || value["tool_calls"].is_array() {
-        serde_json::from_str(text).map_err(invalid)?
-    } else if value["choices"][0]["finish_reason"] == "length" {
-        return Err(
-            "the completion was cut by its token limit, so its calls may be incomplete".into(),
-        );
-    } else {
-        let chunk: super::chunk::Chunk = serde_json::from_str(text).map_err(invalid)?;
-        *chunk
-            .choices
-            .into_iter()
-            .flatten()
-            .find_map(|choice| choice.message)
-            .ok_or("it holds no assistant message")?
-    };
-    Ok(assistant_of(message))
+/// Writes the system prompt, if there is one.
+pub fn write_system(system: Option<&str>, history: &mut JsonArray) {
+    if let Some(system) = system {
+        history.push(&ChatMessage::text("system", system));
+    }
 }
 
-fn assistant_of(message: Delta) -> Assistant {
-    let mut calls = Calls::default();
-    message
-        .tool_calls
-        .into_iter()
-        .flatten()
-        .for_each(|call| calls.add(call, true));
-    Assistant {
-        text: message.content.as_deref().map(text_of).unwrap_or_default(),
-        calls: calls.finish(),
-        ..Assistant::default()
+/// Writes `message`, and first what has to come between it and any results at the end of `earlier`.
+pub fn write_message(
+    message: &Message,
+    earlier: &[impl Borrow<Message>],
+    style: Style,
+    history: &mut JsonArray,
+) {
+    let is_result = |message: &Message| matches!(message, Message::Tool { .. });
+    if !is_result(message) && earlier.last().is_some_and(|last| is_result(last.borrow())) {
+        let has_images = write_result_images(earlier, style, history);
+        if !has_images && !matches!(message, Message::Assistant(_)) {
+            write_bridge(style, history);
+        }
+    }
+    history.push(&match message {
+        Message::System(content) => ChatMessage::of_content("system", content),
+        Message::Developer(content) => ChatMessage::of_content("developer", content),
+        Message::User(content) => ChatMessage::of_content("user", content),
+        Message::Assistant(assistant) => ChatMessage::of_assistant(assistant, style),
+        Message::Tool { call_id, output } => ChatMessage {
+            tool_call_id: Some(style.call_id(call_id)),
+            ..ChatMessage::text("tool", &output.text)
+        },
+    });
+}
+
+/// Writes the images of the results at the end of `messages`, and says whether there were any.
+///
+/// They go in a user message after all the results, since a `tool` message takes only text.
+pub fn write_result_images(
+    messages: &[impl Borrow<Message>],
+    style: Style,
+    history: &mut JsonArray,
+) -> bool {
+    let last_other = messages
+        .iter()
+        .rposition(|message| !matches!(message.borrow(), Message::Tool { .. }));
+    let mut parts = Vec::new();
+    for result in &messages[last_other.map_or(0, |at| at + 1)..] {
+        if let Message::Tool { call_id, output } = result.borrow()
+            && !style.images_of(output).is_empty()
+        {
+            let text = image_caption(&style.call_id(call_id)).into();
+            parts.push(ChatPart::Text { text });
+            parts.extend(output.images.iter().map(ChatPart::image));
+        }
+    }
+    if parts.is_empty() {
+        return false;
+    }
+    write_bridge(style, history);
+    history.push(&ChatMessage::new("user", ChatContent::Parts(parts)));
+    true
+}
+
+/// The words in front of a result's images.
+pub fn image_caption(call_id: &str) -> String {
+    format!("From the result of the call {call_id}:")
+}
+
+fn write_bridge(style: Style, history: &mut JsonArray) {
+    if style.has(Adaptation::AssistantAfterResults) {
+        history.push(&ChatMessage::text("assistant", BRIDGE));
     }
 }

@@ -1,210 +1,256 @@
 //! Builds one reply from the events of a response.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::message_item;
-use crate::provider::{Assembler, ProviderError, StreamDelta};
-use crate::types::message::{Finish, Reply, ToolCall, Usage};
+use crate::provider::error::ProviderError;
+use crate::provider::wire::json::{is_string, unquoted};
+use crate::provider::wire::protocol::{Assembled, Assembler, Progress, StreamDelta};
+use crate::provider::wire::usage;
+use crate::types::message::{Assistant, Finish, Reply, ToolCall};
 
 #[derive(Deserialize)]
-struct StreamEvent {
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    delta: Option<Value>,
+struct StreamEvent<'a> {
+    #[serde(borrow)]
+    r#type: Option<&'a RawValue>,
+    #[serde(borrow)]
+    delta: Option<&'a RawValue>,
     output_index: Option<i64>,
     item: Option<Box<Value>>,
     response: Option<Box<Value>>,
     error: Option<Box<Value>>,
 }
 
+/// The state of a Responses reply.
 #[derive(Default)]
 pub struct ResponsesAssembler {
     /// Finished items. Deltas are only for show, since some servers send none.
-    items: Vec<(Option<i64>, Value)>,
+    items: Vec<OutputItem>,
     streamed: String,
     /// The response as its last event gave it.
     outcome: Option<Value>,
 }
 
+struct OutputItem {
+    index: Option<i64>,
+    item: Value,
+}
+
 impl Assembler for ResponsesAssembler {
-    fn take(
+    fn take_event(
         &mut self,
-        payload: &str,
-        whole: bool,
-        news: &mut StreamDelta,
-    ) -> Result<bool, ProviderError> {
-        if payload.starts_with(['[', '"']) {
-            return Err(ProviderError::in_body(payload));
+        data: &str,
+        shown: &mut StreamDelta,
+    ) -> Result<Progress, ProviderError> {
+        if data.starts_with(['[', '"']) {
+            return Err(ProviderError::in_body(data));
         }
-        let malformed = |cause| ProviderError::malformed(&cause, payload);
-        if whole {
-            let response: Value = serde_json::from_str(payload).map_err(malformed)?;
-            return if response["output"].is_array() {
-                self.end(response, news)
+        let malformed = |cause| ProviderError::malformed(&cause, data);
+        let event: StreamEvent = serde_json::from_str(data).map_err(malformed)?;
+        let kind = unquoted(event.r#type).map_err(malformed)?;
+        if kind == "error" || event.error.is_some() {
+            return Err(ProviderError::in_body(data));
+        }
+        let text = || {
+            if is_string(event.delta) {
+                unquoted(event.delta).map_err(malformed)
             } else {
-                Err(ProviderError::in_body(payload))
-            };
-        }
-        let event: StreamEvent = serde_json::from_str(payload).map_err(malformed)?;
-        let delta = event
-            .delta
-            .as_ref()
-            .and_then(Value::as_str)
-            .unwrap_or_default();
-        match event.kind.as_deref().unwrap_or_default() {
-            kind if kind == "error" || event.error.is_some() => {
-                return Err(ProviderError::in_body(payload));
+                Ok(Cow::from(""))
             }
-            "response.output_text.delta" => {
-                news.text += delta;
-                self.streamed += delta;
+        };
+        match kind.strip_prefix("response.") {
+            None | Some("queued" | "in_progress") => return Ok(Progress::KeepAlive),
+            Some("output_text.delta") => {
+                let text = text()?;
+                shown.text.push_str(&text);
+                self.streamed.push_str(&text);
             }
-            "response.reasoning_text.delta" | "response.reasoning_summary_text.delta" => {
-                news.reasoning += delta
+            Some("reasoning_text.delta" | "reasoning_summary_text.delta") => {
+                shown.reasoning.push_str(&text()?);
             }
-            "response.output_item.done" => self
-                .items
-                .extend(event.item.map(|item| (event.output_index, *item))),
-            kind @ ("response.completed" | "response.incomplete" | "response.failed") => {
-                let mut response = event
-                    .response
-                    .map(|response| *response)
-                    .filter(Value::is_object)
-                    .unwrap_or_else(|| json!({}));
-                if kind != "response.completed" {
-                    response["status"] = kind.trim_start_matches("response.").into();
+            Some("output_item.done") => {
+                if let Some(item) = event.item {
+                    self.items.push(OutputItem {
+                        index: event.output_index,
+                        item: *item,
+                    });
                 }
-                return self.end(response, news);
             }
-            _ => {}
+            Some(status @ ("completed" | "incomplete" | "failed")) => {
+                let mut response = match event.response {
+                    Some(response) if response.is_object() => *response,
+                    _ => json!({}),
+                };
+                if status != "completed" {
+                    response["status"] = status.into();
+                }
+                self.end(response, shown)?;
+                return Ok(Progress::End);
+            }
+            Some(_) => {}
         }
-        Ok(false)
+        Ok(Progress::Advanced)
     }
 
-    fn finish(self: Box<Self>, _: bool) -> Result<Reply, ProviderError> {
-        let outcome = self
-            .outcome
-            .as_ref()
-            .ok_or_else(|| ProviderError::cut("the stream ended before the reply did"))?;
-        let mut reply = Reply::default();
-        let (mut refusal, mut cut) = (String::new(), outcome["status"] == "incomplete");
-        for (_, item) in &self.items {
-            cut |= item["status"] == "incomplete";
-            let text = |key: &str| item[key].as_str().unwrap_or_default().to_owned();
-            let echoed = match item["type"].as_str() {
-                Some("function_call") => {
-                    let arguments = if item["arguments"].is_object() {
-                        item["arguments"].to_string()
-                    } else {
-                        text("arguments")
-                    };
-                    reply.message.calls.push(ToolCall {
-                        id: text("call_id"),
-                        name: text("name"),
-                        arguments,
-                        extra_content: None,
-                    });
-                    json!({ "type": "function_call" })
-                }
-                Some("message") => {
-                    refusal += &parts(item, "refusal", "refusal");
-                    let mut message = message_item(&parts(item, "output_text", "text"));
-                    if item["phase"].is_string() {
-                        message["phase"] = item["phase"].clone();
-                    }
-                    message
-                }
-                // Without its content, the server would look for the item in a store that we told it not to keep.
-                Some("reasoning") if !text("encrypted_content").is_empty() => {
-                    json!({
-                        "type": "reasoning",
-                        "summary": item["summary"].as_array().cloned().unwrap_or_default(),
-                        "encrypted_content": item["encrypted_content"],
-                    })
-                }
-                _ => continue,
-            };
-            reply.message.state.items.push(echoed);
+    fn take_body(&mut self, body: &str, shown: &mut StreamDelta) -> Result<(), ProviderError> {
+        let malformed = |cause| ProviderError::malformed(&cause, body);
+        let response: Value = serde_json::from_str(body).map_err(malformed)?;
+        if !response["output"].is_array() {
+            return Err(ProviderError::in_body(body));
         }
-        // Commentary is what the model says while it works, and is no part of an answer.
-        let has_answer = reply.message.calls.is_empty()
-            && self
-                .items
-                .iter()
-                .any(|(_, item)| item["phase"] == "final_answer");
-        reply.message.text = self.text(|item| !has_answer || item["phase"] != "commentary");
-        reply.finish = match () {
-            () if !refusal.is_empty() => Finish::Refused(refusal),
-            () if outcome["incomplete_details"]["reason"] == "content_filter" => Finish::Filtered,
-            () if cut => Finish::Length,
-            () => Finish::Complete,
+        self.end(response, shown)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Assembled, ProviderError> {
+        let Some(outcome) = &self.outcome else {
+            return Err(ProviderError::cut("the stream ended before the reply did"));
         };
-        let usage = &outcome["usage"];
-        let tokens = |name: &str| usage[name].as_u64().unwrap_or(0);
-        reply.usage = usage.is_object().then(|| Usage {
-            input_tokens: tokens("input_tokens"),
-            output_tokens: tokens("output_tokens"),
-            cost: usage["cost"].as_f64(),
-            ..Usage::default()
-        });
-        Ok(reply)
+        let reply = Reply {
+            message: self.message(),
+            finish: self.finish_of(outcome),
+            usage: usage::read(&outcome["usage"]),
+        };
+        Ok(Assembled {
+            reply,
+            is_from_ollama: false,
+        })
     }
 }
 
 impl ResponsesAssembler {
-    fn end(&mut self, response: Value, news: &mut StreamDelta) -> Result<bool, ProviderError> {
-        if !response["error"].is_null()
-            || !matches!(
-                response["status"].as_str(),
-                None | Some("completed" | "incomplete")
-            )
+    fn end(&mut self, mut response: Value, shown: &mut StreamDelta) -> Result<(), ProviderError> {
+        check_for_failure(&response)?;
+        if self.items.is_empty()
+            && let Value::Array(output) = response["output"].take()
         {
-            let status = format!("the response ended with the status {}", response["status"]);
-            let error = if response["error"].is_null() {
-                status.into()
-            } else {
-                response["error"].clone()
-            };
-            return Err(ProviderError::in_body(
-                &json!({ "error": error }).to_string(),
-            ));
-        }
-        if self.items.is_empty() {
             self.items.extend(
-                response["output"]
-                    .as_array()
+                output
                     .into_iter()
-                    .flatten()
-                    .map(|item| (None, item.clone())),
+                    .map(|item| OutputItem { index: None, item }),
             );
         }
-        if self.items.iter().all(|(index, _)| index.is_some()) {
-            self.items.sort_by_key(|(index, _)| *index);
+        if self.items.iter().all(|item| item.index.is_some()) {
+            self.items.sort_by_key(|item| item.index);
         }
-        let text = self.text(|_| true);
+        let text: String = self.of_type("message").map(output_text).collect();
         if text.is_empty() && !self.streamed.is_empty() {
-            self.items.insert(0, (None, message_item(&self.streamed)));
+            let item = message_item(&self.streamed);
+            self.items.insert(0, OutputItem { index: None, item });
         }
-        news.text += text.strip_prefix(&self.streamed).unwrap_or_default();
+        shown
+            .text
+            .push_str(text.strip_prefix(&self.streamed).unwrap_or_default());
         self.outcome = Some(response);
-        Ok(true)
+        Ok(())
     }
 
-    fn text(&self, wanted: impl Fn(&Value) -> bool) -> String {
-        self.items
-            .iter()
-            .filter(|(_, item)| item["type"] == "message" && wanted(item))
-            .map(|(_, item)| parts(item, "output_text", "text"))
-            .collect()
+    fn all(&self) -> impl Iterator<Item = &Value> {
+        self.items.iter().map(|output| &output.item)
+    }
+
+    fn of_type(&self, kind: &str) -> impl Iterator<Item = &Value> {
+        self.all().filter(move |item| item["type"] == kind)
+    }
+
+    fn message(&self) -> Assistant {
+        let mut message = Assistant {
+            calls: self.of_type("function_call").map(call_of).collect(),
+            ..Assistant::default()
+        };
+        message.state.items = self.all().filter_map(item_to_echo).collect();
+        // Commentary is what the model says while it works, and is no part of an answer.
+        let has_answer =
+            message.calls.is_empty() && self.all().any(|item| item["phase"] == "final_answer");
+        for item in self.of_type("message") {
+            if !has_answer || item["phase"] != "commentary" {
+                message.text.push_str(&output_text(item));
+            }
+        }
+        message
+    }
+
+    fn finish_of(&self, outcome: &Value) -> Finish {
+        let refusal_in = |item| joined_parts(item, "refusal", "refusal");
+        let refusal: String = self.of_type("message").map(refusal_in).collect();
+        if !refusal.is_empty() {
+            Finish::Refused(refusal)
+        } else if outcome["incomplete_details"]["reason"] == "content_filter" {
+            Finish::Filtered
+        } else if self
+            .all()
+            .chain([outcome])
+            .any(|part| part["status"] == "incomplete")
+        {
+            Finish::Length
+        } else {
+            Finish::Complete
+        }
     }
 }
 
-fn parts(item: &Value, kind: &str, field: &str) -> String {
-    item["content"]
-        .as_array()
-        .into_iter()
-        .flatten()
+/// An assistant's text, as an item.
+pub fn message_item(text: &str) -> Value {
+    let content = json!([{ "type": "output_text", "text": text }]);
+    json!({ "type": "message", "role": "assistant", "content": content })
+}
+
+fn check_for_failure(response: &Value) -> Result<(), ProviderError> {
+    let error = match response["status"].as_str() {
+        _ if !response["error"].is_null() => response["error"].clone(),
+        None | Some("completed" | "incomplete") => return Ok(()),
+        Some(status) => format!("the response ended with the status {status:?}").into(),
+    };
+    Err(ProviderError::in_body(
+        &json!({ "error": error }).to_string(),
+    ))
+}
+
+fn call_of(item: &Value) -> ToolCall {
+    let text = |key: &str| match &item[key] {
+        Value::String(text) => text.clone(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    };
+    ToolCall {
+        id: text("call_id"),
+        name: text("name"),
+        arguments: text("arguments"),
+        extra_content: None,
+    }
+}
+
+/// What of an output item goes back in the next request.
+fn item_to_echo(item: &Value) -> Option<Value> {
+    match item["type"].as_str()? {
+        "function_call" => Some(json!({ "type": "function_call" })),
+        "message" => {
+            let mut message = message_item(&output_text(item));
+            if item["phase"].is_string() {
+                message["phase"] = item["phase"].clone();
+            }
+            Some(message)
+        }
+        // Without its content, the server would look for it in a store that it does not keep.
+        "reasoning" if !item["encrypted_content"].as_str()?.is_empty() => Some(json!({
+            "type": "reasoning",
+            "summary": item["summary"].as_array().cloned().unwrap_or_default(),
+            "encrypted_content": item["encrypted_content"],
+        })),
+        _ => None,
+    }
+}
+
+fn output_text(item: &Value) -> String {
+    joined_parts(item, "output_text", "text")
+}
+
+/// The `field` of each of an item's parts that is of type `kind`.
+fn joined_parts(item: &Value, kind: &str, field: &str) -> String {
+    let parts = item["content"].as_array().into_iter().flatten();
+    parts
         .filter(|part| part["type"] == kind)
         .filter_map(|part| part[field].as_str())
         .collect()

@@ -1,63 +1,14 @@
-//! Reading a reply: a test for each thing that servers are known to do.
+//! Reading a Chat Completions reply: a test for each thing that servers are known to do.
 
 use serde_json::{Value, json};
 
-use super::body::BodyReader;
-use super::wire::chat::Chat;
-use super::wire::responses::Responses;
-use super::{ProviderError, Wire};
+use super::support::{DONE, calls_of, chat, delta, events, finish, part};
+use crate::provider::wire::chat::Chat;
+use crate::provider::wire::protocol::{Completeness, Progress, Wire};
+use crate::provider::wire::reader::BodyReader;
 use crate::secrets::Masker;
-use crate::types::message::{Finish, Reply};
-
-const DONE: &str = "data: [DONE]\n\n";
-
-fn read<'a>(
-    wire: &dyn Wire,
-    pieces: impl IntoIterator<Item = &'a [u8]>,
-) -> Result<Reply, ProviderError> {
-    let mut reader = BodyReader::new(wire.assembler());
-    pieces
-        .into_iter()
-        .try_for_each(|piece| reader.feed(piece))?;
-    reader.finish().map(|(reply, _)| reply)
-}
-
-fn chat(body: &str) -> Result<Reply, ProviderError> {
-    read(&Chat, [body.as_bytes()])
-}
-
-fn events(payloads: &[Value]) -> String {
-    payloads
-        .iter()
-        .map(|payload| format!("data: {payload}\n\n"))
-        .collect()
-}
-
-fn delta(delta: Value) -> Value {
-    json!({ "choices": [{ "delta": delta }] })
-}
-
-fn finish(reason: &str) -> Value {
-    json!({ "choices": [{ "finish_reason": reason }] })
-}
-
-fn part(
-    index: Option<i64>,
-    id: Option<&str>,
-    name: Option<&str>,
-    arguments: impl Into<Value>,
-) -> Value {
-    json!({ "index": index, "id": id, "function": { "name": name, "arguments": arguments.into() } })
-}
-
-fn calls_of(reply: &Reply) -> Vec<String> {
-    reply
-        .message
-        .calls
-        .iter()
-        .map(|call| format!("{}:{}{}", call.id, call.name, call.arguments))
-        .collect()
-}
+use crate::types::error::ErrorKind;
+use crate::types::message::Finish;
 
 /// Each fragment in an event of its own, and then all in one: both must give `expected`.
 #[track_caller]
@@ -218,7 +169,7 @@ fn a_stream_with_no_end_is_cut() {
     for body in ["", &text, &format!("{text}data: {{\"choi")] {
         assert!(
             chat(body)
-                .is_err_and(|fault| fault.code().to_string() == "cut" && fault.is_worth_retrying()),
+                .is_err_and(|fault| fault.kind() == ErrorKind::Cut && fault.is_worth_retrying()),
             "{body}"
         );
     }
@@ -261,7 +212,10 @@ fn an_error_of_any_shape_is_one_wherever_it_comes() {
 
 #[test]
 fn only_text_parts_are_the_answer() {
-    let parts = json!([{ "type": "thinking", "thinking": [{ "type": "text", "text": "hm" }] }, { "type": "text", "text": "a" }]);
+    let parts = json!([
+        { "type": "thinking", "thinking": [{ "type": "text", "text": "hm" }] },
+        { "type": "text", "text": "a" },
+    ]);
     assert_eq!(
         chat(&(events(&[delta(json!({ "content": parts }))]) + DONE))
             .unwrap()
@@ -289,7 +243,7 @@ fn reasoning_is_merged_and_the_last_usage_counts() {
     let detail = |kind: &str, field: &str, text: &str| {
         delta(json!({ "reasoning_details": [{ "type": kind, "index": 0, field: text }] }))
     };
-    let usage = |tokens: u64| json!({ "usage": { "prompt_tokens": tokens, "completion_tokens": 1, "cost": 0.5 } });
+    let usage = |tokens: u64| json!({ "usage": { "prompt_tokens": tokens, "cost": 0.5 } });
     let (text, sealed) = ("reasoning.text", "reasoning.encrypted");
     let payloads = [
         detail(text, "text", "a"),
@@ -300,150 +254,76 @@ fn reasoning_is_merged_and_the_last_usage_counts() {
         usage(7),
     ];
     let reply = chat(&(events(&payloads) + DONE)).unwrap();
-    let expected = json!([{ "type": text, "index": 0, "text": "ab" }, { "type": sealed, "index": 0, "data": "x" }, { "type": sealed, "index": 0, "data": "y" }]);
+    let expected = json!([
+        { "type": text, "index": 0, "text": "ab" },
+        { "type": sealed, "index": 0, "data": "x" },
+        { "type": sealed, "index": 0, "data": "y" },
+    ]);
     assert_eq!(reply.message.state.fields["reasoning_details"], expected);
     assert_eq!(
         reply.usage.map(|usage| (usage.total(), usage.cost)),
-        Some((8, Some(0.5)))
+        Some((7, Some(0.5)))
     );
-}
-
-fn item(index: Option<i64>, id: &str, status: &str) -> Value {
-    let item = json!({ "type": "function_call", "call_id": id, "name": "f", "arguments": "{}", "status": status });
-    json!({ "type": "response.output_item.done", "output_index": index, "item": item })
 }
 
 #[test]
-fn responses_are_built_from_their_finished_items() {
-    let responses = |payloads: &[Value]| read(&Responses, [events(payloads).as_bytes()]);
-    let end =
-        |kind: &str| json!({ "type": format!("response.{kind}"), "response": { "output": [] } });
-    let sorted = responses(&[
-        item(Some(1), "b", "completed"),
-        item(Some(0), "a", "completed"),
-        end("completed"),
-    ]);
-    let unindexed = responses(&[
-        item(None, "a", "completed"),
-        item(None, "b", "completed"),
-        end("completed"),
-    ]);
-    assert_eq!(
-        [sorted, unindexed].map(|reply| calls_of(&reply.unwrap())),
-        [["a:f{}", "b:f{}"]; 2]
-    );
-    assert_eq!(
-        responses(&[item(None, "a", "incomplete"), end("incomplete")])
-            .unwrap()
-            .finish,
-        Finish::Length
-    );
-    assert_eq!(
-        responses(&[item(None, "a", "completed")])
-            .unwrap_err()
-            .code()
-            .to_string(),
-        "cut"
-    );
-    assert!(responses(&[end("failed")]).is_err());
-    for error in [
-        json!({ "type": "error", "message": "boom" }),
-        json!({ "type": "error", "error": { "message": "boom" } }),
+fn keep_alives_of_every_kind_are_no_progress() {
+    let mut reader = BodyReader::new(Chat.assembler());
+    let empty = events(&[json!({}), delta(json!({ "content": "" }))]);
+    for body in [
+        ": hi\n\n",
+        "data: : hi\n\n",
+        "data:\n\n",
+        "event: ping\ndata: x\n\n",
+        &empty,
     ] {
-        assert!(
-            responses(&[error])
-                .unwrap_err()
-                .describe(&Masker::default())
-                .ends_with("boom")
-        );
-    }
-}
-
-fn cut_up<'a>(text: &'a str, random: &mut fastrand::Rng) -> Vec<&'a str> {
-    text.split_inclusive(|_| random.u8(..4) == 0).collect()
-}
-
-#[test]
-fn any_fragmenting_and_any_split_of_the_bytes_give_the_same_message() {
-    let wanted = [
-        ("weather", r#"{"city":"東京 🌧","n":1000}"#),
-        ("find_file", r#"{"a":{"a":"{\"a\":"}}"#),
-        ("x", "{}"),
-    ];
-    let mut random = fastrand::Rng::with_seed(4);
-    for _ in 0..500 {
-        let mut queues = Vec::new();
-        for (index, (name, arguments)) in (0..).zip(wanted) {
-            let names = cut_up(name, &mut random)
-                .into_iter()
-                .map(|piece| part(Some(index), Some(&format!("c{index}")), Some(piece), ""));
-            let arguments = cut_up(arguments, &mut random)
-                .into_iter()
-                .map(|piece| part(Some(index), None, None, piece));
-            queues.push(
-                names
-                    .chain(arguments)
-                    .map(|part| delta(json!({ "tool_calls": [part] })))
-                    .rev()
-                    .collect::<Vec<_>>(),
-            );
-        }
-        queues.push(
-            cut_up("Let mé see", &mut random)
-                .into_iter()
-                .map(|piece| delta(json!({ "content": piece })))
-                .rev()
-                .collect(),
-        );
-        let mut payloads = Vec::new();
-        while queues.iter().any(|queue| !queue.is_empty()) {
-            payloads.extend(queues[random.usize(..4)].pop());
-        }
-        let body = events(&payloads) + DONE;
-        let reply = read(
-            &Chat,
-            body.as_bytes().split_inclusive(|_| random.u8(..9) == 0),
-        )
-        .unwrap();
-        let expected: Vec<_> = (0..)
-            .zip(wanted)
-            .map(|(index, (name, arguments))| format!("c{index}:{name}{arguments}"))
-            .collect();
         assert_eq!(
-            (calls_of(&reply), reply.message.text.as_str()),
-            (expected, "Let mé see")
+            reader.feed(body.as_bytes()).unwrap(),
+            Progress::KeepAlive,
+            "{body}"
         );
     }
+    let thought = events(&[delta(json!({ "reasoning": "hm" }))]);
+    assert_eq!(reader.feed(thought.as_bytes()).unwrap(), Progress::Advanced);
+    assert_eq!(reader.feed(DONE.as_bytes()).unwrap(), Progress::End);
 }
 
 #[test]
-fn damaged_bytes_give_a_reply_or_a_fault_that_can_be_told() {
-    let call = delta(
-        json!({ "content": "é", "reasoning_details": [{}], "tool_calls": [part(Some(0), Some("a"), Some("f"), "{}")] }),
-    );
-    let sound = events(&[
-        call,
-        item(Some(0), "a", "completed"),
-        json!({ "type": "response.completed" }),
-        finish("stop"),
-    ]) + DONE;
-    let (mut random, mut faults) = (fastrand::Rng::with_seed(5), 0);
-    for round in 0..4000 {
-        let mut bytes = sound.as_bytes()[random.usize(..8)..].to_vec();
-        for _ in 0..if round % 10 == 0 { 400 } else { 2 } {
-            let at = random.usize(..bytes.len());
-            bytes[at] = if random.bool() {
-                random.u8(..)
-            } else {
-                bytes[random.usize(..bytes.len())]
-            };
+fn a_reply_is_whole_only_if_its_finish_reason_came_last_and_outside_a_call() {
+    let after = |payloads: &[&Value]| {
+        let mut reader = BodyReader::new(Chat.assembler());
+        for payload in payloads {
+            reader
+                .feed(format!("data: {payload}\n\n").as_bytes())
+                .unwrap();
         }
-        for wire in [&Chat as &dyn Wire, &Responses] {
-            faults += usize::from(
-                read(wire, bytes.chunks(13))
-                    .is_err_and(|fault| !fault.describe(&Masker::default()).is_empty()),
-            );
-        }
+        reader.completeness()
+    };
+    let text = delta(json!({ "content": "a" }));
+    let half_a_call = delta(json!({ "tool_calls": [part(Some(0), Some("a"), Some("f"), "{")] }));
+    let usage = json!({ "usage": { "prompt_tokens": 1 } });
+    let stop = finish("stop");
+    assert_eq!(after(&[&text, &usage]), Completeness::Partial);
+    assert_eq!(after(&[&text, &stop]), Completeness::Finished);
+    assert_eq!(after(&[&text, &stop, &usage]), Completeness::Counted);
+    assert_eq!(after(&[&stop, &usage, &text]), Completeness::Partial);
+    assert_eq!(after(&[&half_a_call, &stop, &usage]), Completeness::Partial);
+}
+
+#[test]
+fn only_a_leading_think_block_leaves_the_answer() {
+    for (written, block, answer) in [
+        (
+            "\n<think>a</think>\n\nb </think>",
+            "\n<think>a</think>\n\n",
+            "b </think>",
+        ),
+        ("<think>never closed", "<think>never closed", ""),
+        ("use <think>a</think>", "", "use <think>a</think>"),
+        (" <thinker>", "", " <thinker>"),
+    ] {
+        let body = events(&[delta(json!({ "content": written }))]) + DONE;
+        let message = chat(&body).unwrap().message;
+        assert_eq!([message.think_block, message.text], [block, answer]);
     }
-    assert!((1000..8000).contains(&faults), "{faults}");
 }

@@ -1,0 +1,134 @@
+//! One provider's table in `config.toml` or the presets, and how such tables are layered.
+
+use std::num::NonZeroU64;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::address::Address;
+use super::price::Price;
+use crate::types::error::{Error, ErrorKind, Result};
+
+/// The protocol that a provider is spoken to in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Api {
+    #[default]
+    Chat,
+    Responses,
+}
+
+/// Where a server describes its models.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Catalog {
+    /// In `GET /models`, and perhaps in Ollama's API: the settings do not say.
+    #[default]
+    #[serde(skip)]
+    Unknown,
+    /// In `GET /models` alone.
+    Models,
+    /// Also in Ollama's own API.
+    Ollama,
+}
+
+/// A provider's settings, as they are written.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Entry {
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+    pub api_key_command: Option<Vec<String>>,
+    pub model: Option<String>,
+    pub api: Option<Api>,
+    pub headers: IndexMap<String, String>,
+    pub body: Map<String, Value>,
+    pub schema_with_tools: Option<bool>,
+    pub catalog: Option<Catalog>,
+    pub context_window: Option<NonZeroU64>,
+    pub price: Option<Price>,
+    pub models: IndexMap<String, ModelSettings>,
+}
+
+/// What the settings say about one model, or about all of a provider's.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSettings {
+    pub context_window: Option<NonZeroU64>,
+    pub price: Option<Price>,
+}
+
+impl Entry {
+    /// Parses the base URL. `setting` names where it came from, for errors.
+    pub fn address(&self, setting: &str) -> Result<Address> {
+        let Some(url) = &self.base_url else {
+            let error = Error::usage(ErrorKind::NoAddress, format!("{setting} is not set"));
+            return Err(error.hint("add `base_url` to the provider in config.toml"));
+        };
+        Address::parse(url, setting)
+    }
+
+    /// The address, if there is one that can be used.
+    pub fn usable_address(&self) -> Option<Address> {
+        self.address("base_url").ok()
+    }
+
+    /// The scheme, host and port, to which the key belongs.
+    pub fn origin(&self) -> Option<String> {
+        self.usable_address().map(|address| address.origin())
+    }
+
+    /// Whether it says where a key comes from.
+    pub fn has_key(&self) -> bool {
+        self.api_key_env.is_some() || self.api_key_command.is_some()
+    }
+
+    /// Fills the gaps from `base`. If the address has moved, nothing that was meant for the old one
+    /// comes along: above all, not its key.
+    pub fn over(self, base: &Self) -> Self {
+        let mut base = if self.base_url.is_some() && self.origin() != base.origin() {
+            base.what_moves_to(&self)
+        } else {
+            base.clone()
+        };
+        if self.has_key() {
+            base.api_key_env = self.api_key_env;
+            base.api_key_command = self.api_key_command;
+        }
+        base.headers.extend(self.headers);
+        base.body.extend(self.body);
+        base.models.extend(self.models);
+        Self {
+            base_url: self.base_url.or(base.base_url),
+            model: self.model.or(base.model),
+            api: self.api.or(base.api),
+            schema_with_tools: self.schema_with_tools.or(base.schema_with_tools),
+            catalog: self.catalog.or(base.catalog),
+            context_window: self.context_window.or(base.context_window),
+            price: self.price.or(base.price),
+            ..base
+        }
+    }
+
+    /// The settings that still hold at the address of `moved`.
+    fn what_moves_to(&self, moved: &Self) -> Self {
+        let mut kept = Self::default();
+        if !moved
+            .usable_address()
+            .is_some_and(|address| address.is_local())
+        {
+            kept.model = self.model.clone();
+        }
+        if self.catalog == Some(Catalog::Ollama) {
+            kept.catalog = self.catalog;
+        }
+        // A table with no address of its own describes whichever a variable gives it.
+        if self.base_url.is_none() {
+            kept.context_window = self.context_window;
+            kept.price = self.price;
+            kept.models = self.models.clone();
+        }
+        kept
+    }
+}

@@ -1,0 +1,58 @@
+//! What the agent loop needs of a model, be it a server or a recording.
+
+use std::rc::Rc;
+
+use futures_util::future::LocalBoxFuture;
+use serde_json::Value;
+
+use crate::types::error::Result;
+use crate::types::event::Sink;
+use crate::types::message::{Definition, Message, Reply, ToolChoice};
+
+/// Takes the model's side of a conversation.
+pub trait Model {
+    /// The model's name, as reports show it.
+    fn name(&self) -> &str;
+
+    /// Whether it still calls tools when it is also given a schema for its answer.
+    fn takes_schema_with_tools(&self) -> bool;
+
+    /// The model's window in tokens, if it is known by now.
+    fn context_window(&self) -> Option<u64> {
+        None
+    }
+
+    /// How to raise the window, where it is a server's small default.
+    fn window_hint(&self) -> Option<String> {
+        None
+    }
+
+    /// Whether the settings or the catalog give a price for the model.
+    fn has_price(&self) -> bool {
+        false
+    }
+
+    /// Gets one whole reply. Text, reasoning and retries go to `progress` as they happen.
+    ///
+    /// A request that does not fit the window fails with `ErrorKind::ContextTooLong`. Where only
+    /// the reply's token count shows that, its text has gone to `progress` by then.
+    fn complete<'a>(
+        &'a self,
+        request: Request<'a>,
+        progress: &'a dyn Sink,
+    ) -> LocalBoxFuture<'a, Result<Reply>>;
+}
+
+/// What a model is asked.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub system: Option<&'a str>,
+    /// A message that keeps its `Rc` from one request to the next is encoded only once.
+    pub messages: &'a [Rc<Message>],
+    pub tools: &'a [&'a Definition],
+    pub choice: &'a ToolChoice,
+    /// What the answer must be.
+    pub schema: Option<&'a Value>,
+    /// Text cannot be taken back once it is passed on, so a request is not repeated after any.
+    pub text_is_final: bool,
+}

@@ -1,0 +1,197 @@
+//! Asks Ollama's own API what its OpenAI-compatible one does not say.
+//!
+//! Completions stay on `/v1`, where Ollama cuts a prompt that is too long and answers 200.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use url::Url;
+
+use super::client::Client;
+use super::error::ProviderError;
+use super::idle::for_up_to;
+use super::learned::ServerKind;
+use super::wire::{WireRequest, chat};
+use crate::types::error::ErrorKind;
+use crate::types::message::{Assistant, Content, Image, Message, Part};
+
+/// The longest that a server may take to show whether it is Ollama.
+const DETECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What Ollama says about the length of a prompt.
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    Fits,
+    TooLong,
+    Unknown,
+}
+
+fn endpoint(client: &Client, name: &str) -> Url {
+    client.provider.address.endpoint(&format!("../api/{name}"))
+}
+
+/// Whether `model` takes tools, if the server says.
+pub async fn takes_tools(client: &Client, model: &str) -> Option<bool> {
+    let body = json!({ "model": model });
+    let shown = client
+        .post_json(endpoint(client, "show"), &body)
+        .await
+        .ok()?;
+    Some(
+        shown["capabilities"]
+            .as_array()?
+            .iter()
+            .any(|name| name == "tools"),
+    )
+}
+
+/// Finds out whether the server runs `model` with Ollama, and with what window.
+///
+/// An error means that the server could not be reached, so the question is still open.
+pub async fn detect(client: &Client, model: &str) -> Result<ServerKind, ProviderError> {
+    // A cloud model is only passed on: it refuses for itself, and a check would be paid for.
+    let is_cloud = model.ends_with(":cloud") || model.ends_with("-cloud");
+    if is_cloud || loaded_models(client).await?.is_none() {
+        return Ok(ServerKind::Other);
+    }
+    // With no messages, this only loads the model as our requests will. Another client may have
+    // left it loaded with another window.
+    let load = json!({ "model": model, "messages": [], "stream": false });
+    if client
+        .post_json(endpoint(client, "chat"), &load)
+        .await
+        .is_err()
+    {
+        return Ok(ServerKind::Ollama { window: None });
+    }
+    let is_ours = |loaded: &&Value| {
+        let name = loaded["name"].as_str().unwrap_or_default();
+        name == model || name.strip_suffix(":latest") == Some(model)
+    };
+    let loaded = loaded_models(client).await?.unwrap_or_default();
+    let window = loaded
+        .iter()
+        .find(is_ours)
+        .and_then(|ours| ours["context_length"].as_u64());
+    Ok(ServerKind::Ollama { window })
+}
+
+/// The models in memory, or none if the server has no such list.
+async fn loaded_models(client: &Client) -> Result<Option<Vec<Value>>, ProviderError> {
+    match for_up_to(DETECT_TIMEOUT, client.get_json(endpoint(client, "ps"))).await {
+        Some(Ok(listed)) => Ok(listed["models"].as_array().cloned()),
+        Some(Err(error)) if matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Cut) => {
+            Err(error)
+        }
+        _ => Ok(None),
+    }
+}
+
+/// Has Ollama read the prompt without cutting it, and write one token.
+///
+/// One that is too long is refused at once. One that fits stays in Ollama's cache, so the request
+/// that follows does not wait for it to be read again.
+pub async fn check_length(client: &Client, request: &WireRequest<'_>) -> Verdict {
+    match client
+        .post_json(endpoint(client, "chat"), &check_body(request))
+        .await
+    {
+        Ok(reply) if reply["done"].is_boolean() => Verdict::Fits,
+        Err(error) if error.kind() == ErrorKind::ContextTooLong => Verdict::TooLong,
+        _ => Verdict::Unknown,
+    }
+}
+
+/// The request as Ollama itself would translate it from `/v1`, so that its length is the same.
+fn check_body(request: &WireRequest) -> Value {
+    let mut messages = Vec::new();
+    if let Some(system) = request.system() {
+        messages.push(json!({ "role": "system", "content": system }));
+    }
+    let mut last_calls = [].as_slice();
+    for message in request.request.messages {
+        match message.as_ref() {
+            Message::System(content) => add_content(&mut messages, "system", content),
+            Message::Developer(content) => add_content(&mut messages, "developer", content),
+            Message::User(content) => add_content(&mut messages, "user", content),
+            Message::Assistant(assistant) => {
+                last_calls = &assistant.calls;
+                messages.push(assistant_message(assistant, request));
+            }
+            Message::Tool { call_id, output } => {
+                let call = last_calls.iter().find(|call| call.id == *call_id);
+                messages.push(json!({
+                    "role": "tool",
+                    "content": output.text,
+                    "tool_name": call.map(|call| &call.name),
+                    "tool_call_id": call_id,
+                }));
+                let images = request.style.images_of(output);
+                if !images.is_empty() {
+                    let caption = chat::image_caption(call_id);
+                    messages.push(json!({ "role": "user", "content": caption }));
+                    messages.extend(images.iter().map(|image| image_message("user", image)));
+                }
+            }
+        }
+    }
+    let mut body = json!({
+        "model": request.model,
+        "messages": messages,
+        "tools": chat::tools(request),
+        "stream": false,
+        "truncate": false,
+        "shift": false,
+        "options": { "num_predict": 1 },
+    });
+    match request.reasoning_effort() {
+        Some("none") => body["think"] = false.into(),
+        Some(effort) => body["think"] = effort.into(),
+        None => {}
+    }
+    body
+}
+
+/// Ollama makes a message of each part.
+fn add_content(messages: &mut Vec<Value>, role: &str, content: &Content) {
+    for part in &content.parts {
+        messages.push(match part {
+            Part::Text(text) => json!({ "role": role, "content": text }),
+            Part::Image(image) => image_message(role, image),
+            Part::Other(part) => json!({ "role": role, "content": part["text"] }),
+        });
+    }
+}
+
+fn image_message(role: &str, image: &Image) -> Value {
+    let base64 = image.url.rsplit(',').next();
+    json!({ "role": role, "images": [base64] })
+}
+
+fn assistant_message(assistant: &Assistant, request: &WireRequest) -> Value {
+    let mut calls = Vec::new();
+    for call in &assistant.calls {
+        let arguments: Value = serde_json::from_str(call.sendable_arguments()).unwrap_or_default();
+        let function = json!({ "name": call.name, "arguments": arguments });
+        calls.push(json!({ "id": call.id, "function": function }));
+    }
+    let mut message = json!({
+        "role": "assistant",
+        "content": format!("{}{}", assistant.think_block, assistant.text),
+        "tool_calls": calls,
+    });
+    if request.style.echoes(assistant) {
+        // On the Responses wire, Ollama's "encrypted" reasoning is its plain text.
+        let in_items = || {
+            assistant
+                .state
+                .items
+                .iter()
+                .find_map(|item| item.get("encrypted_content"))
+        };
+        if let Some(thinking) = assistant.state.fields.get("reasoning").or_else(in_items) {
+            message["thinking"] = thinking.clone();
+        }
+    }
+    message
+}

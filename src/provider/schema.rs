@@ -1,0 +1,335 @@
+//! Rewrites a JSON Schema into a form that servers take.
+//!
+//! Only the copy that is sent changes. Calls and answers are checked against the original.
+
+use std::borrow::Cow;
+
+use serde_json::{Map, Value, json};
+
+use crate::types::message::Definition;
+
+type Schema = Map<String, Value>;
+
+const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+const MAPS_OF_SCHEMAS: [&str; 3] = ["properties", "$defs", "definitions"];
+const REFUSED_AT_THE_ROOT: [&str; 6] = ["not", "enum", "const", "if", "then", "else"];
+const REFUSED_WHEN_STRICT: [&str; 12] = [
+    "uniqueItems",
+    "contains",
+    "minContains",
+    "maxContains",
+    "minProperties",
+    "maxProperties",
+    "propertyNames",
+    "dependentRequired",
+    "not",
+    "if",
+    "then",
+    "else",
+];
+
+/// A tool's parameters as they are first sent: as written, unless the tool is strict.
+pub fn parameters(tool: &Definition) -> Cow<'_, Value> {
+    if tool.strict != Some(true) {
+        return Cow::Borrowed(&tool.parameters);
+    }
+    let mut schema = with_plain_root(&tool.parameters);
+    walk(&mut schema, &|schema| {
+        mend(schema);
+        close(schema);
+    });
+    Cow::Owned(schema)
+}
+
+/// A tool's parameters as they are sent after a refusal.
+pub fn mended_parameters(tool: &Definition) -> Value {
+    mended(&with_plain_root(&parameters(tool)))
+}
+
+/// A schema as it is sent after a refusal.
+pub fn mended(schema: &Value) -> Value {
+    let mut schema = schema.clone();
+    walk(&mut schema, &|schema| {
+        mend(schema);
+        // Servers that build a grammar each take another part of regular expressions.
+        move_to_description(schema, "pattern");
+    });
+    schema
+}
+
+/// Visits each schema, outermost first. `true` and `false` become `{}` on the way.
+fn walk(schema: &mut Value, visit: &dyn Fn(&mut Schema)) {
+    if schema.is_boolean() {
+        *schema = json!({});
+    }
+    let Value::Object(schema) = schema else {
+        return;
+    };
+    visit(schema);
+    for (keyword, value) in schema {
+        let keyword = keyword.as_str();
+        let inner: Vec<_> = match value {
+            Value::Object(map) if MAPS_OF_SCHEMAS.contains(&keyword) => map.values_mut().collect(),
+            Value::Array(list) if COMBINERS.contains(&keyword) || keyword == "prefixItems" => {
+                list.iter_mut().collect()
+            }
+            _ if keyword == "items" => vec![value],
+            _ if keyword == "additionalProperties" && value.is_object() => vec![value],
+            _ => continue,
+        };
+        for schema in inner {
+            walk(schema, visit);
+        }
+    }
+}
+
+/// Makes the root an object with `properties`, which takes in those of any alternatives.
+fn with_plain_root(original: &Value) -> Value {
+    let mut root = original.as_object().cloned().unwrap_or_default();
+    let mut parts = Vec::new();
+    if let Some(reference) = root.shift_remove("$ref") {
+        parts.push(("allOf", json!({ "$ref": reference })));
+    }
+    for combiner in COMBINERS {
+        if let Some(Value::Array(branches)) = root.shift_remove(combiner) {
+            parts.extend(branches.into_iter().map(|branch| (combiner, branch)));
+        }
+    }
+    let mut properties = properties_of(original);
+    let mut required = required_of(original);
+    for (combiner, part) in &parts {
+        let part = resolve(part, original);
+        for (name, property) in properties_of(part) {
+            add_property(&mut properties, name, property);
+        }
+        for name in required_of(part) {
+            if *combiner == "allOf" && !required.contains(&name) {
+                required.push(name);
+            }
+        }
+    }
+    required.retain(|name| {
+        name.as_str()
+            .is_some_and(|name| properties.contains_key(name))
+    });
+    root.retain(|keyword, _| !REFUSED_AT_THE_ROOT.contains(&keyword.as_str()));
+    root.insert("type".into(), "object".into());
+    root.insert("properties".into(), properties.into());
+    if !required.is_empty() || root.contains_key("required") {
+        root.insert("required".into(), required.into());
+    }
+    root.into()
+}
+
+fn properties_of(schema: &Value) -> Schema {
+    schema["properties"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default()
+}
+
+fn required_of(schema: &Value) -> Vec<Value> {
+    schema["required"].as_array().cloned().unwrap_or_default()
+}
+
+/// The part of `root` that `schema` refers to, or else `schema` itself.
+fn resolve<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
+    let pointer = schema["$ref"]
+        .as_str()
+        .and_then(|target| target.strip_prefix('#'));
+    pointer
+        .and_then(|pointer| root.pointer(pointer))
+        .unwrap_or(schema)
+}
+
+/// Where two alternatives describe one property differently, it may be either.
+fn add_property(properties: &mut Schema, name: String, property: Value) {
+    let Some(held) = properties.get_mut(&name) else {
+        properties.insert(name, property);
+        return;
+    };
+    if let Some(Value::Array(alternatives)) = held.get_mut("anyOf") {
+        alternatives.push(property);
+    } else if *held != property {
+        *held = json!({ "anyOf": [held.take(), property] });
+    }
+}
+
+/// Respells what some server cannot read.
+fn mend(schema: &mut Schema) {
+    schema.shift_remove("$schema");
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.retain(|_, property| property != false);
+    }
+    match schema.get("items") {
+        Some(Value::Array(tuple)) => {
+            let items = json!({ "anyOf": tuple });
+            schema.insert("items".into(), items);
+        }
+        None if has_type(schema, "array") => {
+            schema.insert("items".into(), json!({}));
+        }
+        _ => {}
+    }
+    // Older drafts write these keywords as flags.
+    if schema.get("required").is_some_and(Value::is_boolean) {
+        schema.shift_remove("required");
+    }
+    for (exclusive, bound) in [
+        ("exclusiveMinimum", "minimum"),
+        ("exclusiveMaximum", "maximum"),
+    ] {
+        if let Some(&Value::Bool(is_exclusive)) = schema.get(exclusive) {
+            schema.shift_remove(exclusive);
+            if is_exclusive && let Some(number) = schema.shift_remove(bound) {
+                schema.insert(exclusive.into(), number);
+            }
+        }
+    }
+}
+
+/// Meets the rules of strict mode: an object is closed, and what was optional takes `null`.
+fn close(schema: &mut Schema) {
+    for keyword in REFUSED_WHEN_STRICT {
+        move_to_description(schema, keyword);
+    }
+    if !schema.contains_key("anyOf")
+        && let Some(alternatives) = schema.shift_remove("oneOf")
+    {
+        schema.insert("anyOf".into(), alternatives);
+    }
+    if !has_type(schema, "object") && !schema.contains_key("properties") {
+        return;
+    }
+    let required = schema
+        .get("required")
+        .and_then(Value::as_array)
+        .cloned()
+        .unwrap_or_default();
+    let mut names = Vec::new();
+    if let Value::Object(properties) = schema.entry("properties").or_insert_with(|| json!({})) {
+        for (name, property) in properties {
+            if !required.iter().any(|listed| listed == name) {
+                *property = json!({ "anyOf": [property.take(), { "type": "null" }] });
+            }
+            names.push(name.clone());
+        }
+    }
+    schema.insert("required".into(), names.into());
+    schema.insert("additionalProperties".into(), false.into());
+}
+
+fn has_type(schema: &Schema, name: &str) -> bool {
+    match schema.get("type") {
+        Some(Value::Array(names)) => names.iter().any(|listed| listed == name),
+        Some(single) => single == name,
+        None => false,
+    }
+}
+
+/// Takes a keyword out, and tells the model of it in words.
+fn move_to_description(schema: &mut Schema, keyword: &str) {
+    let Some(value) = schema.shift_remove(keyword) else {
+        return;
+    };
+    let value = value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned);
+    let description = schema
+        .get("description")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
+    let description = format!("{description} ({keyword}: {value})");
+    schema.insert("description".into(), description.trim_start().into());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tool(parameters: Value, strict: Option<bool>) -> Definition {
+        Definition {
+            name: "t".into(),
+            description: String::new(),
+            parameters,
+            strict,
+        }
+    }
+
+    fn after_refusal(parameters: Value) -> Value {
+        mended_parameters(&tool(parameters, None))
+    }
+
+    #[test]
+    fn a_root_becomes_an_object_with_properties() {
+        for root in [json!({}), json!(true), json!({ "type": "object" })] {
+            assert_eq!(
+                after_refusal(root),
+                json!({ "type": "object", "properties": {} })
+            );
+        }
+        let combined = json!({
+            "allOf": [{ "$ref": "#/$defs/base" }],
+            "oneOf": [
+                { "properties": { "kind": { "const": "a" } }, "required": ["kind"] },
+                { "properties": { "kind": { "const": "b" } } },
+            ],
+            "$defs": { "base": { "properties": { "id": {} }, "required": ["id"] } },
+        });
+        let kind = json!({ "anyOf": [{ "const": "a" }, { "const": "b" }] });
+        let expected = json!({
+            "type": "object",
+            "properties": { "id": {}, "kind": kind },
+            "required": ["id"],
+            "$defs": combined["$defs"],
+        });
+        assert_eq!(after_refusal(combined), expected);
+    }
+
+    #[test]
+    fn keywords_are_respelled_and_properties_of_the_same_name_are_not() {
+        let written = json!({ "properties": {
+            "any": true,
+            "never": false,
+            "list": { "type": ["array", "null"] },
+            "pair": { "items": [{ "type": "string" }, true] },
+            "pattern": { "description": "Id", "pattern": "^[A-Z]", "default": { "pattern": 1 } },
+            "days": { "minimum": 0, "exclusiveMinimum": true, "required": true },
+        } });
+        let expected = json!({
+            "any": {},
+            "list": { "type": ["array", "null"], "items": {} },
+            "pair": { "items": { "anyOf": [{ "type": "string" }, {}] } },
+            "pattern": { "description": "Id (pattern: ^[A-Z])", "default": { "pattern": 1 } },
+            "days": { "exclusiveMinimum": 0 },
+        });
+        assert_eq!(*parameters(&tool(written.clone(), None)), written);
+        assert_eq!(after_refusal(written)["properties"], expected);
+    }
+
+    #[test]
+    fn a_strict_schema_is_closed_at_every_depth() {
+        let inner = json!({ "type": "object", "properties": { "a": { "type": "string" } } });
+        let written = json!({ "required": ["one", "tags"], "properties": {
+            "one": { "oneOf": [inner] },
+            "tags": { "type": "array", "uniqueItems": true },
+        } });
+        let closed_inner = json!({
+            "type": "object",
+            "properties": { "a": { "anyOf": [{ "type": "string" }, { "type": "null" }] } },
+            "required": ["a"],
+            "additionalProperties": false,
+        });
+        let expected = json!({
+            "type": "object",
+            "properties": {
+                "one": { "anyOf": [closed_inner] },
+                "tags": { "type": "array", "items": {}, "description": "(uniqueItems: true)" },
+            },
+            "required": ["one", "tags"],
+            "additionalProperties": false,
+        });
+        assert_eq!(*parameters(&tool(written, Some(true))), expected);
+        assert_eq!(*parameters(&tool(expected.clone(), Some(true))), expected);
+    }
+}

@@ -1,0 +1,188 @@
+//! Keeps a server from cutting a prompt unnoticed.
+//!
+//! Ollama is asked beforehand, which is exact. For another local server, the only sign is a
+//! token count that is too low for what was sent.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use super::catalog::ModelInfo;
+use super::client::Client;
+use super::error::ProviderError;
+use super::learned::{Learned, ServerKind};
+use super::model::Request;
+use super::ollama::{self, Verdict};
+use super::size::{self, Counted};
+use super::wire::{Assembled, WireRequest};
+use crate::config::Catalog;
+use crate::types::error::Overflow;
+
+/// No server is taken to have a smaller window, so a request within it needs no look.
+const SMALLEST_WINDOW: u64 = 2048;
+/// Ollama's default window on most machines.
+const OLLAMA_DEFAULT_WINDOW: u64 = 4096;
+/// With less text than this, what a template adds or drops outweighs the text.
+const LEAST_TELLING_BYTES: u64 = 4096;
+
+/// Watches the requests to one model.
+pub struct WindowGuard {
+    /// From the settings, or else the catalog.
+    stated: Option<u64>,
+    may_be_ollama: bool,
+    /// A hosted server's low count may only mean that cached tokens are left out.
+    is_users_own: bool,
+    learned: Rc<Learned>,
+    last_counted: RefCell<Option<Counted>>,
+}
+
+/// What is known of a request before it is sent.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fit {
+    Certain,
+    Unknown,
+}
+
+impl WindowGuard {
+    /// A guard for the requests to `model`.
+    pub fn new(client: &Client, model: &ModelInfo) -> Self {
+        let provider = &client.provider;
+        let is_users_own = provider.address.is_local() || provider.catalog == Catalog::Ollama;
+        // Ollama's list says neither of these.
+        let is_described = model.tool_calling.is_some() || model.context_window.is_some();
+        Self {
+            stated: provider.context_window(&model.id).or(model.context_window),
+            may_be_ollama: is_users_own || (provider.catalog == Catalog::Unknown && !is_described),
+            is_users_own,
+            learned: client.learned_about(&model.id),
+            last_counted: RefCell::default(),
+        }
+    }
+
+    /// The window, if it is known by now.
+    pub fn window(&self) -> Option<u64> {
+        self.stated
+            .or(self.learned.window.get())
+            .or(self.ollama_window())
+    }
+
+    /// How to raise the window, where it is Ollama's small default.
+    pub fn hint(&self) -> Option<String> {
+        let window = self.ollama_window()?;
+        (window <= OLLAMA_DEFAULT_WINDOW).then(|| {
+            format!(
+                "Ollama gives this model a window of {window} tokens; for more, start it with \
+                 OLLAMA_CONTEXT_LENGTH=32768, or raise the model's own num_ctx"
+            )
+        })
+    }
+
+    fn ollama_window(&self) -> Option<u64> {
+        match self.learned.server.get()? {
+            ServerKind::Ollama { window } => *window,
+            ServerKind::Other => None,
+        }
+    }
+
+    /// Refuses a request that Ollama would cut. One that is far from the window is not checked.
+    pub async fn check_before(
+        &self,
+        client: &Client,
+        request: &WireRequest<'_>,
+    ) -> Result<Fit, ProviderError> {
+        if !self.may_be_ollama {
+            return Ok(Fit::Unknown);
+        }
+        let server = &self.learned.server;
+        if !server.initialized() && size::most_tokens(&request.request, None) <= SMALLEST_WINDOW {
+            return Ok(Fit::Certain);
+        }
+        let detect = || ollama::detect(client, request.model);
+        let Ok(&ServerKind::Ollama { window }) = server.get_or_try_init(detect).await else {
+            return Ok(Fit::Unknown);
+        };
+        let most = size::most_tokens(&request.request, self.last_counted.borrow().as_ref());
+        if window.is_some_and(|window| most <= window) {
+            return Ok(Fit::Certain);
+        }
+        match ollama::check_length(client, request).await {
+            Verdict::Fits => Ok(Fit::Certain),
+            Verdict::Unknown => Ok(Fit::Unknown),
+            Verdict::TooLong => {
+                let size = window
+                    .map(|tokens| format!(" of {tokens} tokens"))
+                    .unwrap_or_default();
+                let summary = format!("the prompt is longer than the model's window{size}");
+                Err(ProviderError::too_long(
+                    summary,
+                    Overflow {
+                        window,
+                        tokens: None,
+                    },
+                ))
+            }
+        }
+    }
+
+    /// Refuses a reply whose token count shows that the server read only a part of `request`.
+    pub fn check_after(
+        &self,
+        request: &Request,
+        fit: Fit,
+        assembled: &Assembled,
+    ) -> Result<(), ProviderError> {
+        let is_ollama = assembled.is_from_ollama
+            || matches!(self.learned.server.get(), Some(ServerKind::Ollama { .. }));
+        let usage = assembled.reply.usage.unwrap_or_default();
+        let tokens = usage.input_tokens;
+        if tokens == 0 || !(self.is_users_own || is_ollama) {
+            return Ok(());
+        }
+        // In case the server leaves the cached tokens out of its count.
+        let with_cached = tokens.saturating_add(usage.cached_tokens);
+        if fit == Fit::Unknown && self.was_cut(request, with_cached) {
+            let window = self.window().or(is_round(tokens).then_some(tokens));
+            let summary = format!(
+                "the prompt is longer than the model's window: \
+                 the server read only {tokens} tokens of it"
+            );
+            return Err(ProviderError::too_long(
+                summary,
+                Overflow {
+                    window,
+                    tokens: None,
+                },
+            ));
+        }
+        self.last_counted
+            .replace(Some(Counted::new(request, tokens)));
+        Ok(())
+    }
+
+    fn was_cut(&self, request: &Request, tokens: u64) -> bool {
+        let bytes = size::text_bytes(request);
+        if bytes < LEAST_TELLING_BYTES {
+            return false;
+        }
+        let fills_the_window = match self.window() {
+            Some(window) => tokens == window,
+            None => is_round(tokens) && bytes / 4 > tokens,
+        };
+        let has_shrunk =
+            |earlier: &Counted| tokens < earlier.tokens && earlier.is_outgrown_by(request);
+        fills_the_window
+            || self.last_counted.borrow().as_ref().is_some_and(has_shrunk)
+            || size::needs_more_than(request, tokens)
+    }
+
+    /// Keeps the window that a refusal has named.
+    pub fn learn_from(&self, refusal: &ProviderError) {
+        if let Some(window) = refusal.overflow().window {
+            self.learned.window.set(Some(window));
+        }
+    }
+}
+
+/// Whether a count is the size that windows usually have.
+fn is_round(tokens: u64) -> bool {
+    tokens >= SMALLEST_WINDOW && tokens.is_power_of_two()
+}

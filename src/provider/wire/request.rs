@@ -1,0 +1,157 @@
+//! A request as every wire sees it: with the user's fields and the server's adaptations applied.
+
+use std::borrow::Cow;
+
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use crate::provider::adapt::{Adaptation, Adaptations};
+use crate::provider::model::Request;
+use crate::provider::schema;
+use crate::types::message::{Assistant, Definition, Image, RequestParams, ToolChoice, ToolOutput};
+
+const SHORT_ID_LENGTH: usize = 9;
+const ID_ALPHABET: &[u8] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+
+/// All that goes into the body of one request.
+pub struct WireRequest<'a> {
+    pub request: Request<'a>,
+    pub model: &'a str,
+    pub params: &'a RequestParams,
+    pub style: Style<'a>,
+}
+
+/// How messages are written for one server.
+#[derive(Clone, Copy, Default)]
+pub struct Style<'a> {
+    /// The server's origin. Only reasoning that came from there is sent.
+    pub origin: Option<&'a str>,
+    pub adaptations: Adaptations,
+}
+
+impl Style<'_> {
+    /// Whether the server has called for `adaptation`.
+    pub fn has(self, adaptation: Adaptation) -> bool {
+        self.adaptations.has(adaptation)
+    }
+
+    /// Whether the provider's state goes back with `assistant`.
+    pub fn echoes(self, assistant: &Assistant) -> bool {
+        !self.has(Adaptation::NoReasoning) && self.origin == Some(&assistant.state.origin)
+    }
+
+    /// The images to send with a result.
+    pub fn images_of(self, output: &ToolOutput) -> &[Image] {
+        if self.has(Adaptation::NoResultImages) {
+            &[]
+        } else {
+            &output.images
+        }
+    }
+
+    /// The id to send for a call. One id always gives the same, so a result still finds its call.
+    pub fn call_id(self, id: &str) -> Cow<'_, str> {
+        let is_short = id.len() == SHORT_ID_LENGTH && id.chars().all(|c| c.is_ascii_alphanumeric());
+        if is_short || !self.has(Adaptation::ShortCallIds) {
+            return id.into();
+        }
+        let letter = |byte: &u8| char::from(ID_ALPHABET[usize::from(*byte) % ID_ALPHABET.len()]);
+        Sha256::digest(id)
+            .iter()
+            .take(SHORT_ID_LENGTH)
+            .map(letter)
+            .collect()
+    }
+}
+
+impl<'a> WireRequest<'a> {
+    /// The system prompt, with the answer's schema if that can go nowhere else.
+    pub fn system(&self) -> Option<Cow<'a, str>> {
+        let system = self.request.system;
+        match self.request.schema {
+            Some(schema) if self.style.has(Adaptation::SchemaInPrompt) => {
+                let demand =
+                    format!("Give your answer as only JSON that meets this schema: {schema}");
+                Some(match system {
+                    Some(system) => format!("{system}\n\n{demand}").into(),
+                    None => demand.into(),
+                })
+            }
+            _ => system.map(Cow::from),
+        }
+    }
+
+    /// The schema that the server is to hold the answer to.
+    pub fn answer_schema(&self) -> Option<Value> {
+        let written = self.request.schema?;
+        if self.style.has(Adaptation::SchemaInPrompt) {
+            None
+        } else if self.style.has(Adaptation::MendSchemas) {
+            Some(schema::mended(written))
+        } else {
+            Some(written.clone())
+        }
+    }
+
+    /// The schema to send for a tool's inputs.
+    pub fn parameters(&self, tool: &'a Definition) -> Cow<'a, Value> {
+        if self.style.has(Adaptation::MendSchemas) {
+            Cow::Owned(schema::mended_parameters(tool))
+        } else {
+            schema::parameters(tool)
+        }
+    }
+
+    /// The `tool_choice` to send, if any. `named` writes the choice of one tool.
+    pub fn tool_choice(&self, named: impl Fn(&str) -> Value) -> Option<Value> {
+        if self.request.tools.is_empty() {
+            return None;
+        }
+        let may_force = !self.style.has(Adaptation::NoForcedChoice);
+        Some(match self.request.choice {
+            ToolChoice::None => "none".into(),
+            ToolChoice::Required if may_force => "required".into(),
+            ToolChoice::Named(name) if may_force => named(name),
+            _ => "auto".into(),
+        })
+    }
+
+    /// The reasoning effort that is sent, wherever the user has set it.
+    pub fn reasoning_effort(&self) -> Option<&str> {
+        let fields = &self.params.fields;
+        let nested = || fields.get("reasoning")?.get("effort");
+        let in_fields = fields.get("reasoning_effort").or_else(nested);
+        in_fields.map_or(self.params.reasoning_effort.as_deref(), Value::as_str)
+    }
+}
+
+/// Adds a provider's `body` to the user's fields, less what an option sets.
+pub fn over_provider_fields(mut params: RequestParams, body: &Map<String, Value>) -> RequestParams {
+    let mut fields = body.clone();
+    if params.temperature.is_some() {
+        fields.shift_remove("temperature");
+    }
+    if params.max_tokens.is_some() {
+        for name in ["max_tokens", "max_completion_tokens", "max_output_tokens"] {
+            fields.shift_remove(name);
+        }
+    }
+    if params.reasoning_effort.is_some() {
+        fields.shift_remove("reasoning_effort");
+        if let Some(Value::Object(reasoning)) = fields.get_mut("reasoning") {
+            reasoning.shift_remove("effort");
+            if reasoning.is_empty() {
+                fields.shift_remove("reasoning");
+            }
+        }
+    }
+    fields.append(&mut params.fields);
+    RequestParams { fields, ..params }
+}
+
+/// Adds a field to `fields` if it has a value.
+pub fn set(fields: &mut Map<String, Value>, name: &str, value: Option<impl Into<Value>>) {
+    if let Some(value) = value {
+        fields.insert(name.to_owned(), value.into());
+    }
+}

@@ -1,0 +1,7 @@
+//! Tests of both wires.
+
+mod chat;
+mod properties;
+mod requests;
+mod responses;
+mod support;

@@ -1,0 +1,263 @@
+//! The bodies of requests.
+
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+
+use crate::provider::adapt::{Adaptation, Adaptations};
+use crate::provider::model::Request;
+use crate::provider::wire::chat::{Chat, read_messages, write_messages};
+use crate::provider::wire::protocol::Wire;
+use crate::provider::wire::request::{Style, WireRequest, over_provider_fields};
+use crate::provider::wire::responses::Responses;
+use crate::provider::wire::writer::BodyWriter;
+use crate::types::message::{Definition, Message, RequestParams, ToolChoice};
+
+const ORIGIN: &str = "https://x.test";
+
+/// A question with an image, two calls of which the first gives an image, and a second question.
+fn history() -> Vec<Rc<Message>> {
+    let image = |url: &str| json!({ "type": "image_url", "image_url": { "url": url } });
+    let text = |text: &str| json!({ "type": "text", "text": text });
+    let call = |id: &str, arguments: &str| {
+        let function = json!({ "name": "f", "arguments": arguments });
+        json!({ "id": id, "function": function })
+    };
+    let given = json!([
+        { "role": "user", "content": [text("Hi"), image("data:1")] },
+        {
+            "role": "assistant",
+            "content": "<think>a</think>b",
+            "reasoning": "hm",
+            "tool_calls": [call("c1", "{}"), call("c2", "{oops")],
+        },
+        { "role": "tool", "tool_call_id": "c1", "content": [text("a PNG"), image("data:2")] },
+        { "role": "tool", "tool_call_id": "c2", "content": "bad" },
+        { "role": "user", "content": "And?" },
+    ]);
+    let messages = read_messages(&given.to_string(), ORIGIN).unwrap();
+    messages.into_iter().map(Rc::new).collect()
+}
+
+fn write(
+    writer: &BodyWriter,
+    messages: &[Rc<Message>],
+    params: &RequestParams,
+    changes: &[Adaptation],
+) -> String {
+    let tool = Definition {
+        name: "f".into(),
+        description: "F".into(),
+        parameters: json!({}),
+        strict: None,
+    };
+    let request = Request {
+        system: Some("Hush."),
+        messages,
+        tools: &[&tool],
+        choice: &ToolChoice::Named("f".into()),
+        schema: Some(&json!({})),
+        text_is_final: false,
+    };
+    let adaptations = changes
+        .iter()
+        .copied()
+        .fold(Adaptations::default(), Adaptations::with);
+    let style = Style {
+        origin: Some(ORIGIN),
+        adaptations,
+    };
+    let body = writer.write(&WireRequest {
+        request,
+        model: "m",
+        params,
+        style,
+    });
+    String::from_utf8(body.into()).unwrap()
+}
+
+/// The body, with a line for each field and message, folded at commas to fit the page.
+fn shown(wire: &'static dyn Wire, changes: &[Adaptation]) -> String {
+    let params = RequestParams {
+        temperature: Some(0.5),
+        max_tokens: Some(9),
+        reasoning_effort: Some("low".into()),
+        ..RequestParams::default()
+    };
+    let body = write(&BodyWriter::new(wire), &history(), &params, changes);
+    let body: serde_json::Map<_, _> = serde_json::from_str(&body).unwrap();
+    let mut lines = Vec::new();
+    for (name, value) in body {
+        let items = value.as_array().cloned().unwrap_or_else(|| vec![value]);
+        for item in items {
+            let mut line = format!("{name}: ");
+            for piece in item.to_string().split_inclusive(',') {
+                if line.len() + piece.len() > 96 {
+                    lines.push(std::mem::replace(&mut line, "    ".into()));
+                }
+                line.push_str(piece);
+            }
+            lines.push(line);
+        }
+    }
+    lines.join("\n")
+}
+
+#[test]
+fn a_chat_body() {
+    insta::assert_snapshot!(shown(&Chat, &[]), @r#"
+    model: "m"
+    messages: {"role":"system","content":"Hush."}
+    messages: {"role":"user","content":[{"type":"text","text":"Hi"},{"type":"image_url",
+        "image_url":{"url":"data:1"}}]}
+    messages: {"role":"assistant","content":"<think>a</think>b","tool_calls":[{"id":"c1",
+        "type":"function","function":{"name":"f","arguments":"{}"}},{"id":"c2","type":"function",
+        "function":{"name":"f","arguments":"{}"}}],"reasoning":"hm"}
+    messages: {"role":"tool","tool_call_id":"c1","content":"a PNG"}
+    messages: {"role":"tool","tool_call_id":"c2","content":"bad"}
+    messages: {"role":"user","content":[{"type":"text","text":"From the result of the call c1:"},
+        {"type":"image_url","image_url":{"url":"data:2"}}]}
+    messages: {"role":"user","content":"And?"}
+    tools: {"type":"function","function":{"name":"f","description":"F","parameters":{}}}
+    tool_choice: {"type":"function","function":{"name":"f"}}
+    response_format: {"type":"json_schema","json_schema":{"name":"answer","schema":{}}}
+    temperature: 0.5
+    max_tokens: 9
+    reasoning_effort: "low"
+    stream: true
+    stream_options: {"include_usage":true}
+    "#);
+}
+
+#[test]
+fn a_responses_body() {
+    insta::assert_snapshot!(shown(&Responses, &[]), @r#"
+    model: "m"
+    input: {"role":"user","content":[{"type":"input_text","text":"Hi"},{"type":"input_image",
+        "image_url":"data:1","detail":"auto"}]}
+    input: {"type":"message","role":"assistant","content":[{"type":"output_text",
+        "text":"<think>a</think>b"}]}
+    input: {"type":"function_call","call_id":"c1","name":"f","arguments":"{}"}
+    input: {"type":"function_call","call_id":"c2","name":"f","arguments":"{}"}
+    input: {"type":"function_call_output","call_id":"c1","output":[{"type":"input_text",
+        "text":"a PNG"},{"type":"input_image","image_url":"data:2","detail":"auto"}]}
+    input: {"type":"function_call_output","call_id":"c2","output":"bad"}
+    input: {"role":"user","content":"And?"}
+    tools: {"type":"function","name":"f","description":"F","parameters":{},"strict":false}
+    instructions: "Hush."
+    tool_choice: {"type":"function","name":"f"}
+    text: {"format":{"type":"json_schema","name":"answer","schema":{},"strict":false}}
+    temperature: 0.5
+    max_output_tokens: 9
+    reasoning: {"effort":"low"}
+    store: false
+    include: "reasoning.encrypted_content"
+    stream: true
+    "#);
+}
+
+#[test]
+fn a_chat_body_for_a_server_that_refuses_everything() {
+    use Adaptation::*;
+    let changes = [
+        NoStreamOptions,
+        NoReasoning,
+        MaxCompletionTokens,
+        NoForcedChoice,
+        ShortCallIds,
+        AssistantAfterResults,
+        MendSchemas,
+        SchemaInPrompt,
+        NoResultImages,
+    ];
+    insta::assert_snapshot!(shown(&Chat, &changes), @r#"
+    model: "m"
+    messages: {"role":"system",
+        "content":"Hush.\n\nGive your answer as only JSON that meets this schema: {}"}
+    messages: {"role":"user","content":[{"type":"text","text":"Hi"},{"type":"image_url",
+        "image_url":{"url":"data:1"}}]}
+    messages: {"role":"assistant","content":"<think>a</think>b","tool_calls":[{"id":"MynGTXiXx",
+        "type":"function","function":{"name":"f","arguments":"{}"}},{"id":"WA4JCidV5",
+        "type":"function","function":{"name":"f","arguments":"{}"}}]}
+    messages: {"role":"tool","tool_call_id":"MynGTXiXx","content":"a PNG"}
+    messages: {"role":"tool","tool_call_id":"WA4JCidV5","content":"bad"}
+    messages: {"role":"assistant","content":"I have the results."}
+    messages: {"role":"user","content":"And?"}
+    tools: {"type":"function","function":{"name":"f","description":"F",
+        "parameters":{"type":"object","properties":{}}}}
+    tool_choice: "auto"
+    temperature: 0.5
+    max_completion_tokens: 9
+    reasoning_effort: "low"
+    stream: true
+    "#);
+}
+
+#[test]
+fn a_body_that_continues_an_earlier_one_is_the_same_as_a_new_one() {
+    let params = RequestParams::default();
+    let mut messages = history();
+    messages.insert(0, Rc::new(Message::user("long ".repeat(2000))));
+    let mut edited = messages.clone();
+    edited[2] = Rc::new(Message::user("something else"));
+    for wire in [&Chat as &dyn Wire, &Responses] {
+        let writer = BodyWriter::new(wire);
+        let check = |messages: &[Rc<Message>], changes: &[Adaptation]| {
+            let anew = write(&BodyWriter::new(wire), messages, &params, changes);
+            assert_eq!(write(&writer, messages, &params, changes), anew);
+        };
+        for length in [1, 3, 4, 5, 6, 6, 2, 0, 6] {
+            check(&messages[..length], &[]);
+        }
+        check(&edited, &[]);
+        check(&edited, &[Adaptation::ShortCallIds]);
+        check(
+            &edited,
+            &[Adaptation::ShortCallIds, Adaptation::SchemaInPrompt],
+        );
+    }
+}
+
+#[test]
+fn options_outrank_a_providers_body_and_set_outranks_both() {
+    let object = |value: Value| value.as_object().unwrap().clone();
+    let options = RequestParams {
+        reasoning_effort: Some("high".into()),
+        fields: object(json!({ "top_p": 1, "store": null, "model": "other", "tools": null })),
+        ..RequestParams::default()
+    };
+    let body = object(json!({ "top_p": 0, "reasoning": { "effort": "low", "summary": "auto" } }));
+    let params = over_provider_fields(options, &body);
+    let sent = write(&BodyWriter::new(&Responses), &[], &params, &[]);
+    assert_eq!(sent.matches("\"model\"").count(), 1);
+    let sent: Value = serde_json::from_str(&sent).unwrap();
+    assert_eq!(
+        sent["reasoning"],
+        json!({ "effort": "high", "summary": "auto" })
+    );
+    assert_eq!(
+        [&sent["top_p"], &sent["model"]],
+        [&json!(1), &json!("other")]
+    );
+    assert_eq!([sent.get("store"), sent.get("tools")], [None, None]);
+}
+
+#[test]
+fn given_messages_are_written_as_they_were_given() {
+    let given = json!([
+        { "role": "developer", "content": "Be brief.", "name": "ada" },
+        { "role": "user", "content": [
+            { "type": "text", "text": "Hi", "cache_control": { "type": "ephemeral" } },
+            { "type": "image_url", "image_url": { "url": "https://x.test/a", "detail": "low" } },
+            { "type": "input_audio", "input_audio": { "data": "AA" } },
+        ] },
+        { "role": "assistant", "content": "<think>a</think> b", "reasoning_content": "hm" },
+    ]);
+    let messages = read_messages(&given.to_string(), ORIGIN).unwrap();
+    assert_eq!(write_messages(None, &messages, Some(ORIGIN)), given);
+    let wrong = read_messages(r#"[{"role": "user", "content": 7}]"#, ORIGIN).unwrap_err();
+    assert_eq!(
+        wrong,
+        "message 1: `content` is a string or an array of parts"
+    );
+}

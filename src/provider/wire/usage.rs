@@ -1,0 +1,101 @@
+//! Reads the `usage` object of either wire.
+
+use serde_json::Value;
+
+use crate::types::message::Usage;
+
+const INPUT: &[&str] = &["/prompt_tokens", "/input_tokens"];
+const OUTPUT: &[&str] = &["/completion_tokens", "/output_tokens"];
+const CACHED: &[&str] = &[
+    "/prompt_tokens_details/cached_tokens",
+    "/input_tokens_details/cached_tokens",
+    "/prompt_cache_hit_tokens",
+    "/cache_read_input_tokens",
+];
+const REASONING: &[&str] = &[
+    "/completion_tokens_details/reasoning_tokens",
+    "/output_tokens_details/reasoning_tokens",
+];
+const TICKS_IN_A_DOLLAR: f64 = 1e10;
+
+/// The usage that `usage` states, if it has any count.
+pub fn read(usage: &Value) -> Option<Usage> {
+    let count = |fields: &[&str]| {
+        fields
+            .iter()
+            .filter_map(|field| usage.pointer(field)?.as_u64())
+            .max()
+    };
+    if count(INPUT).is_none() && count(OUTPUT).is_none() {
+        return None;
+    }
+    let mut input_tokens = count(INPUT).unwrap_or(0);
+    let cached_tokens = count(CACHED).unwrap_or(0);
+    // More cached tokens than input can only mean that they are counted apart.
+    if cached_tokens > input_tokens {
+        input_tokens = input_tokens.saturating_add(cached_tokens);
+    }
+    // Some servers leave reasoning out of the output, but not out of the total.
+    let stated_output = count(OUTPUT).unwrap_or(0);
+    let total = usage["total_tokens"].as_u64().unwrap_or(0);
+    let output_tokens = stated_output.max(total.saturating_sub(input_tokens));
+    let reasoning_tokens = count(REASONING)
+        .unwrap_or(0)
+        .max(output_tokens - stated_output);
+    let in_ticks = || Some(usage["cost_in_usd_ticks"].as_f64()? / TICKS_IN_A_DOLLAR);
+    Some(Usage {
+        input_tokens,
+        output_tokens: output_tokens.max(reasoning_tokens),
+        cached_tokens,
+        reasoning_tokens,
+        cost: usage["cost"]
+            .as_f64()
+            .or_else(in_ticks)
+            .filter(|&cost| cost >= 0.0),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Input, output, cached and reasoning tokens.
+    fn counts(usage: Value) -> [u64; 4] {
+        let usage = read(&usage).unwrap();
+        [
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cached_tokens,
+            usage.reasoning_tokens,
+        ]
+    }
+
+    #[test]
+    fn cached_and_reasoning_tokens_are_parts_of_the_input_and_the_output() {
+        let responses = json!({
+            "input_tokens": 90,
+            "output_tokens": 30,
+            "input_tokens_details": { "cached_tokens": 64 },
+            "output_tokens_details": { "reasoning_tokens": 20 },
+        });
+        assert_eq!(counts(responses), [90, 30, 64, 20]);
+        let hidden = json!({ "prompt_tokens": 40, "completion_tokens": 10, "total_tokens": 100 });
+        assert_eq!(counts(hidden), [40, 60, 0, 50]);
+        let hits = json!({ "prompt_tokens": 40, "prompt_cache_hit_tokens": 32 });
+        assert_eq!(counts(hits), [40, 0, 32, 0]);
+        let apart =
+            json!({ "prompt_tokens": 4, "cache_read_input_tokens": 96, "total_tokens": 100 });
+        assert_eq!(counts(apart), [100, 0, 96, 0]);
+        assert_eq!(read(&json!({ "prompt_tokens": null })), None);
+    }
+
+    #[test]
+    fn a_cost_comes_in_dollars_or_in_ticks() {
+        let cost = |key: &str, value: f64| read(&json!({ "prompt_tokens": 1, key: value }))?.cost;
+        assert_eq!(cost("cost", 0.25), Some(0.25));
+        assert_eq!(cost("cost_in_usd_ticks", 25e8), Some(0.25));
+        assert_eq!(cost("cost", -1.0), None);
+    }
+}

@@ -1,0 +1,260 @@
+//! What servers' error messages mean: one table of wordings, and the figures in them.
+
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexSet};
+use serde_json::Value;
+
+use crate::types::error::{ErrorKind, Overflow};
+
+/// The meaning of an error from a server.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// One that has an error code of its own.
+    Known(ErrorKind),
+    /// More tools were offered than the server takes.
+    TooManyTools,
+    /// The server checked the model's call and refused it. A second try usually gets a valid one.
+    InvalidCall,
+    /// A fault of the moment, in an error that came without a status.
+    Transient,
+    Unknown,
+}
+
+/// A way in which some server words an error.
+struct Wording {
+    cause: Cause,
+    /// The statuses that it comes with. Empty for any.
+    statuses: &'static [u16],
+    /// A regular expression for the message and its codes, in lower case. Empty for any.
+    pattern: &'static str,
+}
+
+impl Wording {
+    const fn of(kind: ErrorKind, pattern: &'static str) -> Self {
+        Self::caused_by(Cause::Known(kind), pattern)
+    }
+
+    const fn caused_by(cause: Cause, pattern: &'static str) -> Self {
+        Self {
+            cause,
+            statuses: &[],
+            pattern,
+        }
+    }
+
+    const fn of_status(kind: ErrorKind, statuses: &'static [u16]) -> Self {
+        Self::of(kind, "").with_status(statuses)
+    }
+
+    const fn with_status(self, statuses: &'static [u16]) -> Self {
+        Self { statuses, ..self }
+    }
+}
+
+/// The first row that matches decides.
+const WORDINGS: &[Wording] = {
+    use ErrorKind::*;
+    &[
+        Wording::of_status(Redirect, &[300, 301, 302, 303, 307, 308]),
+        Wording::caused_by(Cause::InvalidCall, "tool_use_failed"),
+        Wording::of_status(NoCredit, &[402]),
+        Wording::of(NoCredit, "insufficient[_ ](quota|balance|credits)"),
+        Wording::of(
+            NoCredit,
+            "credit balance is too low|used all available credits",
+        ),
+        Wording::of_status(Unauthorized, &[401]),
+        Wording::of(
+            Unauthorized,
+            "(invalid|incorrect|wrong)[_ ]api[_ ]key|api key not valid",
+        ),
+        Wording::of_status(RateLimited, &[429]),
+        Wording::of(RateLimited, "per minute|rate_limit").with_status(&[413]),
+        Wording::of(NeedsResponses, "v1/responses").with_status(&[400]),
+        Wording::of(ContextTooLong, "context[_ ](length|size|window)"),
+        Wording::of(ContextTooLong, "(prompt|input) is too long|too many tokens"),
+        Wording::of(
+            ContextTooLong,
+            "input token count.* exceeds|maximum prompt length",
+        ),
+        Wording::of(
+            ContextTooLong,
+            "reduce the length of the messages|maximum model length",
+        ),
+        Wording::of_status(ContextTooLong, &[413]),
+        Wording::of(ContentFilter, "content_filter|content_policy_violation"),
+        Wording::caused_by(
+            Cause::TooManyTools,
+            "tools.*(too long|maximum (number|of)|at most)",
+        ),
+        Wording::caused_by(Cause::TooManyTools, "(too many|maximum( number of)?) tools"),
+        Wording::of(NoToolCalling, "--jinja|--enable-auto-tool-choice"),
+        Wording::of(
+            NoToolCalling,
+            r"support (tools|tool use)\b|tool calling.? is not supported",
+        ),
+        Wording::of(UnknownModel, "model_not_found|supported api model names"),
+        Wording::of(
+            UnknownModel,
+            r"(unknown|invalid|not a valid|no such) model\b",
+        ),
+        Wording::of(
+            UnknownModel,
+            r"\bmodel:? (\S+ )?(is |was |does )?not (found|exist)",
+        ),
+        Wording::of(UnknownModel, r"^model: |\bmodels?\b.*not (found|exist)").with_status(&[404]),
+        Wording::of_status(Forbidden, &[403]),
+        Wording::of_status(NotFound, &[404, 405]),
+        Wording::caused_by(Cause::Transient, "server_error|overloaded|rate_limit"),
+    ]
+};
+
+/// Where a refusal names the window.
+const WINDOW_PATTERNS: &[&str] = &[
+    r"(?:context|prompt|model) (?:length|size|window)(?: is| of)?(?: only)? \(?(\d+)",
+    r"(\d+) maximum",
+    r"tokens allowed \((\d+)",
+    r"limit of (\d+)",
+];
+
+/// Where a refusal names the size of the request.
+const TOKENS_PATTERNS: &[&str] = &[
+    r"(?:resulted in|requested(?: about)?|contains|has|too long:) (\d+)(?: input)? tokens",
+    r"(?:token count|request) \((\d+)",
+];
+
+/// Finds the meaning of an error from its status and its `words`, which are in lower case.
+pub fn classify(status: Option<u16>, words: &str) -> Cause {
+    matching_row(status, words).map_or(Cause::Unknown, |row| WORDINGS[row].cause)
+}
+
+fn matching_row(status: Option<u16>, words: &str) -> Option<usize> {
+    static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
+        RegexSet::new(WORDINGS.iter().map(|row| row.pattern)).expect("the patterns are valid")
+    });
+    PATTERNS.matches(words).into_iter().find(|&row| {
+        let statuses = WORDINGS[row].statuses;
+        statuses.is_empty() || status.is_some_and(|status| statuses.contains(&status))
+    })
+}
+
+/// Reads the figures of a request that was too long, from the error's body or its `words`.
+pub fn overflow(body: &Value, words: &str) -> Overflow {
+    static SEPARATOR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("([0-9]),([0-9])").expect("the pattern is valid"));
+    static WINDOW: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(WINDOW_PATTERNS));
+    static TOKENS: LazyLock<Vec<Regex>> = LazyLock::new(|| compile(TOKENS_PATTERNS));
+
+    let words = SEPARATOR.replace_all(words, "$1$2");
+    let figure = |field: &str, patterns: &[Regex]| {
+        let in_words = |pattern: &Regex| pattern.captures(&words)?[1].parse().ok();
+        let figure = body["error"][field].as_u64();
+        figure
+            .or_else(|| patterns.iter().find_map(in_words))
+            .filter(|&tokens| tokens > 0)
+    };
+    Overflow {
+        window: figure("n_ctx", &WINDOW),
+        tokens: figure("n_prompt_tokens", &TOKENS),
+    }
+}
+
+fn compile(patterns: &[&str]) -> Vec<Regex> {
+    let compile = |pattern: &&str| Regex::new(pattern).expect("the pattern is valid");
+    patterns.iter().map(compile).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    /// A status (0 for none), the cause, and the server's words.
+    const EXAMPLES: &str = "\
+        307 Redirect moved
+        400 InvalidCall parameters for tool f did not match schema tool_use_failed
+        402 NoCredit you have exceeded your monthly included credits
+        429 NoCredit you exceeded your current quota insufficient_quota
+        400 NoCredit your credit balance is too low to access the api
+        401 Unauthorized who are you?
+        400 Unauthorized api key not valid. please pass a valid api key
+        429 RateLimited too many tokens, please wait
+        429 RateLimited you exceeded your current quota. please retry in 6s
+        413 RateLimited request too large for model m on tokens per minute (tpm)
+        400 NeedsResponses to use function tools, use /v1/responses
+        400 ContextTooLong your input exceeds the context window of this model
+        400 ContextTooLong prompt is too long: 9 tokens > 8 maximum
+        400 ContextTooLong the input token count (9) exceeds the maximum number of tokens
+        400 ContextTooLong please reduce the length of the messages or completion
+        413 ContextTooLong request_too_large
+        400 ContentFilter the response was filtered content_filter
+        400 TooManyTools invalid 'tools': array too long. expected maximum length 128
+        400 TooManyTools maximum tools limit reached
+        500 NoToolCalling tools param requires --jinja flag server_error
+        400 NoToolCalling \"auto\" tool choice requires --enable-auto-tool-choice
+        400 NoToolCalling library/small does not support tools
+        400 NoToolCalling `tool calling` is not supported with this model
+        400 UnknownModel the supported api model names are a or b, but you passed x
+        400 UnknownModel x is not a valid model id
+        400 UnknownModel the model `x` does not exist
+        400 UnknownModel model not exist
+        404 UnknownModel model: claude-x not_found_error
+        404 UnknownModel models/x is not found for api version v1
+        403 Forbidden not in your region
+        404 NotFound 404 page not found
+        0 Transient overloaded_error
+        400 Unknown the model could not load the image: file not found
+        400 Unknown thinking mode does not support this tool_choice
+        400 Unknown context deadline exceeded";
+
+    #[test]
+    fn every_row_has_an_example_that_gets_its_cause() {
+        let mut rows = BTreeSet::new();
+        for example in EXAMPLES.lines() {
+            let (status, rest) = example.trim().split_once(' ').unwrap();
+            let (expected, words) = rest.split_once(' ').unwrap();
+            let status = status.parse().ok().filter(|&status| status != 0);
+            let cause = match classify(status, words) {
+                Cause::Known(kind) => format!("{kind:?}"),
+                other => format!("{other:?}"),
+            };
+            assert_eq!(cause, expected, "{example}");
+            rows.extend(matching_row(status, words));
+        }
+        assert_eq!(rows, (0..WORDINGS.len()).collect());
+    }
+
+    #[test]
+    fn figures_are_read_from_each_wording() {
+        for words in [
+            "maximum context length is 8192 tokens. however, your messages resulted in 9000 tokens",
+            "maximum context length is 8,192 tokens. however, you requested about 9,000 tokens",
+            "prompt is too long: 9000 tokens > 8192 maximum",
+            "the input token count (9000) exceeds the maximum number of tokens allowed (8192)",
+            "maximum prompt length is 8192 but the request contains 9000 tokens",
+            "prompt contains 9000 tokens, too large for model with 8192 maximum context length",
+            "request (9000 tokens) exceeds the available context size (8192 tokens)",
+            "input exceeds the configured limit of 8192 tokens. it resulted in 9000 tokens",
+        ] {
+            let figures = overflow(&Value::Null, words);
+            assert_eq!(
+                (figures.window, figures.tokens),
+                (Some(8192), Some(9000)),
+                "{words}"
+            );
+        }
+        let only_window = overflow(
+            &Value::Null,
+            "loaded with context length of only 4096 tokens",
+        );
+        assert_eq!((only_window.window, only_window.tokens), (Some(4096), None));
+        let body = serde_json::json!({ "error": { "n_ctx": 2048, "n_prompt_tokens": 2050 } });
+        let in_fields = overflow(&body, "too long");
+        assert_eq!(
+            (in_fields.window, in_fields.tokens),
+            (Some(2048), Some(2050))
+        );
+    }
+}
