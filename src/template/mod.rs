@@ -26,7 +26,7 @@ use indexmap::IndexMap;
 pub use self::error::{Field, TemplateError};
 pub use self::http::{HttpRequest, HttpSource, HttpTemplate};
 pub use self::input::{Input, Inputs, Kind};
-pub use self::prompt::{PromptTemplate, fill_prompt, prompt_fields};
+pub use self::prompt::{PromptTemplate, fill_prompt, prompt_fields, prompt_takes_whole_row};
 pub use self::render::Invocation;
 use self::site::BoundPlaceholder;
 use self::syntax::{Parser, Piece};

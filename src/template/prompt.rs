@@ -75,6 +75,12 @@ pub fn prompt_fields(template: &str) -> Vec<String> {
     names
 }
 
+/// Whether a batch's prompt holds the whole row, as `{{*}}`.
+pub fn prompt_takes_whole_row(template: &str) -> bool {
+    let (_, columns) = parse_columns(template);
+    columns.iter().any(|column| column.name == ALL)
+}
+
 /// A placeholder of a batch's prompt. Its name is any that a spreadsheet's column can have.
 struct Column {
     name: String,

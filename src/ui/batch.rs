@@ -1,18 +1,20 @@
-//! A batch's progress and its summary.
+//! A batch's results, its progress and its summary.
 
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
 use super::canvas::canvas;
-use super::{Screen, style};
-use crate::batch::{Outcome, Tally};
-use crate::text::{clip, visible};
-use crate::types::error::{Result, Status};
+use super::screen::Screen;
+use super::style;
+use crate::batch::{EndedRow, Observer, Tally};
+use crate::text::{clip, escaped_json, visible};
+use crate::types::error::Result;
 
 /// The output has every failure; stderr only needs enough to show what is going wrong.
 const FAILURES_SHOWN: u64 = 20;
 
+/// Prints a batch's results to stdout, and shows on stderr how it goes.
 pub struct BatchProgress {
     screen: Screen,
     bar: Option<ProgressBar>,
@@ -20,76 +22,94 @@ pub struct BatchProgress {
 }
 
 impl BatchProgress {
-    /// `size` is that of the input in bytes, if it is known.
-    pub fn new(screen: Screen, size: Option<u64>) -> Self {
-        let bar = screen.animates().then(|| {
-            let template = if size.is_some() {
-                "{bar:12} {eta} left · {wide_msg}"
-            } else {
-                "{spinner} {wide_msg}"
-            };
-            let style = ProgressStyle::with_template(template).expect("the template is valid");
-            let bar = ProgressBar::with_draw_target(size, canvas()).with_style(style);
-            bar.enable_steady_tick(Duration::from_millis(200));
-            bar
-        });
+    /// Starts the display of a batch of so many `rows`, if their number is known.
+    pub fn new(screen: Screen, rows: Option<u64>) -> Self {
         Self {
             screen,
-            bar,
+            bar: screen.animates().then(|| progress_bar(rows)),
             began: Instant::now(),
         }
     }
 
-    pub fn print(&self, outcome: &Outcome) -> Result<()> {
-        match self.bar.as_ref().filter(|_| self.screen.out.is_terminal) {
-            Some(bar) => bar.suspend(|| self.screen.print_json(outcome)),
-            None => self.screen.print_json(outcome),
+    fn print(&self, line: &str) -> Result<()> {
+        if !self.screen.out.is_terminal {
+            return self.screen.print(line);
+        }
+        let line = escaped_json(line);
+        self.above_bar(|| self.screen.print(&line))
+    }
+
+    /// Runs `write` while the bar is out of its way.
+    fn above_bar<T>(&self, write: impl FnOnce() -> T) -> T {
+        match &self.bar {
+            Some(bar) => bar.suspend(write),
+            None => write(),
         }
     }
 
-    /// `outcome` is None for a row that was skipped.
-    pub fn advance(&self, outcome: Option<&Outcome>, tally: &Tally) {
-        let failed = outcome.filter(|outcome| {
-            outcome.report.status != Status::Interrupted && tally.failed <= FAILURES_SHOWN
-        });
-        if let Some((outcome, error)) =
-            failed.and_then(|outcome| Some((outcome, outcome.report.error.as_ref()?)))
-        {
-            let message = error.message.replace("\nhint: ", "; ");
-            let note = || {
-                self.screen.note(&clip(
-                    &visible(&format!("✗ row {}: {message}", outcome.id.plain())),
-                    400,
-                ))
-            };
-            self.bar.as_ref().map_or_else(note, |bar| bar.suspend(note));
-        }
+    fn advance(&self, tally: &Tally) {
         if let Some(bar) = &self.bar {
-            bar.set_position(tally.bytes);
+            bar.set_position(tally.rows());
             bar.set_message(self.figures(tally).join(" · "));
-            if outcome.is_none() {
-                bar.reset_eta();
-            }
         }
-    }
-
-    pub fn finish(self, tally: &Tally) {
-        self.bar.iter().for_each(ProgressBar::finish_and_clear);
-        let time = style::duration(self.began.elapsed().as_millis() as u64);
-        self.screen
-            .note(&[self.figures(tally), vec![time]].concat().join(" · "));
     }
 
     fn figures(&self, tally: &Tally) -> Vec<String> {
-        let rate = (tally.ok + tally.failed) as f64 / self.began.elapsed().as_secs_f64().max(0.001);
         let mut figures = vec![
             format!("{} ok", HumanCount(tally.ok)),
             format!("{} failed", HumanCount(tally.failed)),
         ];
-        figures.extend(
-            (tally.skipped > 0).then(|| format!("{} done earlier", HumanCount(tally.skipped))),
-        );
+        if tally.skipped > 0 {
+            figures.push(format!("{} done earlier", HumanCount(tally.skipped)));
+        }
+        let seconds = self.began.elapsed().as_secs_f64().max(0.001);
+        let rate = (tally.ok + tally.failed) as f64 / seconds;
         figures.push(format!("{rate:.1} rows/s"));
-        [figures, style::usage(tally.usage)].concat()
+        figures.extend(style::usage(tally.usage));
+        figures
     }
+}
+
+impl Observer for BatchProgress {
+    fn row_ended(&mut self, row: &EndedRow, tally: &Tally) -> Result<()> {
+        if let Some(line) = &row.result {
+            self.print(line)?;
+        }
+        if let Some(failure) = &row.failure
+            && tally.failed <= FAILURES_SHOWN
+        {
+            let failure = failure.replace("\nhint: ", "; ");
+            let note = visible(&format!("✗ row {}: {failure}", row.id));
+            self.above_bar(|| self.screen.note(&clip(&note, 400)));
+        }
+        self.advance(tally);
+        Ok(())
+    }
+
+    fn rows_skipped(&mut self, tally: &Tally) {
+        self.advance(tally);
+        if let Some(bar) = &self.bar {
+            bar.reset_eta();
+        }
+    }
+
+    fn finish(&mut self, tally: &Tally) {
+        if let Some(bar) = &self.bar {
+            bar.finish_and_clear();
+        }
+        let mut figures = self.figures(tally);
+        figures.push(style::duration(self.began.elapsed().as_millis() as u64));
+        self.screen.note(&figures.join(" · "));
+    }
+}
+
+fn progress_bar(rows: Option<u64>) -> ProgressBar {
+    let template = match rows {
+        Some(_) => "{bar:12} {eta} left · {wide_msg}",
+        None => "{spinner} {wide_msg}",
+    };
+    let style = ProgressStyle::with_template(template).expect("the template is valid");
+    let bar = ProgressBar::with_draw_target(rows, canvas()).with_style(style);
+    bar.enable_steady_tick(Duration::from_millis(200));
+    bar
 }

@@ -1,0 +1,109 @@
+//! How a row is recognised from one run to the next.
+//!
+//! Keys are stored, so what goes into each of them must never change.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::{Value, json};
+
+use crate::text::digest_bits;
+use crate::types::arguments::{Arguments, Json};
+
+/// A 128-bit digest. It is held as bytes, because a `u128` would pad the entries of large maps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key([u8; 16]);
+
+impl Key {
+    /// The digest of `bytes`.
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(digest_bits(bytes).to_be_bytes())
+    }
+
+    /// The digest of this key followed by `other`.
+    pub fn with(self, other: Self) -> Self {
+        Self::of([self.0, other.0].as_flattened())
+    }
+
+    /// Reads a key as any version wrote it.
+    pub fn parse(text: &str) -> Option<Self> {
+        let digits = text.strip_prefix('k').unwrap_or(text);
+        let bits = u128::from_str_radix(digits, 16).ok()?;
+        Some(Self(bits.to_be_bytes()))
+    }
+}
+
+/// The `k` makes the release that wrote format 1 refuse the file. Otherwise it would know none of
+/// the rows, and repeat them all.
+impl fmt::Display for Key {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "k{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+impl Serialize for Key {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Key {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer)?;
+        Self::parse(&text).ok_or_else(|| serde::de::Error::custom("not a key"))
+    }
+}
+
+/// What a row's key is made from.
+///
+/// Each result says which was used. A rerun makes a row's key in each of those ways, and so knows
+/// the row after `--prompt` or `--id` has changed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KnownBy {
+    /// The id in this field.
+    Id(String),
+    /// The values of these fields, which are those that the prompt uses.
+    Fields(Vec<String>),
+    /// Every field, for a prompt that holds the whole row.
+    AllFields,
+    /// Every field and the prompt, as in format 1.
+    Format1,
+}
+
+impl KnownBy {
+    /// What tells the row apart from others, or `None` if it has no such id.
+    pub fn identity(&self, fields: &Arguments, prompt: Option<&str>) -> Option<String> {
+        let identity = match self {
+            Self::Id(name) => return id_in(fields, name).map(id_identity),
+            Self::Fields(names) => {
+                let values = names.iter().map(|name| fields.get(name).map(Json::plain));
+                json!(["fields", values.collect::<Vec<_>>()])
+            }
+            Self::AllFields => json!(["row", sorted(fields)]),
+            Self::Format1 => json!([sorted(fields), prompt, fields.get("id").map(Json::plain)]),
+        };
+        Some(identity.to_string())
+    }
+}
+
+/// The key of a row that has `earlier` rows of the same identity above it.
+pub fn row_key(identity: &str, earlier: u32) -> Key {
+    Key::of(format!("{earlier} {identity}"))
+}
+
+/// The identity of the row with this id. `7` and `"7"` are the same id.
+pub fn id_identity(id: &Json) -> String {
+    json!(["id", id.plain()]).to_string()
+}
+
+/// The id in the field `name`. An empty cell is no id.
+pub fn id_in<'a>(fields: &'a Arguments, name: &str) -> Option<&'a Json> {
+    fields.get(name).filter(|id| !id.plain().trim().is_empty())
+}
+
+fn sorted(fields: &Arguments) -> Value {
+    let mut value = fields.json().value();
+    value.sort_all_objects();
+    value
+}

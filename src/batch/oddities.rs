@@ -1,0 +1,60 @@
+//! Notices the rows of a spreadsheet that may not be data, such as a line of units or of totals.
+//!
+//! They run like any other, because to drop a row on a guess would be worse.
+
+use super::input::Header;
+use super::key::KnownBy;
+use super::row::Row;
+
+/// What the first cell of a row of totals says.
+const TOTAL_WORDS: &[&str] = &["total", "totals", "grand total", "sum"];
+
+/// What has been noticed in one pass.
+#[derive(Default)]
+pub struct Oddities {
+    has_ids: bool,
+    first_without_id: Option<u64>,
+    /// The line of the last row so far, if it looks like totals.
+    totals: Option<u64>,
+}
+
+impl Oddities {
+    /// Looks at the next row.
+    pub fn add(&mut self, row: &Row) {
+        let (Ok(job), Some(fields)) = (&row.job, &row.fields) else {
+            return;
+        };
+        if matches!(job.known_by, KnownBy::Id(_)) {
+            self.has_ids = true;
+        } else {
+            self.first_without_id.get_or_insert(row.line);
+        }
+        self.totals = None;
+        if let Some((_, cell)) = fields.0.first() {
+            let word = cell.plain().to_lowercase();
+            if TOTAL_WORDS.contains(&word.trim_matches([' ', ':'])) {
+                self.totals = Some(row.line);
+            }
+        }
+    }
+
+    /// What to tell the user of a file with this `header`.
+    pub fn warnings(&self, header: &Header) -> Vec<String> {
+        let mut warnings = Vec::new();
+        if header.title_rows > 0 {
+            let line = header.line;
+            warnings.push(format!("line {line} is taken as the header, below a title"));
+        }
+        if let Some(line) = self.first_without_id
+            && self.has_ids
+        {
+            warnings.push(format!("line {line} has no id, and is run as a row"));
+        }
+        if let Some(line) = self.totals {
+            warnings.push(format!(
+                "line {line} looks like totals, and is run as a row"
+            ));
+        }
+        warnings
+    }
+}

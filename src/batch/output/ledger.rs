@@ -1,0 +1,181 @@
+//! The output file: results are appended to it, and read back for reruns and tables.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use super::files::unwritable;
+use super::history::History;
+use super::journal::Journal;
+use super::manifest::Manifest;
+use super::stored::{StoredAnswer, StoredResult, VERSION, check_version};
+use crate::batch::row::Job;
+use crate::text::without_bom;
+use crate::types::error::{Error, Result};
+
+/// An output file, locked for this batch, with its journal and its index.
+pub struct Ledger {
+    file: File,
+    path: PathBuf,
+    length: u64,
+    /// `None` for a temporary ledger, from which nothing is rerun.
+    journal: Option<Journal>,
+    history: History,
+    /// A write has failed, so another would run into a torn line.
+    is_torn: bool,
+}
+
+impl Ledger {
+    /// Opens or makes the output at `path`, and reads what earlier runs did.
+    pub fn open(path: &Path) -> Result<Self> {
+        let unusable = |cause: io::Error| Error::file("write", path, cause);
+        if !path.exists() {
+            // To remove the output is to start afresh.
+            let _ = fs::remove_file(Manifest::path(path));
+        }
+        let file = OpenOptions::new()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(path)
+            .map_err(unusable)?;
+        if !file.metadata().map_err(unusable)?.is_file() {
+            let cause = "--output must be a regular file";
+            return Err(Error::file("write", path, cause).hint("leave it out to print the results"));
+        }
+        if file.try_lock().is_err() {
+            return Err(Error::file("write", path, "another batch is writing it")
+                .hint("give each shard a file of its own"));
+        }
+        let mut ledger = Self::empty(file, path.to_owned());
+        ledger.read_results()?;
+        ledger.journal = Some(Journal::open(path, &mut ledger.history)?);
+        Ok(ledger)
+    }
+
+    /// Makes a ledger that ends with the process, for a table without `--output`.
+    pub fn temporary() -> Result<Self> {
+        let folder = std::env::temp_dir();
+        let file = tempfile::tempfile().map_err(|cause| Error::file("write", &folder, cause))?;
+        Ok(Self::empty(file, folder))
+    }
+
+    fn empty(file: File, path: PathBuf) -> Self {
+        Self {
+            file,
+            path,
+            length: 0,
+            journal: None,
+            history: History::default(),
+            is_torn: false,
+        }
+    }
+
+    fn read_results(&mut self) -> Result<()> {
+        let unusable = |cause: io::Error| Error::file("write", &self.path, cause);
+        let mut reader = BufReader::new(&self.file);
+        let mut line = Vec::new();
+        for number in 1.. {
+            line.clear();
+            if reader.read_until(b'\n', &mut line).map_err(unusable)? == 0 {
+                break;
+            }
+            let is_ended = line.ends_with(b"\n");
+            let json = without_bom(&line).trim_ascii();
+            match serde_json::from_slice::<StoredResult>(json) {
+                Ok(result) if result.version.is_none_or(|version| version <= VERSION) => {
+                    self.history.add_result(result, self.length);
+                }
+                _ if !is_torn_result(json) => {
+                    check_version(json, &self.path)?;
+                    let cause = format!("line {number} is not a batch result");
+                    return Err(Error::file("add to", &self.path, cause)
+                        .hint("name another file with --output"));
+                }
+                // Half a result is of no use, and would stop every JSON reader.
+                _ if !is_ended => return self.file.set_len(self.length).map_err(unusable),
+                _ => {}
+            }
+            self.length += line.len() as u64;
+            if !is_ended {
+                self.length += 1;
+                return (&self.file).write_all(b"\n").map_err(unusable);
+            }
+        }
+        Ok(())
+    }
+
+    /// What the results and the journal say.
+    pub fn history(&self) -> &History {
+        &self.history
+    }
+
+    /// Puts on disk that `job` is about to have a side effect.
+    pub fn note_side_effect(&mut self, job: &Job) -> Result<()> {
+        match &mut self.journal {
+            Some(journal) => journal.note_start(job),
+            None => Ok(()),
+        }
+    }
+
+    /// Appends one result, given as a line of JSON with its newline.
+    pub fn append(&mut self, line: &[u8]) -> Result<()> {
+        if self.is_torn {
+            return Err(unwritable(&self.path, "an earlier write failed"));
+        }
+        let result: StoredResult =
+            serde_json::from_slice(line).map_err(|cause| unwritable(&self.path, cause))?;
+        let mut file = &self.file;
+        let written = file
+            .seek(SeekFrom::End(0))
+            .and_then(|_| file.write_all(line));
+        if let Err(cause) = written {
+            self.is_torn = true;
+            return Err(unwritable(&self.path, cause));
+        }
+        if let Some(journal) = &mut self.journal
+            && result.side_effects
+        {
+            journal.note_reported(result.row_key);
+        }
+        self.history.add_result(result, self.length);
+        self.length += line.len() as u64;
+        Ok(())
+    }
+
+    /// Appends the result at `offset` again, so that it is its row's last.
+    pub fn restate(&mut self, offset: u64) -> Result<()> {
+        let line = self.line_at(offset)?;
+        self.append(without_bom(&line))
+    }
+
+    /// Reads the answer of the result at `offset`.
+    pub fn answer_at(&self, offset: u64) -> Result<StoredAnswer> {
+        serde_json::from_slice(without_bom(&self.line_at(offset)?))
+            .map_err(|cause| Error::file("read", &self.path, cause))
+    }
+
+    fn line_at(&self, offset: u64) -> Result<Vec<u8>> {
+        let mut reader = BufReader::with_capacity(2048, &self.file);
+        let mut line = Vec::new();
+        reader
+            .seek(SeekFrom::Start(offset))
+            .and_then(|_| reader.read_until(b'\n', &mut line))
+            .map_err(|cause| Error::file("read", &self.path, cause))?;
+        Ok(line)
+    }
+
+    /// Ends the run, and removes the journal if it is no longer needed.
+    pub fn close(self) {
+        if let Some(journal) = self.journal {
+            journal.close(&self.file);
+        }
+    }
+}
+
+/// Whether `json` is the start of a result whose write was cut short. A blank line is one too.
+fn is_torn_result(json: &[u8]) -> bool {
+    const START: &[u8] = br#"{"id":"#;
+    let parsed = serde_json::from_slice::<serde::de::IgnoredAny>(json);
+    (json.starts_with(START) || START.starts_with(json)) && parsed.is_err_and(|e| e.is_eof())
+}

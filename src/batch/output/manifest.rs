@@ -1,0 +1,101 @@
+//! `OUTPUT.shard`, which says which shard each row fell to.
+//!
+//! A shard's results cannot tell that alone: a row that another shard has run may move here while
+//! every row with a result stays in place. And since each shard knows of every row, a shift that
+//! stops one of them stops them all.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use indexmap::IndexSet;
+
+use super::files::{replace_file, sidecar, unwritable};
+use super::stored::{StoredManifest, VERSION, check_version};
+use crate::batch::key::{Key, KnownBy};
+use crate::batch::row::Job;
+use crate::batch::shard::Shard;
+use crate::types::error::{Error, Result};
+
+/// How the rows were shared out, in every run of one shard so far.
+pub struct Manifest {
+    pub shard: Shard,
+    known_by: IndexSet<KnownBy>,
+    /// The index of each row's shard.
+    indexes: HashMap<Key, u64>,
+}
+
+impl Manifest {
+    /// A manifest of no rows.
+    pub fn new(shard: Shard) -> Self {
+        Self {
+            shard,
+            known_by: IndexSet::new(),
+            indexes: HashMap::new(),
+        }
+    }
+
+    /// Where the manifest of `output` is kept.
+    pub fn path(output: &Path) -> PathBuf {
+        sidecar(output, "shard")
+    }
+
+    /// Reads the manifest of `output`, if it has one.
+    pub fn load(output: &Path) -> Result<Option<Self>> {
+        let path = Self::path(output);
+        let json = match fs::read(&path) {
+            Ok(json) => json,
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            Err(cause) => return Err(Error::file("read", &path, cause)),
+        };
+        check_version(&json, &path)?;
+        let stored: StoredManifest = serde_json::from_slice(&json).map_err(|cause| {
+            Error::file("read", &path, cause).hint("if no row of the input has moved, remove it")
+        })?;
+        let mut indexes = HashMap::new();
+        for (index, keys) in stored.rows {
+            indexes.extend(keys.into_iter().map(|key| (key, index)));
+        }
+        Ok(Some(Self {
+            shard: stored.shard,
+            known_by: stored.known_by.into_iter().collect(),
+            indexes,
+        }))
+    }
+
+    /// The ways in which its keys were made.
+    pub fn known_by(&self) -> impl Iterator<Item = &KnownBy> {
+        self.known_by.iter()
+    }
+
+    /// Notes where the row of `job` falls, now that it has `rows_above` rows above it. Returns
+    /// whether it fell to another shard before.
+    pub fn place(&mut self, job: &Job, rows_above: u64) -> bool {
+        let index = self.shard.index_for(rows_above);
+        let before = job.keys().iter().find_map(|key| self.indexes.get(key));
+        let has_moved = before.is_some_and(|before| *before != index);
+        self.indexes.insert(job.key(), index);
+        self.known_by.insert(job.known_by.clone());
+        has_moved
+    }
+
+    /// Writes the manifest beside `output`.
+    pub fn save(self, output: &Path) -> Result<()> {
+        let mut stored = StoredManifest {
+            version: VERSION,
+            shard: self.shard,
+            known_by: self.known_by.into_iter().collect(),
+            rows: BTreeMap::new(),
+        };
+        for (key, index) in self.indexes {
+            stored.rows.entry(index).or_default().push(key);
+        }
+        for keys in stored.rows.values_mut() {
+            keys.sort_unstable();
+        }
+        let path = Self::path(output);
+        replace_file(&path, |file| {
+            serde_json::to_writer(file, &stored).map_err(|cause| unwritable(&path, cause))
+        })
+    }
+}

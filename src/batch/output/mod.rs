@@ -1,0 +1,16 @@
+//! A batch's output file and the files beside it, which are its memory of what is done.
+
+mod files;
+mod history;
+mod journal;
+mod ledger;
+mod manifest;
+mod settings;
+mod stored;
+
+pub use self::files::{replace_file, temporary_beside, unwritable};
+pub use self::history::{History, Past};
+pub use self::ledger::Ledger;
+pub use self::manifest::Manifest;
+pub use self::settings::RerunSettings;
+pub use self::stored::{Rerun, ResultLine, StoredAnswer, StoredSettings, VERSION};

@@ -1,0 +1,72 @@
+//! The settings that a rerun compares with those of the finished rows.
+
+use serde_json::Value;
+
+use super::stored::StoredSettings;
+use crate::batch::key::Key;
+
+/// What shapes every answer of a batch, beside the row's prompt.
+#[derive(Clone, Debug, Default)]
+pub struct RerunSettings {
+    pub model: String,
+    pub system: Option<String>,
+    pub schema: Option<Value>,
+    pub task: Option<String>,
+}
+
+impl RerunSettings {
+    /// The form in which each result holds them.
+    pub(in crate::batch) fn stored(&self) -> StoredSettings {
+        let schema = self.schema.clone().map(|mut schema| {
+            schema.sort_all_objects();
+            Key::of(schema.to_string())
+        });
+        StoredSettings {
+            model: self.model.clone(),
+            system: self.system.as_ref().map(Key::of),
+            schema,
+            task: self.task.clone(),
+        }
+    }
+}
+
+/// What a result says of the settings that it was made with.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum MadeWith {
+    Settings(StoredSettings),
+    /// Format 1 holds no settings, and promised that a change of model repeats nothing.
+    Format1 {
+        has_data: bool,
+    },
+}
+
+impl MadeWith {
+    /// Names each setting that is known to differ `now`.
+    pub fn differences(&self, now: &StoredSettings) -> Vec<String> {
+        let mut differences = Vec::new();
+        match self {
+            Self::Format1 { has_data } => {
+                if !has_data && now.schema.is_some() {
+                    differences.push("another schema".to_owned());
+                }
+            }
+            Self::Settings(then) => {
+                if then.schema != now.schema {
+                    differences.push("another schema".to_owned());
+                }
+                if then.system != now.system {
+                    differences.push("another system prompt".to_owned());
+                }
+                if then.task != now.task {
+                    let before = then.task.as_deref().unwrap_or("none");
+                    let after = now.task.as_deref().unwrap_or("none");
+                    differences.push(format!("another task ({before}, now {after})"));
+                }
+                if then.model != now.model {
+                    differences.push(format!("another model ({}, now {})", then.model, now.model));
+                }
+            }
+        }
+        differences
+    }
+}

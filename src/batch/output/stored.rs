@@ -1,0 +1,121 @@
+//! The disk format of a batch's output. Every later release must read what is written here.
+//!
+//! Format 1 had no `rerun` object, and its journal held bare keys.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::batch::key::{Key, KnownBy};
+use crate::batch::shard::Shard;
+use crate::types::arguments::Json;
+use crate::types::error::{Error, Result};
+use crate::types::event::Report;
+
+/// The format that this release writes.
+pub const VERSION: u32 = 2;
+
+/// One line of the output, as it is written.
+#[derive(Serialize)]
+pub struct ResultLine<'a> {
+    /// It comes first: a torn line is known by it.
+    pub id: Json,
+    pub line: u64,
+    #[serde(flatten)]
+    pub report: &'a Report,
+    pub input: Option<Json>,
+    pub row_key: Key,
+    pub side_effects: bool,
+    pub version: u32,
+    /// `None` for a row that could not run.
+    pub rerun: Option<Rerun>,
+}
+
+/// What a rerun needs to tell whether a result still holds.
+#[derive(Serialize, Deserialize)]
+pub struct Rerun {
+    pub known_by: KnownBy,
+    /// The digest of the prompt.
+    pub prompt: Key,
+    pub settings: StoredSettings,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+}
+
+/// The settings that shaped an answer. The long ones are digests.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct StoredSettings {
+    pub model: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub system: Option<Key>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Key>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+}
+
+/// What a rerun reads of a line of the output.
+#[derive(Deserialize)]
+pub struct StoredResult {
+    pub id: Box<RawValue>,
+    pub line: u64,
+    pub status: String,
+    pub data: Option<serde::de::IgnoredAny>,
+    pub row_key: Key,
+    pub side_effects: bool,
+    /// `None` in format 1.
+    pub version: Option<u32>,
+    pub rerun: Option<Rerun>,
+}
+
+/// What a table reads of a line of the output.
+#[derive(Deserialize)]
+pub struct StoredAnswer {
+    pub status: String,
+    pub answer: Option<String>,
+    pub data: Option<Box<RawValue>>,
+    pub error: Option<StoredError>,
+}
+
+/// Why a row failed.
+#[derive(Deserialize)]
+pub struct StoredError {
+    pub code: String,
+    pub message: String,
+}
+
+/// One line of `OUTPUT.started`: a row is about to have a side effect.
+#[derive(Serialize, Deserialize)]
+pub struct StoredStart {
+    pub version: u32,
+    pub row_key: Key,
+    pub known_by: KnownBy,
+}
+
+/// The whole of `OUTPUT.shard`: which shard each row fell to.
+#[derive(Serialize, Deserialize)]
+pub struct StoredManifest {
+    pub version: u32,
+    pub shard: Shard,
+    pub known_by: Vec<KnownBy>,
+    /// The keys of the rows, by the index of their shard.
+    pub rows: BTreeMap<u64, Vec<Key>>,
+}
+
+/// Refuses `json` from the file at `path` if it is of a later format, whatever else it holds.
+pub fn check_version(json: &[u8], path: &Path) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u64,
+    }
+
+    match serde_json::from_slice(json) {
+        Ok(Versioned { version }) if version > u64::from(VERSION) => {
+            let cause = format!("it is of format {version}, and this release reads {VERSION}");
+            Err(Error::file("read", path, cause).hint("upgrade atlas-tools"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,162 @@
+//! A batch from start to end: open, check, run, and write the table.
+
+use std::cell::{Cell, RefCell};
+
+use indexmap::IndexSet;
+
+use super::budget::Spending;
+use super::config::BatchConfig;
+use super::input::{Input, Source};
+use super::key::KnownBy;
+use super::output::{History, Ledger, Manifest};
+use super::progress::{Observer, Progress, Tally};
+use super::row::RowBuilder;
+use super::runner::Runner;
+use super::survey::Survey;
+use super::table::Results;
+use crate::agent::Agent;
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result};
+
+/// A batch that has passed its checks, and of which no row has run.
+pub struct Batch {
+    config: BatchConfig,
+    rows: Rows,
+    ledger: Option<RefCell<Ledger>>,
+    /// The ways in which earlier runs made the rows' keys.
+    earlier: Vec<KnownBy>,
+    warnings: Vec<String>,
+}
+
+enum Rows {
+    /// They run as they arrive.
+    Streamed(Source),
+    /// They have been read once, and `count` of them fall to this shard.
+    Surveyed { input: Input, count: u64 },
+}
+
+impl Batch {
+    /// Opens the output, and checks the input against it.
+    pub async fn prepare(config: BatchConfig, source: Source, stop: &Cancellation) -> Result<Self> {
+        let mut ledger = None;
+        let mut manifest = None;
+        if let Some(output) = &config.output {
+            ledger = Some(Ledger::open(output)?);
+            manifest = Manifest::load(output)?;
+        } else if config.table.is_some() {
+            ledger = Some(Ledger::temporary()?);
+        }
+        let no_history = History::default();
+        let history = ledger.as_ref().map_or(&no_history, Ledger::history);
+        let mut earlier: IndexSet<KnownBy> = history.known_by().cloned().collect();
+        if let Some(manifest) = &manifest {
+            earlier.extend(manifest.known_by().cloned());
+        }
+        let earlier: Vec<KnownBy> = earlier.into_iter().collect();
+
+        let needs_every_row = config.table.is_some()
+            || manifest.is_some()
+            || (config.rows.shard.is_some() && config.output.is_some())
+            || history.has_other_settings(&config.settings.stored())
+            || history.has_anonymous_effects();
+        let mut warnings = Vec::new();
+        let rows = if source.is_stream() && !needs_every_row {
+            Rows::Streamed(source)
+        } else {
+            let input = load(source, config.rows.named_fields(), stop).await?;
+            let survey = Survey::take(&config, &input, history, manifest, &earlier, stop)?;
+            let count = survey.own_rows;
+            warnings = survey.warnings();
+            survey.approve()?;
+            Rows::Surveyed { input, count }
+        };
+        Ok(Self {
+            config,
+            rows,
+            ledger: ledger.map(RefCell::new),
+            earlier,
+            warnings,
+        })
+    }
+
+    /// How many rows there are, unless they are still arriving.
+    pub fn row_count(&self) -> Option<u64> {
+        match self.rows {
+            Rows::Streamed(_) => None,
+            Rows::Surveyed { count, .. } => Some(count),
+        }
+    }
+
+    /// What the user should know of how the input was read.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Runs the rows, and then writes the table however they ended. Rows that fail are counted;
+    /// an error is what stopped the whole batch.
+    pub async fn run(
+        self,
+        agent: Agent<'_>,
+        observer: impl Observer,
+        stop: &Cancellation,
+    ) -> Result<Tally> {
+        let config = &self.config;
+        let (records, input) = match self.rows {
+            Rows::Streamed(source) => (source.into_records()?, None),
+            Rows::Surveyed { input, .. } => (input.records()?, Some(input)),
+        };
+        let progress = Progress::start(observer)?;
+        let runner = Runner {
+            config,
+            agent,
+            ledger: self.ledger.as_ref(),
+            progress: &progress,
+            stop,
+            settings: config.settings.stored(),
+            spending: Spending::new(config.budget),
+            tally: Cell::default(),
+        };
+        let builder = RowBuilder::new(&config.rows, &self.earlier);
+        let mut ended = runner.run(records, builder).await;
+        let tally = runner.tally.get();
+
+        if let Some(ledger) = self.ledger.map(RefCell::into_inner) {
+            if let (Some(table), Some(input)) = (&config.table, &input) {
+                let results = Results {
+                    input,
+                    rows: &config.rows,
+                    earlier: &self.earlier,
+                    ledger: &ledger,
+                    settings: &config.settings,
+                    rerun: config.rerun,
+                    masker: agent.gate.masker(),
+                };
+                ended = with_table(ended, table.write(&results));
+            }
+            ledger.close();
+        }
+        if !ended.as_ref().is_err_and(Error::is_closed_pipe) {
+            progress.finish(tally).await?;
+        }
+        ended.map(|()| tally)
+    }
+}
+
+/// Waits for the whole of `source`, while signals are still heard.
+async fn load(source: Source, wanted: Vec<String>, stop: &Cancellation) -> Result<Input> {
+    let loading = async {
+        tokio::task::spawn_blocking(move || source.into_input(&wanted))
+            .await
+            .map_err(|cause| Error::failed(ErrorKind::System, cause.to_string()))?
+    };
+    stop.unless_stopped(loading).await
+}
+
+/// How the batch ends, given how its rows did and whether its table was written.
+fn with_table(rows: Result<()>, table: Result<()>) -> Result<()> {
+    match (rows, table) {
+        (Ok(()), table) => table,
+        (Err(error), Ok(())) => Err(error),
+        (Err(error), Err(table)) => Err(error.hint(table.message)),
+    }
+}

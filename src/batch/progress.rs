@@ -1,0 +1,125 @@
+//! Tells the user how the batch goes, from a thread of its own.
+//!
+//! A write to stdout or stderr blocks while its reader is slow, and the thread that runs the rows
+//! must go on reading their tools.
+
+use tokio::sync::{mpsc, oneshot};
+
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::Usage;
+
+/// How many updates may wait for the observer.
+const BACKLOG: usize = 16;
+
+/// The counts of one run.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    pub ok: u64,
+    pub failed: u64,
+    /// The rows that an earlier run finished.
+    pub skipped: u64,
+    pub usage: Usage,
+}
+
+impl Tally {
+    /// How many rows are dealt with.
+    pub fn rows(&self) -> u64 {
+        self.ok + self.failed + self.skipped
+    }
+}
+
+/// A row that has ended. Its texts are masked.
+pub struct EndedRow {
+    pub id: String,
+    /// Its result as a line of JSON, if that is to be printed.
+    pub result: Option<String>,
+    /// Why it failed, unless the whole batch was interrupted.
+    pub failure: Option<String>,
+}
+
+/// Shows a batch's results and progress. Its methods may block.
+pub trait Observer: Send + 'static {
+    /// Takes a row that has ended. An error ends the batch.
+    fn row_ended(&mut self, row: &EndedRow, tally: &Tally) -> Result<()>;
+
+    /// Hears now and then that rows were skipped.
+    fn rows_skipped(&mut self, tally: &Tally);
+
+    /// Takes the final counts.
+    fn finish(&mut self, tally: &Tally);
+}
+
+enum Update {
+    Ended(EndedRow),
+    Skipped,
+    Finished,
+}
+
+struct Envelope {
+    update: Update,
+    tally: Tally,
+    done: oneshot::Sender<Result<()>>,
+}
+
+/// The way to an observer on its thread.
+pub struct Progress {
+    sender: mpsc::Sender<Envelope>,
+}
+
+impl Progress {
+    /// Moves `observer` to a thread, which ends when this is dropped.
+    pub fn start(mut observer: impl Observer) -> Result<Self> {
+        let (sender, mut receiver) = mpsc::channel::<Envelope>(BACKLOG);
+        let observing = move || {
+            while let Some(envelope) = receiver.blocking_recv() {
+                let mut shown = Ok(());
+                match &envelope.update {
+                    Update::Ended(row) => shown = observer.row_ended(row, &envelope.tally),
+                    Update::Skipped => observer.rows_skipped(&envelope.tally),
+                    Update::Finished => observer.finish(&envelope.tally),
+                }
+                let _ = envelope.done.send(shown);
+            }
+        };
+        match std::thread::Builder::new().spawn(observing) {
+            Ok(_) => Ok(Self { sender }),
+            Err(cause) => Err(Error::failed(
+                ErrorKind::System,
+                format!("cannot start a thread: {cause}"),
+            )),
+        }
+    }
+
+    /// Waits until the observer has shown `row`.
+    pub async fn row_ended(&self, row: EndedRow, tally: Tally) -> Result<()> {
+        self.send(Update::Ended(row), tally).await
+    }
+
+    /// Tells the observer of skipped rows, unless it is busy.
+    pub fn rows_skipped(&self, tally: Tally) {
+        let _ = self.sender.try_send(Envelope {
+            update: Update::Skipped,
+            tally,
+            done: oneshot::channel().0,
+        });
+    }
+
+    /// Waits until the observer has shown the final counts.
+    pub async fn finish(self, tally: Tally) -> Result<()> {
+        self.send(Update::Finished, tally).await
+    }
+
+    async fn send(&self, update: Update, tally: Tally) -> Result<()> {
+        let (done, shown) = oneshot::channel();
+        let envelope = Envelope {
+            update,
+            tally,
+            done,
+        };
+        // If the thread has gone, the envelope is dropped and the wait below fails.
+        let _ = self.sender.send(envelope).await;
+        shown
+            .await
+            .map_err(|cause| Error::output(std::io::Error::other(cause)))?
+    }
+}

@@ -1,0 +1,60 @@
+//! Makes a row's prompt from its fields.
+
+use super::key::KnownBy;
+use crate::template::{fill_prompt, prompt_fields, prompt_takes_whole_row};
+use crate::types::arguments::{Arguments, Json};
+
+/// The field that holds a prompt which is written out in the row.
+const PROMPT_FIELD: &str = "prompt";
+
+/// Makes a task's prompt from a row's fields, or says what is wrong with them. The cells of CSV
+/// come as JSON strings.
+pub type RenderTask = Box<dyn Fn(&Arguments) -> Result<String, String>>;
+
+/// Where the prompts of a batch come from.
+pub enum PromptSource {
+    /// Each row's `prompt` field.
+    Field,
+    /// A template that is filled from each row.
+    Template(String),
+    /// A task, which reads only the fields that `inputs` names.
+    Task {
+        inputs: Vec<String>,
+        render: RenderTask,
+    },
+}
+
+impl PromptSource {
+    /// The prompt of a row, or what is wrong with the row.
+    pub(super) fn render(&self, fields: &Arguments) -> Result<String, String> {
+        let prompt = match self {
+            Self::Field => fields.get(PROMPT_FIELD).and_then(Json::string).ok_or(
+                "the row has no `prompt` string; add one, or make it with \
+                 --prompt 'Classify {{text}}'",
+            )?,
+            Self::Template(template) => fill_prompt(template, fields)?,
+            Self::Task { render, .. } => render(fields)?,
+        };
+        if prompt.trim().is_empty() {
+            return Err("the prompt is empty".to_owned());
+        }
+        Ok(prompt)
+    }
+
+    /// The fields that the prompt names, each once.
+    pub(super) fn fields(&self) -> Vec<String> {
+        match self {
+            Self::Field => vec![PROMPT_FIELD.to_owned()],
+            Self::Template(template) => prompt_fields(template),
+            Self::Task { inputs, .. } => inputs.clone(),
+        }
+    }
+
+    /// How a row without an id is known: by what of it reaches the prompt.
+    pub(super) fn known_by(&self) -> KnownBy {
+        match self {
+            Self::Template(template) if prompt_takes_whole_row(template) => KnownBy::AllFields,
+            _ => KnownBy::Fields(self.fields()),
+        }
+    }
+}

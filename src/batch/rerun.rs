@@ -1,0 +1,43 @@
+//! Decides what a rerun does with each row.
+
+use super::output::{History, Past, StoredSettings};
+
+/// What the user allows a rerun to do.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RerunPolicy {
+    /// Keep the rows that were finished with other settings.
+    pub keep: bool,
+    /// Repeat side effects, and the rows that were finished with other settings unless `keep`.
+    pub redo: bool,
+}
+
+/// What to do with a row.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    /// Its result at `offset` in the output holds.
+    Skip {
+        offset: u64,
+    },
+    Run,
+    /// It would have to run, but that could repeat a side effect.
+    NeedsRedo,
+}
+
+impl RerunPolicy {
+    /// Decides on a row of this `past`, when the settings are `now`.
+    pub(super) fn decide(self, past: Past, history: &History, now: &StoredSettings) -> Action {
+        if let Some(result) = past.result
+            && result.is_ok
+            && (self.keep || history.made_with(result).differences(now).is_empty())
+        {
+            return Action::Skip {
+                offset: result.offset,
+            };
+        }
+        if past.side_effects && !self.redo {
+            Action::NeedsRedo
+        } else {
+            Action::Run
+        }
+    }
+}

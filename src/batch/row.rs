@@ -1,0 +1,221 @@
+//! Turns the input's records into rows that have a prompt and keys.
+
+use std::collections::HashMap;
+
+use super::input::Record;
+use super::key::{Key, KnownBy, id_in, row_key};
+use super::prompt::PromptSource;
+use super::shard::Shard;
+use crate::text::clip;
+use crate::types::arguments::{Arguments, Json};
+use crate::types::error::{Error, ErrorKind, Result};
+
+/// Which field holds a row's id.
+#[derive(Clone, Debug, PartialEq)]
+pub enum IdField {
+    /// `id`, in the rows that have it.
+    Default,
+    /// The field that `--id` names.
+    Named(String),
+    /// The rows have no id.
+    None,
+}
+
+impl IdField {
+    /// Reads the value of `--id`, where `''` means that there is no id.
+    pub fn from_option(option: Option<&str>) -> Self {
+        match option.map(str::trim) {
+            None => Self::Default,
+            Some("") => Self::None,
+            Some(name) => Self::Named(name.to_owned()),
+        }
+    }
+
+    fn name(&self) -> Option<&str> {
+        match self {
+            Self::Default => Some("id"),
+            Self::Named(name) => Some(name),
+            Self::None => None,
+        }
+    }
+}
+
+/// How the input's records are to be understood.
+pub struct RowConfig {
+    pub prompts: PromptSource,
+    pub id: IdField,
+    pub shard: Option<Shard>,
+}
+
+impl RowConfig {
+    /// The fields that the user has named.
+    pub(super) fn named_fields(&self) -> Vec<String> {
+        let mut names = self.prompts.fields();
+        if let IdField::Named(name) = &self.id {
+            names.push(name.clone());
+        }
+        names
+    }
+}
+
+/// One row of the input.
+pub struct Row {
+    /// The row's own id, or else its line.
+    pub id: Json,
+    pub line: u64,
+    /// `None` for a line that is no JSON object.
+    pub fields: Option<Arguments>,
+    /// What to run, or why the row cannot run.
+    pub job: Result<Job, RowError>,
+    /// Whether it falls to this shard. Without shards, every row does.
+    pub is_own: bool,
+}
+
+/// Why a row cannot run.
+pub enum RowError {
+    Invalid(String),
+    DuplicateId { id: Json, first_line: u32 },
+}
+
+impl RowError {
+    /// The error of the row on `line`.
+    pub fn at(&self, line: u64) -> Error {
+        let error =
+            |problem| Error::usage(ErrorKind::InvalidRow, format!("line {line}: {problem}"));
+        match self {
+            Self::Invalid(problem) => error(problem.clone()),
+            Self::DuplicateId { id, first_line } => {
+                let id = clip(id.text(), 100);
+                error(format!("duplicate id {id}: line {first_line} has it too"))
+                    .hint("name a field that is unique with --id FIELD, or none with --id ''")
+            }
+        }
+    }
+}
+
+/// The part of a valid row that is run and remembered.
+pub struct Job {
+    pub prompt: String,
+    pub prompt_digest: Key,
+    pub known_by: KnownBy,
+    /// The row's key, and then the keys that earlier runs may have given it.
+    keys: Vec<Key>,
+}
+
+impl Job {
+    /// The key under which this run records the row.
+    pub fn key(&self) -> Key {
+        self.keys[0]
+    }
+
+    /// Every key under which the row may have been recorded.
+    pub fn keys(&self) -> &[Key] {
+        &self.keys
+    }
+}
+
+/// The rows so far that share an identity.
+struct Occurrences {
+    count: u32,
+    first_line: u32,
+}
+
+/// Makes the rows of one pass over the input. It must get every record, in order.
+pub struct RowBuilder<'a> {
+    config: &'a RowConfig,
+    by_prompt: KnownBy,
+    /// The ways in which earlier runs made keys.
+    earlier: &'a [KnownBy],
+    seen: HashMap<Key, Occurrences>,
+    rows: u64,
+}
+
+impl<'a> RowBuilder<'a> {
+    /// Starts a pass. Rows also get a key in each of the `earlier` ways.
+    pub fn new(config: &'a RowConfig, earlier: &'a [KnownBy]) -> Self {
+        Self {
+            config,
+            by_prompt: config.prompts.known_by(),
+            earlier,
+            seen: HashMap::new(),
+            rows: 0,
+        }
+    }
+
+    /// Makes the next row.
+    pub fn build(&mut self, record: Record) -> Row {
+        let Record { line, fields } = record;
+        let is_own = self.config.shard.is_none_or(|shard| shard.takes(self.rows));
+        self.rows += 1;
+        let job = match &fields {
+            Ok(fields) => self.job(fields, line),
+            Err(problem) => Err(RowError::Invalid(problem.clone())),
+        };
+        let fields = fields.ok();
+        let id = match fields.as_ref().and_then(|fields| self.id_of(fields)) {
+            Some((_, id)) => id.clone(),
+            None => Json::of(&line.into()),
+        };
+        Row {
+            id,
+            line,
+            fields,
+            job,
+            is_own,
+        }
+    }
+
+    /// The name and the value of the id among `fields`.
+    fn id_of<'f>(&self, fields: &'f Arguments) -> Option<(&'a str, &'f Json)> {
+        let name = self.config.id.name()?;
+        Some((name, id_in(fields, name)?))
+    }
+
+    fn job(&mut self, fields: &Arguments, line: u64) -> Result<Job, RowError> {
+        let id = self.id_of(fields);
+        let known_by = match id {
+            Some((name, _)) => KnownBy::Id(name.to_owned()),
+            None => self.by_prompt.clone(),
+        };
+        let prompt = self.config.prompts.render(fields);
+
+        let mut keys = Vec::new();
+        let others = self.earlier.iter().filter(|way| **way != known_by);
+        for way in [&known_by].into_iter().chain(others) {
+            let Some(identity) = way.identity(fields, prompt.as_deref().ok()) else {
+                continue;
+            };
+            // Rows with an id are counted apart, so that adding one changes no other row's key.
+            let counted_as = Key::of(format!("{way:?} {} {identity}", id.is_some()));
+            let seen = self.seen.entry(counted_as).or_insert(Occurrences {
+                count: 0,
+                first_line: u32::try_from(line).unwrap_or(u32::MAX),
+            });
+            if let Some((_, id)) = id
+                && *way == known_by
+                && seen.count > 0
+            {
+                return Err(RowError::DuplicateId {
+                    id: id.clone(),
+                    first_line: seen.first_line,
+                });
+            }
+            keys.push(row_key(&identity, seen.count));
+            seen.count = seen.count.saturating_add(1);
+        }
+
+        if let IdField::Named(name) = &self.config.id
+            && !fields.0.contains_key(name)
+        {
+            let problem = format!("the row has no field `{name}`, which --id names");
+            return Err(RowError::Invalid(problem));
+        }
+        let prompt = prompt.map_err(RowError::Invalid)?;
+        Ok(Job {
+            prompt_digest: Key::of(&prompt),
+            prompt,
+            known_by,
+            keys,
+        })
+    }
+}

@@ -1,0 +1,260 @@
+//! Runs the rows, so many at a time, and records how each ends.
+
+use std::cell::{Cell, RefCell};
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use super::budget::Spending;
+use super::config::BatchConfig;
+use super::input::Records;
+use super::key::Key;
+use super::output::{Ledger, Past, Rerun, ResultLine, StoredSettings, VERSION};
+use super::progress::{EndedRow, Progress, Tally};
+use super::rerun::Action;
+use super::row::{Job, Row, RowBuilder};
+use crate::agent::{Agent, Conversation};
+use crate::provider::is_lasting;
+use crate::secrets::Masker;
+use crate::types::arguments::Json;
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::event::{Event, Report, Sink};
+use crate::types::message::Message;
+
+/// What the rows of one run share.
+pub struct Runner<'a> {
+    pub config: &'a BatchConfig,
+    pub agent: Agent<'a>,
+    pub ledger: Option<&'a RefCell<Ledger>>,
+    pub progress: &'a Progress,
+    pub stop: &'a Cancellation,
+    pub settings: StoredSettings,
+    pub spending: Spending,
+    pub tally: Cell<Tally>,
+}
+
+/// A row that is to get a result in this run.
+struct PendingRow {
+    row: Row,
+    past: Past,
+    action: Action,
+}
+
+impl Runner<'_> {
+    /// Runs the rows that `builder` makes of `records`. A row that fails is no error here, unless
+    /// its fault would fail the others too.
+    pub async fn run(&self, mut records: Records, mut builder: RowBuilder<'_>) -> Result<()> {
+        let mut running = FuturesUnordered::new();
+        let mut has_more = true;
+        // After a fatal fault no row is begun, but those under way are seen to their end.
+        let mut fatal = None;
+        loop {
+            let takes_rows = has_more && fatal.is_none();
+            if !takes_rows && running.is_empty() {
+                break;
+            }
+            let has_room = takes_rows && running.len() < self.config.jobs;
+            let step = tokio::select! {
+                biased;
+                Some(ended) = running.next() => ended,
+                next = self.next_row(&mut records, &mut builder), if has_room => {
+                    next.map(|pending| match pending {
+                        Some(pending) => running.push(self.run_row(pending)),
+                        None => has_more = false,
+                    })
+                }
+            };
+            if let Err(error) = step {
+                fatal.get_or_insert(error);
+            }
+        }
+        self.stop.check()?;
+        fatal.map_or(Ok(()), Err)
+    }
+
+    /// The next row of this shard that is not finished. It loses no row if it is cancelled.
+    async fn next_row(
+        &self,
+        records: &mut Records,
+        builder: &mut RowBuilder<'_>,
+    ) -> Result<Option<PendingRow>> {
+        loop {
+            let next = async { records.recv().await.transpose() };
+            let Some(record) = self.stop.unless_stopped(next).await? else {
+                return Ok(None);
+            };
+            let row = builder.build(record);
+            if !row.is_own {
+                continue;
+            }
+            let mut past = Past::default();
+            let mut action = Action::Run;
+            if let (Some(ledger), Ok(job)) = (self.ledger, &row.job) {
+                let ledger = ledger.borrow();
+                past = ledger.history().past(job);
+                action = self
+                    .config
+                    .rerun
+                    .decide(past, ledger.history(), &self.settings);
+            }
+            match action {
+                Action::Skip { offset } => {
+                    self.skip(past, offset)?;
+                    continue;
+                }
+                Action::Run if row.job.is_ok() => self.spending.check()?,
+                Action::Run | Action::NeedsRedo => {}
+            }
+            return Ok(Some(PendingRow { row, past, action }));
+        }
+    }
+
+    fn skip(&self, past: Past, offset: u64) -> Result<()> {
+        // An edit was undone, and readers of the output take a row's last result.
+        if let Some(ledger) = self.ledger
+            && past.is_superseded
+        {
+            ledger.borrow_mut().restate(offset)?;
+        }
+        let mut tally = self.tally.get();
+        tally.skipped += 1;
+        self.tally.set(tally);
+        self.progress.rows_skipped(tally);
+        Ok(())
+    }
+
+    /// Gives a row its result. An error ends the batch. The row keeps its place until the result
+    /// is printed, so a slow reader slows the batch and nothing piles up.
+    async fn run_row(&self, pending: PendingRow) -> Result<()> {
+        let PendingRow { row, past, action } = pending;
+        let mut side_effects = past.side_effects;
+        let mut fatal = None;
+        let report = match &row.job {
+            Err(error) => Report::of_failure(&error.at(row.line).masked(self.masker())),
+            Ok(_) if action == Action::NeedsRedo => Report::of_failure(&needs_redo()),
+            Ok(job) => {
+                let sink = RowSink {
+                    runner: self,
+                    job,
+                    side_effects: Cell::new(false),
+                };
+                let mut conversation = Conversation::default();
+                let input = vec![Message::user(job.prompt.as_str())];
+                let running = self.agent.run(&mut conversation, input, &sink, self.stop);
+                let (report, ended) = running.await;
+                side_effects |= sink.side_effects.get();
+                fatal = ended.err().filter(is_fatal);
+                report
+            }
+        };
+        self.record(&row, &report, side_effects).await?;
+        fatal.map_or(Ok(()), Err)
+    }
+
+    async fn record(&self, row: &Row, report: &Report, side_effects: bool) -> Result<()> {
+        let mut tally = self.tally.get();
+        if report.status == Status::Ok {
+            tally.ok += 1;
+        } else {
+            tally.failed += 1;
+        }
+        tally.usage += report.usage;
+        self.tally.set(tally);
+
+        let result = self.result_line(row, report, side_effects);
+        let mut line = serde_json::to_string(&result).map_err(|e| Error::output(e.into()))?;
+        line.push('\n');
+        if let Some(ledger) = self.ledger {
+            ledger.borrow_mut().append(line.as_bytes())?;
+        }
+        let mut ended = EndedRow {
+            id: result.id.plain(),
+            result: None,
+            failure: None,
+        };
+        if self.config.output.is_none() {
+            ended.result = Some(line);
+        }
+        if report.status != Status::Interrupted {
+            ended.failure = report.error.as_ref().map(|error| error.message.clone());
+        }
+        self.progress.row_ended(ended, tally).await
+    }
+
+    fn result_line<'r>(&self, row: &Row, report: &'r Report, side_effects: bool) -> ResultLine<'r> {
+        let job = row.job.as_ref().ok();
+        let input = row.fields.as_ref().map(|fields| fields.json());
+        ResultLine {
+            id: masked_json(&row.id, self.masker()),
+            line: row.line,
+            report,
+            input: input.map(|input| masked_json(&input, self.masker())),
+            row_key: job.map_or_else(|| Key::of(format!("invalid {}", row.line)), Job::key),
+            side_effects,
+            version: VERSION,
+            rerun: job.map(|job| Rerun {
+                known_by: job.known_by.clone(),
+                prompt: job.prompt_digest,
+                settings: self.settings.clone(),
+                shard: self.config.rows.shard,
+            }),
+        }
+    }
+
+    fn masker(&self) -> &Masker {
+        self.agent.gate.masker()
+    }
+}
+
+/// Follows one row's events: counts what it spends, and notes a side effect before it happens.
+struct RowSink<'a> {
+    runner: &'a Runner<'a>,
+    job: &'a Job,
+    side_effects: Cell<bool>,
+}
+
+impl Sink for RowSink<'_> {
+    fn accept(&self, event: &Event) -> Result<()> {
+        match event {
+            Event::Reply { reply, .. } => self.runner.spending.add(reply, &self.job.prompt)?,
+            Event::Started { read_only, .. } if !read_only && !self.side_effects.get() => {
+                if let Some(ledger) = self.runner.ledger {
+                    ledger.borrow_mut().note_side_effect(self.job)?;
+                }
+                self.side_effects.set(true);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Whether the fault that ended one row would end the others too.
+fn is_fatal(error: &Error) -> bool {
+    let is_ours = matches!(
+        error.kind,
+        ErrorKind::InvalidFile | ErrorKind::NoPrice | ErrorKind::Output | ErrorKind::System
+    );
+    is_ours || is_lasting(error)
+}
+
+fn needs_redo() -> Error {
+    let message = "an earlier run started a tool that is not read-only for this row, and then \
+                   the row did not finish or its prompt changed";
+    Error::failed(ErrorKind::NeedsRedo, message)
+        .hint("check what it did, then repeat it with --redo")
+}
+
+/// `json` without its secrets, and with its numbers as they were written where that can be.
+fn masked_json(json: &Json, masker: &Masker) -> Json {
+    let json = Json::lenient(&masker.masked(json.text()));
+    // A secret that is spelt with escapes shows only once its string is parsed.
+    let value = json.value();
+    let masked = masker.masked_json(&value);
+    if masked == value {
+        json
+    } else {
+        Json::of(&masked)
+    }
+}

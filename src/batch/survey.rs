@@ -1,0 +1,288 @@
+//! A first pass over the input, which refuses a batch that would go wrong before anything is spent.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use indexmap::IndexSet;
+
+use super::config::BatchConfig;
+use super::input::{Format, Input};
+use super::key::{Key, KnownBy};
+use super::oddities::Oddities;
+use super::output::{History, Manifest, StoredSettings};
+use super::prompt::PromptSource;
+use super::row::{IdField, Job, Row, RowBuilder, RowError};
+use crate::text::{clip, count, shell_word};
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result};
+
+/// What one pass over the input found.
+pub struct Survey<'a> {
+    config: &'a BatchConfig,
+    input: &'a Input,
+    history: &'a History,
+    settings: StoredSettings,
+    manifest: Option<Manifest>,
+    /// Whether this run begins the manifest.
+    is_manifest_new: bool,
+    rows: u64,
+    /// How many of the rows fall to this shard.
+    pub own_rows: u64,
+    /// How many of the rows are JSON objects or cells.
+    readable_rows: usize,
+    /// How many of the rows have a prompt.
+    valid_rows: usize,
+    first_error: Option<Error>,
+    first_duplicate: Option<Error>,
+    /// The named fields that no row has.
+    missing: Vec<String>,
+    /// The fields of the first row, for messages.
+    columns: Vec<String>,
+    /// The line of the first row that has moved to another shard.
+    first_shifted: Option<u64>,
+    /// The finished rows that had other settings, and how those differ.
+    stale_rows: usize,
+    differences: IndexSet<String>,
+    new_rows: usize,
+    oddities: Oddities,
+    /// The rows' keys, when there are side effects of format 1 to account for.
+    keys: HashSet<Key>,
+}
+
+impl<'a> Survey<'a> {
+    /// Reads all of `input`. `earlier` are the ways in which `history` and `manifest` know rows.
+    pub fn take(
+        config: &'a BatchConfig,
+        input: &'a Input,
+        history: &'a History,
+        manifest: Option<Manifest>,
+        earlier: &[KnownBy],
+        stop: &Cancellation,
+    ) -> Result<Self> {
+        let mut survey = Self {
+            config,
+            input,
+            history,
+            settings: config.settings.stored(),
+            is_manifest_new: manifest.is_none(),
+            manifest,
+            rows: 0,
+            own_rows: 0,
+            readable_rows: 0,
+            valid_rows: 0,
+            first_error: None,
+            first_duplicate: None,
+            missing: config.rows.named_fields(),
+            columns: Vec::new(),
+            first_shifted: None,
+            stale_rows: 0,
+            differences: IndexSet::new(),
+            new_rows: 0,
+            oddities: Oddities::default(),
+            keys: HashSet::new(),
+        };
+        if survey.is_manifest_new && config.output.is_some() {
+            survey.manifest = config.rows.shard.map(Manifest::new);
+        }
+        let mut builder = RowBuilder::new(&config.rows, earlier);
+        input.read(&mut |record| {
+            survey.add(&builder.build(record));
+            stop.check()
+        })?;
+        Ok(survey)
+    }
+
+    fn add(&mut self, row: &Row) {
+        self.own_rows += u64::from(row.is_own);
+        if let Some(fields) = &row.fields {
+            if self.readable_rows == 0 {
+                self.columns = fields.0.keys().cloned().collect();
+            }
+            self.readable_rows += 1;
+            self.missing.retain(|name| !fields.0.contains_key(name));
+        }
+        match &row.job {
+            Ok(job) => self.add_job(job, row),
+            Err(error @ RowError::DuplicateId { .. }) => {
+                self.first_duplicate
+                    .get_or_insert_with(|| error.at(row.line));
+            }
+            Err(error) => {
+                self.first_error.get_or_insert_with(|| error.at(row.line));
+            }
+        }
+        self.oddities.add(row);
+        self.rows += 1;
+    }
+
+    fn add_job(&mut self, job: &Job, row: &Row) {
+        self.valid_rows += 1;
+        let past = self.history.past(job);
+        if let Some(manifest) = &mut self.manifest {
+            let mut has_shifted = manifest.place(job, self.rows);
+            // Without a manifest, only the rows that have results can tell.
+            if self.is_manifest_new {
+                has_shifted = past.is_known && !row.is_own && !self.history.is_joined();
+            }
+            if has_shifted {
+                self.first_shifted.get_or_insert(row.line);
+            }
+        }
+        if self.history.has_anonymous_effects() {
+            self.keys.extend(job.keys());
+        }
+        if !row.is_own {
+            return;
+        }
+        self.new_rows += usize::from(!past.is_known);
+        if let Some(result) = past.result
+            && result.is_ok
+        {
+            let differences = self.history.made_with(result).differences(&self.settings);
+            self.stale_rows += usize::from(!differences.is_empty());
+            self.differences.extend(differences);
+        }
+    }
+
+    /// What the user should know of how the input was read.
+    pub fn warnings(&self) -> Vec<String> {
+        match &self.input.header {
+            Some(header) => self.oddities.warnings(header),
+            None => Vec::new(),
+        }
+    }
+
+    /// Refuses the batch if it must not run. Otherwise notes how its rows are shared out.
+    pub fn approve(self) -> Result<()> {
+        self.check_format()?;
+        self.check_fields()?;
+        let Some(output) = &self.config.output else {
+            return Ok(());
+        };
+        self.check_shard(output)?;
+        self.check_earlier_rows(output)?;
+        match self.manifest {
+            Some(manifest) => manifest.save(output),
+            None => Ok(()),
+        }
+    }
+
+    /// An input of another format is one mistake, and not one for each of its lines.
+    fn check_format(&self) -> Result<()> {
+        if let Some(error) = &self.first_error
+            && self.readable_rows == 0
+            && self.rows > 1
+        {
+            let message = format!("no row of the input is a JSON object; {error}");
+            return Err(Error::usage(ErrorKind::Input, message)
+                .hint("for a spreadsheet, give --input-format csv or tsv")
+                .hint("`jq -c .` puts objects on one line each, and `jq .rows` unwraps an array"));
+        }
+        Ok(())
+    }
+
+    fn check_fields(&self) -> Result<()> {
+        if self.readable_rows == 0 {
+            return Ok(());
+        }
+        let rows = &self.config.rows;
+        let refuse = |message: String| {
+            let columns = format!("the columns are: {}", clip(&self.columns.join(", "), 1000));
+            Err(Error::usage(ErrorKind::InvalidOptions, message).hint(columns))
+        };
+        if let IdField::Named(name) = &rows.id
+            && self.missing.contains(name)
+        {
+            return refuse(format!("--id names `{name}`, which is no column"));
+        }
+        let is_lines = self.input.format == Format::Jsonl;
+        match (&rows.prompts, self.missing.first()) {
+            (PromptSource::Template(_), Some(name)) => {
+                return refuse(format!("--prompt names `{name}`, which is no column"));
+            }
+            (PromptSource::Template(_), None)
+                if !is_lines && rows.prompts.known_by() == KnownBy::Fields(Vec::new()) =>
+            {
+                return refuse("--prompt names no column; write one as {{name}}".to_owned());
+            }
+            (PromptSource::Field, Some(_)) if !is_lines => {
+                let message = "there is no `prompt` column; make the prompts with \
+                               --prompt 'Classify {{text}}'";
+                return refuse(message.to_owned());
+            }
+            _ => {}
+        }
+        if let (PromptSource::Template(_), Some(error)) = (&rows.prompts, &self.first_error)
+            && self.valid_rows == 0
+            && self.rows > 1
+        {
+            return refuse(format!("--prompt makes a prompt of no row; {error}"));
+        }
+        // A column may be called `id` and mean something else, such as a customer.
+        match &self.first_duplicate {
+            Some(error) if rows.id == IdField::Default && !is_lines => Err(error.clone()),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_shard(&self, output: &Path) -> Result<()> {
+        let Some(manifest) = &self.manifest else {
+            return Ok(());
+        };
+        let mut begun_as = manifest.shard;
+        if self.is_manifest_new
+            && let Some(only) = self.history.only_shard()
+        {
+            begun_as = only;
+        }
+        let name = output.to_string_lossy();
+        let name = shell_word(&name);
+        let error = if Some(begun_as) != self.config.rows.shard {
+            let message = format!("{name} was begun as shard {begun_as}");
+            Error::usage(ErrorKind::InvalidOptions, message)
+                .hint(format!("go on with --shard {begun_as}"))
+        } else if let Some(line) = self.first_shifted {
+            let message = format!(
+                "rows have shifted between the shards since {name} was begun, first on line \
+                 {line}, so they could run twice"
+            );
+            Error::usage(ErrorKind::Input, message)
+                .hint("put the rows back in their order, with the new ones at the end")
+        } else {
+            return Ok(());
+        };
+        Err(error.hint(
+            "or join the outputs of all the shards with `cat` into a new FILE, and any .started \
+             files into FILE.started, and run with --output FILE and no --shard",
+        ))
+    }
+
+    fn check_earlier_rows(&self, output: &Path) -> Result<()> {
+        if self.config.rerun.keep || self.config.rerun.redo {
+            return Ok(());
+        }
+        let name = output.display();
+        if self.stale_rows > 0 {
+            let differences: Vec<&str> = self.differences.iter().map(String::as_str).collect();
+            let message = format!(
+                "{name} has {} finished with {}",
+                count(self.stale_rows, "row"),
+                differences.join(" and ")
+            );
+            return Err(Error::usage(ErrorKind::InvalidOptions, message)
+                .hint("--keep leaves those rows as they are, and --redo runs them again"));
+        }
+        let orphans = self.history.orphans(&self.keys);
+        if orphans > 0 && self.new_rows > 0 {
+            let message = format!(
+                "{name} has {} with side effects, from an earlier release, that no row matches \
+                 now; {} could be the same after an edit",
+                count(orphans, "row"),
+                count(self.new_rows, "new row")
+            );
+            return Err(Error::usage(ErrorKind::NeedsRedo, message)
+                .hint("put the input and --prompt back as they were, or go on with --keep"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! Writes a table as CSV, TSV or JSON Lines.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+
+use super::cell::{text_cell, value_cell};
+use super::columns::{Column, Content, columns_of};
+use super::results::Results;
+use crate::batch::input::Format;
+use crate::batch::output::{replace_file, temporary_beside, unwritable};
+use crate::types::error::{Error, Result};
+
+/// The file that a table is to be written to.
+pub struct Table {
+    path: PathBuf,
+    format: Format,
+}
+
+impl Table {
+    /// Checks that a table can be written to `path`, so that a long run does not end in vain.
+    pub fn new(path: PathBuf) -> Result<Self> {
+        let format = match Format::of_path(&path) {
+            Some(format) if format != Format::Json => format,
+            _ => {
+                let cause = "its extension names no format of table";
+                return Err(
+                    Error::file("write", &path, cause).hint("end the name in .csv, .tsv or .jsonl")
+                );
+            }
+        };
+        if path.exists() && !path.is_file() {
+            return Err(Error::file(
+                "write",
+                &path,
+                "--table must be a regular file",
+            ));
+        }
+        if let Err(cause) = temporary_beside(&path) {
+            return Err(Error::file("write", &path, cause.kind()));
+        }
+        Ok(Self { path, format })
+    }
+
+    /// Writes the table whole, or leaves the file as it was.
+    pub(in crate::batch) fn write(&self, results: &Results) -> Result<()> {
+        let columns = columns_of(results)?;
+        replace_file(&self.path, |file| {
+            if self.format.is_spreadsheet() {
+                self.write_cells(file, &columns, results)
+            } else {
+                self.write_lines(file, &columns, results)
+            }
+        })
+    }
+
+    fn write_cells(
+        &self,
+        file: &mut dyn Write,
+        columns: &[Column],
+        results: &Results,
+    ) -> Result<()> {
+        let delimiter = match &results.input.header {
+            _ if self.format == Format::Tsv => b'\t',
+            // The spreadsheet that saved semicolons expects them.
+            Some(header) if header.delimiter == b';' => b';',
+            _ => b',',
+        };
+        // Without a byte-order mark, Excel does not take the file for UTF-8.
+        file.write_all("\u{feff}".as_bytes())
+            .map_err(|cause| unwritable(&self.path, cause))?;
+        let mut writer = csv::WriterBuilder::new()
+            .delimiter(delimiter)
+            .terminator(csv::Terminator::CRLF)
+            .from_writer(file);
+        let failed = |cause: csv::Error| unwritable(&self.path, cause);
+        let titles = columns.iter().map(|column| text_cell(column.title.clone()));
+        writer.write_record(titles).map_err(failed)?;
+        results.read(|row| {
+            let cell = |column: &Column| value_cell(column.content.of(&row).as_ref());
+            writer
+                .write_record(columns.iter().map(cell))
+                .map_err(failed)
+        })?;
+        writer.flush().map_err(|cause| failed(cause.into()))
+    }
+
+    fn write_lines(
+        &self,
+        file: &mut dyn Write,
+        columns: &[Column],
+        results: &Results,
+    ) -> Result<()> {
+        results.read(|row| {
+            let mut object = IndexMap::new();
+            for (name, value) in &row.input.0 {
+                object.insert(name, Some(value.clone()));
+            }
+            for column in columns {
+                if !matches!(column.content, Content::Input(_)) {
+                    object.insert(&column.title, column.content.of(&row));
+                }
+            }
+            serde_json::to_writer(&mut *file, &object)
+                .map_err(|cause| unwritable(&self.path, cause))?;
+            writeln!(file).map_err(|cause| unwritable(&self.path, cause))
+        })
+    }
+}

@@ -1,0 +1,41 @@
+//! Keeps the number of rows that run at once within the limit on open files.
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::tool::{Gate, Toolbox};
+
+/// The files that are not any row's: standard streams, the output, MCP servers.
+const RESERVED_FILES: u64 = 64;
+/// A running call holds two pipes and a handle on its process.
+const FILES_A_CALL: u64 = 3;
+/// A row's connection stays open while its calls run.
+const FILES_A_REQUEST: u64 = 1;
+/// The highest limit that every release of macOS accepts, whatever the hard limit says.
+const PORTABLE_LIMIT: u64 = 10_240;
+
+/// Raises the limit on open files for `jobs` rows that use `toolbox`, and returns how many fit.
+pub fn fit_width(jobs: usize, toolbox: &Toolbox) -> usize {
+    let files_a_call = if toolbox.is_empty() { 0 } else { FILES_A_CALL };
+    let most_a_row = FILES_A_REQUEST + files_a_call * Gate::MOST_AT_ONCE as u64;
+    let wanted = RESERVED_FILES + jobs as u64 * most_a_row;
+    raise_file_limit(wanted);
+    raise_file_limit(wanted.min(PORTABLE_LIMIT));
+
+    // A row that makes several calls at once is rare, and those calls wait for room.
+    let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    let fitting = limit.saturating_sub(RESERVED_FILES) / (FILES_A_REQUEST + files_a_call);
+    fitting.min(jobs as u64).max(1) as usize
+}
+
+/// Raises the soft limit towards `wanted`, as far as the system allows.
+fn raise_file_limit(wanted: u64) {
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = wanted.min(limit.maximum.unwrap_or(u64::MAX));
+    if limit.current.is_some_and(|current| current < wanted) {
+        let raised = Rlimit {
+            current: Some(wanted),
+            ..limit
+        };
+        let _ = setrlimit(Resource::Nofile, raised);
+    }
+}
