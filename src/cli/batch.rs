@@ -19,6 +19,7 @@ use crate::batch::{
     RowConfig, Shard, Source, Table, check_distinct, fit_width,
 };
 use crate::config::Settings;
+use crate::provider::Rate;
 use crate::text::count;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::ui::BatchProgress;
@@ -41,6 +42,9 @@ pub struct Options {
     #[arg(short, long, value_name = "N", default_value_t = 8)]
     #[arg(value_parser = value_parser!(u16).range(1..=4096))]
     jobs: u16,
+    /// Send at most so many requests, as in 50/s or 3000/m
+    #[arg(long, value_name = "N/UNIT")]
+    rate: Option<Rate>,
     /// Begin no new row once this run has used N tokens
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     budget_tokens: Option<u64>,
@@ -77,6 +81,9 @@ pub async fn run(options: Options, context: &Context) -> Result<()> {
     let source = open_source(&options, context).await?;
     let mut runtime = builder.start(&options.shared.bounds, context).await?;
     runtime.brief.dry_run = options.dry_run;
+    if let Some(rate) = options.rate {
+        runtime.set_rate(rate);
+    }
     let ended = match configure(&options, &runtime, context) {
         Ok(config) => run_rows(config, source, runtime.agent(&policy), context).await,
         Err(error) => Err(error),

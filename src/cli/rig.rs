@@ -9,7 +9,7 @@ use super::link::{self, Credentials};
 use super::options::BoundsOptions;
 use crate::agent::{Agent, AgentConfig};
 use crate::config::{Settings, ToolsFiles};
-use crate::provider::{Client, Model};
+use crate::provider::{Client, Model, Rate};
 use crate::session::{Replay, Setup};
 use crate::tool::{Approver, Gate, Schema, Toolbox};
 use crate::types::error::{Error, ErrorKind, Result};
@@ -137,6 +137,13 @@ impl Runtime {
             model: &*self.model,
             gate,
             brief: &self.brief,
+        }
+    }
+
+    /// Paces every request to the provider.
+    pub fn set_rate(&self, rate: Rate) {
+        if let Some(client) = &self.client {
+            client.set_rate(rate);
         }
     }
 

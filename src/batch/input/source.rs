@@ -152,11 +152,11 @@ fn decoded<R: Read>(bytes: R) -> impl Read + use<R> {
         .build(bytes)
 }
 
-/// Reads until two characters have come that are not white space.
+/// Reads enough to tell the format: a signature, and two characters that are not white space.
 fn read_start(text: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     let mut marks = 0;
-    while marks < 2 && start.len() < MAX_ROW {
+    while (marks < 2 || start.len() < ZIP_SIGNATURE.len()) && start.len() < MAX_ROW {
         let mut buffer = [0; 4096];
         let count = text.read(&mut buffer)?;
         if count == 0 {

@@ -77,6 +77,14 @@ fn a_fault_that_would_fail_every_row_stops_the_batch() {
 }
 
 #[test]
+fn a_rate_holds_requests_back() {
+    let project = echoing();
+    let ran = project.pipe("batch -j 1 --rate 1/h --max-time 1s", rows(&["a", "b"]));
+    assert_eq!(summary(&ran.exits(1).lines())[1], "\"b\" max_time");
+    assert_eq!(project.server.requests().len(), 1);
+}
+
+#[test]
 fn a_budget_of_tokens_begins_no_more_rows_and_a_rerun_carries_on() {
     let project = echoing();
     project.write("rows", many_rows(5));
