@@ -166,3 +166,30 @@ pub fn candidates(refusal: &ProviderError) -> Vec<Adaptation> {
     }
     found
 }
+
+#[cfg(test)]
+mod tests {
+    use reqwest::StatusCode;
+    use reqwest::header::HeaderMap;
+
+    use super::*;
+
+    fn after(status: u16, words: &str) -> Vec<Adaptation> {
+        let status = StatusCode::from_u16(status).unwrap();
+        candidates(&ProviderError::http(status, &HeaderMap::new(), words))
+    }
+
+    #[test]
+    fn images_are_dropped_for_any_plain_refusal_but_not_for_a_passing_fault() {
+        let dropped = [Adaptation::NoResultImages];
+        assert_eq!(after(400, "content must be a string"), dropped);
+        assert_eq!(after(500, "image input is not supported"), dropped);
+        assert_eq!(
+            after(404, "No endpoints found that support image input"),
+            dropped
+        );
+        assert_eq!(after(500, "internal error"), []);
+        assert_eq!(after(429, "too many images a minute"), []);
+        assert_eq!(after(400, "with its images, the prompt is too long"), []);
+    }
+}

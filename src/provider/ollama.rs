@@ -12,6 +12,7 @@ use super::error::ProviderError;
 use super::idle::for_up_to;
 use super::learned::ServerKind;
 use super::wire::{WireRequest, chat};
+use crate::config::Api;
 use crate::types::error::ErrorKind;
 use crate::types::message::{Assistant, Content, Image, Message, Part};
 
@@ -92,52 +93,19 @@ async fn loaded_models(client: &Client) -> Result<Option<Vec<Value>>, ProviderEr
 /// One that is too long is refused at once. One that fits stays in Ollama's cache, so the request
 /// that follows does not wait for it to be read again.
 pub async fn check_length(client: &Client, request: &WireRequest<'_>) -> Verdict {
-    match client
-        .post_json(endpoint(client, "chat"), &check_body(request))
-        .await
-    {
+    let body = check_body(request, client.provider.api);
+    match client.post_json(endpoint(client, "chat"), &body).await {
         Ok(reply) if reply["done"].is_boolean() => Verdict::Fits,
         Err(error) if error.kind() == ErrorKind::ContextTooLong => Verdict::TooLong,
         _ => Verdict::Unknown,
     }
 }
 
-/// The request as Ollama itself would translate it from `/v1`, so that its length is the same.
-fn check_body(request: &WireRequest) -> Value {
-    let mut messages = Vec::new();
-    if let Some(system) = request.system() {
-        messages.push(json!({ "role": "system", "content": system }));
-    }
-    let mut last_calls = [].as_slice();
-    for message in request.request.messages {
-        match message.as_ref() {
-            Message::System(content) => add_content(&mut messages, "system", content),
-            Message::Developer(content) => add_content(&mut messages, "developer", content),
-            Message::User(content) => add_content(&mut messages, "user", content),
-            Message::Assistant(assistant) => {
-                last_calls = &assistant.calls;
-                messages.push(assistant_message(assistant, request));
-            }
-            Message::Tool { call_id, output } => {
-                let call = last_calls.iter().find(|call| call.id == *call_id);
-                messages.push(json!({
-                    "role": "tool",
-                    "content": output.text,
-                    "tool_name": call.map(|call| &call.name),
-                    "tool_call_id": call_id,
-                }));
-                let images = request.style.images_of(output);
-                if !images.is_empty() {
-                    let caption = chat::image_caption(call_id);
-                    messages.push(json!({ "role": "user", "content": caption }));
-                    messages.extend(images.iter().map(|image| image_message("user", image)));
-                }
-            }
-        }
-    }
+/// The request as Ollama itself would translate it from `api`, so that its length is the same.
+fn check_body(request: &WireRequest, api: Api) -> Value {
     let mut body = json!({
         "model": request.model,
-        "messages": messages,
+        "messages": native_messages(request, api),
         "tools": chat::tools(request),
         "stream": false,
         "truncate": false,
@@ -152,23 +120,96 @@ fn check_body(request: &WireRequest) -> Value {
     body
 }
 
-/// Ollama makes a message of each part.
-fn add_content(messages: &mut Vec<Value>, role: &str, content: &Content) {
+fn native_messages(request: &WireRequest, api: Api) -> Vec<Value> {
+    let mut messages = Vec::new();
+    if let Some(system) = request.system() {
+        messages.push(native_message("system", &system, []));
+    }
+    let mut last_calls = [].as_slice();
+    for message in request.request.messages {
+        match message.as_ref() {
+            Message::System(content) => messages.extend(of_content("system", content, api)),
+            Message::Developer(content) => messages.extend(of_content("developer", content, api)),
+            Message::User(content) => messages.extend(of_content("user", content, api)),
+            Message::Assistant(assistant) => {
+                last_calls = &assistant.calls;
+                messages.push(of_assistant(assistant, request));
+            }
+            Message::Tool { call_id, output } => {
+                let images = request.style.images_of(output);
+                let name = last_calls
+                    .iter()
+                    .find(|call| call.id == *call_id)
+                    .map(|call| &*call.name);
+                messages.extend(of_result(call_id, name, &output.text, images, api));
+            }
+        }
+    }
+    messages
+}
+
+fn native_message<'a>(
+    role: &str,
+    text: &str,
+    images: impl IntoIterator<Item = &'a Image>,
+) -> Value {
+    let base64: Vec<_> = images
+        .into_iter()
+        .filter_map(|image| image.url.rsplit(',').next())
+        .collect();
+    json!({ "role": role, "content": text, "images": base64 })
+}
+
+/// From Chat Completions, Ollama makes a message of each part. From Responses, it joins them.
+fn of_content(role: &str, content: &Content, api: Api) -> Vec<Value> {
+    let mut messages = Vec::new();
+    let mut images = Vec::new();
     for part in &content.parts {
-        messages.push(match part {
-            Part::Text(text) => json!({ "role": role, "content": text }),
-            Part::Image(image) => image_message(role, image),
-            Part::Other(part) => json!({ "role": role, "content": part["text"] }),
-        });
+        match part {
+            Part::Text(text) => messages.push(native_message(role, text, [])),
+            Part::Other(part) => messages.push(json!({ "role": role, "content": part["text"] })),
+            Part::Image(image) => {
+                messages.push(native_message(role, "", [image]));
+                images.push(image);
+            }
+        }
+    }
+    match api {
+        Api::Chat => messages,
+        Api::Responses => vec![native_message(role, &content.text(), images)],
     }
 }
 
-fn image_message(role: &str, image: &Image) -> Value {
-    let base64 = image.url.rsplit(',').next();
-    json!({ "role": role, "images": [base64] })
+fn of_result(
+    call_id: &str,
+    tool: Option<&str>,
+    text: &str,
+    images: &[Image],
+    api: Api,
+) -> Vec<Value> {
+    let mut result = native_message(
+        "tool",
+        text,
+        if api == Api::Responses { images } else { &[] },
+    );
+    result["tool_call_id"] = call_id.into();
+    if api == Api::Responses {
+        return vec![result];
+    }
+    result["tool_name"] = tool.into();
+    let mut messages = vec![result];
+    if !images.is_empty() {
+        messages.push(native_message("user", &chat::image_caption(call_id), []));
+        messages.extend(
+            images
+                .iter()
+                .map(|image| native_message("user", "", [image])),
+        );
+    }
+    messages
 }
 
-fn assistant_message(assistant: &Assistant, request: &WireRequest) -> Value {
+fn of_assistant(assistant: &Assistant, request: &WireRequest) -> Value {
     let mut calls = Vec::new();
     for call in &assistant.calls {
         let arguments: Value = serde_json::from_str(call.sendable_arguments()).unwrap_or_default();

@@ -86,7 +86,7 @@ const WORDINGS: &[Wording] = {
         Wording::of(ContentFilter, "content_filter|content_policy_violation"),
         Wording::caused_by(
             Cause::TooManyTools,
-            "tools.*(too long|maximum (number|of)|at most)",
+            "tools.*(array too long|maximum (number|of)|at most)",
         ),
         Wording::caused_by(Cause::TooManyTools, "(too many|maximum( number of)?) tools"),
         Wording::of(NoToolCalling, "--jinja|--enable-auto-tool-choice"),

@@ -161,15 +161,20 @@ fn model_on_ollama() {
 /// The window that `scripts/local-model` gives both servers.
 const WINDOW: usize = 2048;
 
-/// Asks with a first message of `words` tokens, and returns the report.
+/// Asks a question of `words` tokens, and returns the report.
+///
+/// With `--messages`, the question has two parts, which Ollama joins in another way on each wire.
 fn ask_with_length(project: &Project, options: &str, words: usize) -> Value {
-    let line = format!("ask --no-tools --json --max-tokens 1 {options}");
-    project
-        .pipe(&line, format!("a{}", " cat".repeat(words)))
-        .json()
+    let mut stdin = format!("a{}", " cat".repeat(words));
+    if options.contains("--messages") {
+        let parts = ["Read this.", &stdin].map(|text| json!({ "type": "text", "text": text }));
+        stdin = json!([{ "role": "user", "content": parts }]).to_string();
+    }
+    let line = format!("ask --only weather -s Hush. --json --max-tokens 1 {options}");
+    project.pipe(&line, stdin).json()
 }
 
-/// Prompts up to `longest` tokens are read whole, and any longer one is refused.
+/// Prompts up to `longest` tokens are read whole. A longer one is refused.
 fn sweep_across_the_edge(project: &Project, options: &str, longest: usize) {
     let read = |words| ask_with_length(project, options, words)["usage"]["input_tokens"].clone();
     let overhead = read(1).as_u64().unwrap() as usize - 1;
@@ -230,8 +235,13 @@ fn model_faults_on_ollama() {
     let (project, daemon) = with_model("ollama");
     survives_the_known_faults(&project);
     sweep_across_the_edge(&project, "", WINDOW);
-    let by_address = format!("--base-url 127.0.0.1:{} --api responses", daemon.port);
-    sweep_across_the_edge(&project, &by_address, WINDOW);
+    for api in ["chat", "responses"] {
+        let options = format!(
+            "--base-url 127.0.0.1:{} --api {api} --messages -",
+            daemon.port
+        );
+        sweep_across_the_edge(&project, &options, WINDOW);
+    }
 }
 
 #[test]
