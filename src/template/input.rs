@@ -167,12 +167,19 @@ fn admits_only_words(pattern: &str) -> bool {
 }
 
 fn has_only_word_characters(expression: &Hir) -> bool {
-    let is_word = regex_syntax::is_word_character;
     match expression.kind() {
-        HirKind::Literal(literal) => String::from_utf8_lossy(&literal.0).chars().all(is_word),
-        HirKind::Class(Class::Unicode(class)) => class
-            .iter()
-            .all(|range| (range.start()..=range.end()).all(is_word)),
+        HirKind::Literal(literal) => {
+            let text = String::from_utf8_lossy(&literal.0);
+            text.chars().all(regex_syntax::is_word_character)
+        }
+        HirKind::Class(Class::Unicode(class)) => {
+            let word = regex_syntax::parse(r"\w").map(Hir::into_kind);
+            let mut others = class.clone();
+            if let Ok(HirKind::Class(Class::Unicode(word))) = word {
+                others.difference(&word);
+            }
+            others.ranges().is_empty()
+        }
         HirKind::Class(Class::Bytes(_)) => false,
         other => other.subs().iter().all(has_only_word_characters),
     }

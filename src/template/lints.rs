@@ -1,103 +1,105 @@
-//! Commands that are safe, but unlikely to do what their author meant.
+//! Templates that are safe, but unlikely to do what their author meant.
 
-use super::syntax::{ALL, Piece, Placeholder};
-use super::{Field, Inputs, Program, Source, Template, TemplateError};
+use super::binding::BoundPlaceholder;
+use super::error::{Compiled, Field};
+use super::input::Inputs;
+use super::syntax::{Piece, Placeholder, unused};
 
-const SHELL_OPERATORS: [&str; 6] = [">", ">>", "<", "|", "&&", "||"];
+const SHELL_OPERATORS: &[&str] = &[">", ">>", "<", "|", "&&", "||"];
 
-fn unused<'a>(inputs: &'a Inputs, slots: &[&Placeholder]) -> Vec<&'a String> {
-    inputs
-        .keys()
-        .filter(|name| {
-            !slots
-                .iter()
-                .any(|slot| slot.name == **name || slot.name == ALL)
-        })
-        .collect()
+/// Refuses an array whose first element is a whole command line.
+pub fn refuse_unsplit_array(words: &[String]) -> Compiled {
+    // A path may hold a space.
+    if let Some(first) = words.first()
+        && let Some((start, _)) = first.split_once(' ')
+        && !start.contains(['/', '{'])
+    {
+        return Err(Field::Command.error(
+            first,
+            "an array's first element is the program alone",
+            "give each word an element of its own, or make the command one string",
+        ));
+    }
+    Ok(())
 }
 
-/// Refuses those that cannot be meant.
-pub fn refuse(
-    command: &Source,
-    slots: &[Placeholder],
+/// Refuses `{name}` and `$name` where `{{name}}` was meant.
+pub fn refuse_misspelt_placeholders(
+    command: &str,
+    placeholders: &[Placeholder],
     inputs: &Inputs,
-) -> Result<(), Box<TemplateError>> {
-    let mistake = |text: &str, message: String, advice: String| {
-        Err(Box::new(TemplateError {
-            field: Field::Command,
-            at: (text.to_owned(), 0),
-            message,
-            advice,
-        }))
-    };
-    let text = match command {
-        Source::Shell { script, .. } => (*script).to_owned(),
-        // A path may hold a space.
-        Source::Direct([first, ..])
-            if first
-                .split_once(' ')
-                .is_some_and(|(start, _)| !start.contains(['/', '{'])) =>
-        {
-            return mistake(
-                first,
-                "an array's first element is the program alone".into(),
-                "give each word an element of its own, or make the command one string".into(),
-            );
+) -> Compiled {
+    for name in unused(inputs, placeholders) {
+        // A name in capitals is the environment's.
+        if name.starts_with(char::is_uppercase) || command.contains("{{{{") {
+            continue;
         }
-        Source::Direct(words) => words.join(" "),
-    };
-    for name in unused(inputs, &slots.iter().collect::<Vec<_>>()) {
-        // A name that also stands elsewhere is the script's own variable, and one in capitals is the environment's.
-        let mentions = |text: &str| {
-            text.split(|c: char| !c.is_alphanumeric() && c != '_')
-                .any(|word| word == name)
-        };
-        let is_slip = |spelling: &String| {
-            mentions(&text)
-                && !mentions(&text.replace(spelling, ""))
-                && !name.starts_with(char::is_uppercase)
-        };
-        let spellings = [format!("{{{name}}}"), format!("${name}")];
-        if let Some(spelling) = spellings
-            .into_iter()
-            .find(is_slip)
-            .filter(|_| !text.contains("{{{{"))
-        {
-            return mistake(
-                &spelling,
-                format!("`{spelling}` is not a placeholder, so the input `{name}` is never used"),
-                format!("write `{{{{{name}}}}}`"),
-            );
+        for spelling in [format!("{{{name}}}"), format!("${name}")] {
+            // A name that also stands elsewhere is the script's own variable.
+            if mentions(command, name) && !mentions(&command.replace(&spelling, ""), name) {
+                let message = format!(
+                    "`{spelling}` is not a placeholder, so the input `{name}` is never used"
+                );
+                let advice = format!("write `{{{{{name}}}}}`");
+                return Err(Field::Command.error(&spelling, message, advice));
+            }
         }
     }
     Ok(())
 }
 
-impl Template {
-    /// Those that could be meant, for `check` to mention.
-    pub fn warnings(&self, inputs: &Inputs) -> Vec<String> {
-        let unused = unused(
-            inputs,
-            &self.sites.iter().map(|site| &site.slot).collect::<Vec<_>>(),
-        );
-        let elements = if let Program::Direct(elements) = &self.program {
-            elements.as_slice()
-        } else {
-            &[]
-        };
-        let operators = elements.iter().filter_map(|pieces| match &pieces[..] {
-            [Piece::Text(word)] if SHELL_OPERATORS.contains(&word.as_str()) => Some(format!(
-                "`{word}` is a plain argument, since an array runs with no shell"
-            )),
-            _ => None,
-        });
-        unused
-            .into_iter()
-            .map(|name| format!("the input `{name}` is never used"))
-            .chain(operators)
-            .chain(self.env.iter().flat_map(|(name, pieces)| {
-                super::variables::missing_braces(pieces, &format!("env.{name}"))
-            }))
-            .collect()
+/// Refuses an input whose `flag` would never be written.
+pub fn refuse_dropped_flags(command: &str, placeholders: &[BoundPlaceholder]) -> Compiled {
+    for BoundPlaceholder { placeholder, .. } in placeholders {
+        let name = &placeholder.name;
+        let writes_flag =
+            |other: &BoundPlaceholder| other.spreads && other.placeholder.name == *name;
+        if let Some(flag) = &placeholder.input.flag
+            && !placeholders.iter().any(writes_flag)
+            && !spells_out(command, flag)
+        {
+            return Err(placeholder.error(
+                format!("the flag `{flag}` of `{name}` would never be written"),
+                "give the placeholder a word of its own in the command, or remove `flag`",
+            ));
+        }
     }
+    Ok(())
+}
+
+/// Warns of each input that none of `placeholders` uses.
+pub fn unused_inputs<'a>(
+    inputs: &Inputs,
+    placeholders: impl IntoIterator<Item = &'a Placeholder>,
+) -> Vec<String> {
+    let names = unused(inputs, placeholders).into_iter();
+    names
+        .map(|name| format!("the input `{name}` is never used"))
+        .collect()
+}
+
+/// Warns of each element of an array that only a shell would act on.
+pub fn shell_operators(elements: &[Vec<Piece>]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for pieces in elements {
+        if let [Piece::Text(word)] = &pieces[..]
+            && SHELL_OPERATORS.contains(&word.as_str())
+        {
+            warnings.push(format!(
+                "`{word}` is a plain argument, since an array runs with no shell"
+            ));
+        }
+    }
+    warnings
+}
+
+/// Whether the author has written `flag` in the command, alone or joined to a placeholder.
+fn spells_out(command: &str, flag: &str) -> bool {
+    let mut words = command.split(|c: char| c.is_whitespace() || "'\"{=".contains(c));
+    words.any(|word| word == flag.trim_end_matches('='))
+}
+
+fn mentions(text: &str, name: &str) -> bool {
+    let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words.any(|word| word == name)
 }

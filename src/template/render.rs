@@ -1,12 +1,19 @@
-//! Fills a template for one call.
+//! Fills a command for one call.
 
+use super::command::{Body, Template};
+use super::flow::Echo;
+use super::guard::is_echo_option;
+use super::shell::{Quoting, Shell};
 use super::syntax::Piece;
 use super::variables::{Variables, expand};
-use super::word::Quoting;
-use super::{Program, Template};
 use crate::secrets::Masker;
 use crate::text::{shell_word, visible};
 use crate::types::arguments::Arguments;
+
+/// Stands in for an `echo` that would change a value. It takes a format, and the number of its
+/// own arguments to drop.
+const EXACT_ECHO: &str =
+    r#"_atlas_echo() ( IFS=' '; format=$1; shift "$2"; printf "$format" "$*" ); "#;
 
 /// Everything about one run of a command that its values decide.
 #[derive(Debug, serde::Serialize)]
@@ -16,113 +23,88 @@ pub struct Invocation {
     pub env: Vec<(String, String)>,
 }
 
-/// The words that each site gives.
+/// The words that each placeholder gives.
 type Values = Vec<Vec<String>>;
 
 impl Template {
-    /// An error is a sentence for the model.
+    /// Fills in the values, and those of the `variables` that are given. An error is a sentence
+    /// for the model.
     pub fn render(
         &self,
         arguments: &Arguments,
         variables: &Variables,
     ) -> Result<Invocation, String> {
         let values = self.values(arguments)?;
-        let argv = match &self.program {
-            Program::Shell(pieces) => self.shell_argv(pieces, &values),
-            Program::Direct(elements) => self.direct_argv(elements, &values),
+        let argv = match &self.body {
+            Body::Direct(elements) => direct_argv(elements, &values),
+            Body::Script {
+                pieces,
+                shell,
+                options,
+            } => self.shell_argv(pieces, *shell, options, &values),
         };
-        let env: Vec<_> = self
-            .env
-            .iter()
-            .map(|(name, pieces)| {
-                let expanded: Vec<_> = pieces
-                    .iter()
-                    .map(|piece| match piece {
-                        Piece::Text(text) => Piece::Text(expand(text, variables)),
-                        other => other.clone(),
-                    })
-                    .collect();
-                (name.clone(), fill(&expanded, &values))
-            })
-            .collect();
+        let mut env = Vec::new();
+        for (name, pieces) in &self.env {
+            let value = fill(pieces, &values, |text| expand(text, variables));
+            env.push((name.clone(), value));
+        }
         if argv.is_empty() {
             return Err("the command would be empty".into());
         }
-        if argv
-            .iter()
-            .chain(env.iter().map(|(_, value)| value))
-            .any(|text| text.contains('\0'))
-        {
+        let mut passed = argv.iter().chain(env.iter().map(|(_, value)| value));
+        if passed.any(|text| text.contains('\0')) {
             return Err("a value contains a NUL character, which no command line can hold".into());
         }
-        Ok(Invocation {
-            argv,
-            stdin: self.stdin.as_deref().map(|pieces| fill(pieces, &values)),
-            env,
-        })
+        let stdin = self.stdin.as_deref();
+        let stdin = stdin.map(|pieces| fill(pieces, &values, str::to_owned));
+        Ok(Invocation { argv, stdin, env })
     }
 
-    /// The command as a person would have typed it, with every character of every value visible.
+    /// Spells the command as a person would have typed it, with every character of every value
+    /// visible.
     pub fn show(&self, arguments: &Arguments, masker: &Masker) -> Result<String, String> {
         let mut values = self.values(arguments)?;
-        values
-            .iter_mut()
-            .flatten()
-            .for_each(|word| masker.apply(word));
-        let shown = match &self.program {
-            Program::Direct(elements) => self
-                .direct_argv(elements, &values)
-                .iter()
-                .map(|word| visible(&shell_word(word)))
-                .collect::<Vec<_>>()
-                .join(" "),
-            Program::Shell(pieces) => self.script(pieces, &values, |quoting, word| {
-                let escaped = |special: &str| {
-                    word.chars()
-                        .flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c]))
-                        .collect()
-                };
-                visible(&match quoting {
-                    Quoting::Single => word.replace('\'', r"'\''"),
-                    Quoting::Double => escaped("\\$`\""),
-                    Quoting::HereDocument => escaped("\\$`"),
-                    _ => shell_word(word).into_owned(),
-                })
+        for word in values.iter_mut().flatten() {
+            masker.apply(word);
+        }
+        let shown = match &self.body {
+            Body::Script { pieces, .. } => self.script(pieces, &values, |quoting, word| {
+                visible(&typed(quoting, word))
             }),
+            Body::Direct(elements) => {
+                let argv = direct_argv(elements, &values);
+                let words: Vec<_> = argv.iter().map(|word| visible(&shell_word(word))).collect();
+                words.join(" ")
+            }
         };
         Ok(masker.masked(shown.trim()))
     }
 
     fn values(&self, arguments: &Arguments) -> Result<Values, String> {
-        let mut values: Values = Vec::with_capacity(self.sites.len());
-        for site in &self.sites {
-            let is_empty = |earlier: &usize| {
-                values
-                    .get(*earlier)
-                    .is_none_or(|words| words.iter().all(String::is_empty))
-            };
-            let leads = site
-                .lead
-                .as_ref()
-                .is_some_and(|lead| lead.after.iter().all(is_empty));
-            values.push(site.words(arguments, leads)?);
-        }
-        Ok(values)
-    }
-
-    fn direct_argv(&self, elements: &[Vec<Piece>], values: &Values) -> Vec<String> {
-        let words = |pieces: &Vec<Piece>| match pieces[..] {
-            [Piece::Placeholder(index)] => values[index].clone(),
-            _ => vec![fill(pieces, values)],
-        };
-        elements.iter().flat_map(words).collect()
+        let is_empty = |index: usize| self.placeholders[index].is_empty(arguments);
+        let placeholders = self.placeholders.iter();
+        placeholders
+            .map(|bound| bound.words(arguments, &is_empty))
+            .collect()
     }
 
     /// Values travel as arguments. The script's first line copies them to variables, since a
-    /// function or `set` would replace the arguments, and only those variables' names are written in.
-    fn shell_argv(&self, pieces: &[Piece], values: &Values) -> Vec<String> {
+    /// function or `set` would replace the arguments. Only those variables' names are written in.
+    fn shell_argv(
+        &self,
+        pieces: &[Piece],
+        shell: Shell,
+        options: &[String],
+        values: &Values,
+    ) -> Vec<String> {
+        let echoes = self.findings.echoes.iter();
+        let inexact: Vec<_> = echoes
+            .filter(|echo| would_change(echo, shell, values))
+            .collect();
+        let pieces = replace_echoes(pieces, &inexact);
+
         let mut passed = Vec::new();
-        let script = self.script(pieces, values, |quoting, word| {
+        let body = self.script(&pieces, values, |quoting, word| {
             passed.push(word.to_owned());
             let variable = format!("${{_atlas{}}}", passed.len());
             match quoting {
@@ -131,50 +113,118 @@ impl Template {
                 _ => variable,
             }
         });
-        let copies: String = (1..=passed.len())
-            .map(|n| format!("_atlas{n}=${{{n}}} "))
-            .collect();
-        let script = if passed.is_empty() {
-            script
-        } else {
-            format!("{copies}; set --; {script}")
-        };
-        [
-            self.shell.name().into(),
-            "-c".into(),
-            script,
-            self.shell.name().into(),
-        ]
-        .into_iter()
-        .chain(passed)
-        .collect()
+        let mut script = String::new();
+        for number in 1..=passed.len() {
+            script += &format!("_atlas{number}=${{{number}}} ");
+        }
+        if !passed.is_empty() {
+            script += "; set --; ";
+        }
+        if !inexact.is_empty() {
+            script += EXACT_ECHO;
+        }
+        script += &body;
+
+        let mut argv = vec![shell.name().to_owned()];
+        argv.extend_from_slice(options);
+        argv.extend(["-c".to_owned(), script, shell.name().to_owned()]);
+        argv.extend(passed);
+        argv
     }
 
+    /// Writes a script, in which `spell` writes each word of a value.
     fn script(
         &self,
         pieces: &[Piece],
         values: &Values,
         mut spell: impl FnMut(Quoting, &str) -> String,
     ) -> String {
-        let spelled = pieces.iter().map(|piece| match piece {
-            Piece::Text(text) => text.clone(),
-            Piece::Placeholder(index) if self.sites[*index].quoting == Quoting::Comment => {
-                self.sites[*index].slot.name.clone()
+        let mut script = String::new();
+        for piece in pieces {
+            match piece {
+                Piece::Text(text) => script += text,
+                Piece::Placeholder(index) => {
+                    let bound = &self.placeholders[*index];
+                    if bound.quoting == Quoting::Comment {
+                        script += &bound.placeholder.name;
+                        continue;
+                    }
+                    let words = values[*index].iter().map(|word| spell(bound.quoting, word));
+                    script += &words.collect::<Vec<_>>().join(" ");
+                }
             }
-            Piece::Placeholder(index) => values[*index]
-                .iter()
-                .map(|word| spell(self.sites[*index].quoting, word))
-                .collect::<Vec<_>>()
-                .join(" "),
-        });
-        spelled.collect()
+        }
+        script
     }
 }
 
-fn fill(pieces: &[Piece], values: &Values) -> String {
-    let texts = pieces.iter().flat_map(|piece| match piece {
-        Piece::Text(text) => std::slice::from_ref(text),
-        Piece::Placeholder(index) => &values[*index],
-    });
-    texts.map(String::as_str).collect()
+fn direct_argv(elements: &[Vec<Piece>], values: &Values) -> Vec<String> {
+    let mut argv = Vec::new();
+    for pieces in elements {
+        match pieces[..] {
+            [Piece::Placeholder(index)] => argv.extend_from_slice(&values[index]),
+            _ => argv.push(fill(pieces, values, str::to_owned)),
+        }
+    }
+    argv
+}
+
+/// Joins `pieces`, and passes the file's own text through `written`.
+fn fill(pieces: &[Piece], values: &Values, written: impl Fn(&str) -> String) -> String {
+    let mut filled = String::new();
+    for piece in pieces {
+        filled += &match piece {
+            Piece::Text(text) => written(text),
+            Piece::Placeholder(index) => values[*index].concat(),
+        };
+    }
+    filled
+}
+
+/// Spells `word` as a person would type it in a place with this quoting.
+fn typed(quoting: Quoting, word: &str) -> String {
+    let special = match quoting {
+        Quoting::Single => return word.replace('\'', r"'\''"),
+        Quoting::Double => "\\$`\"",
+        Quoting::HereDocument => "\\$`",
+        _ => return shell_word(word).into_owned(),
+    };
+    let mut escaped = String::new();
+    for c in word.chars() {
+        if special.contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
+}
+
+/// Whether the shell's own `echo` might not print these values exactly.
+fn would_change(echo: &Echo, shell: Shell, values: &Values) -> bool {
+    let mut words = echo.placeholders.iter().flat_map(|&index| &values[index]);
+    words.any(|word| is_echo_option(word) || (shell == Shell::Sh && word.contains('\\')))
+}
+
+/// Puts a call of [`EXACT_ECHO`] before each of `echoes`.
+fn replace_echoes(pieces: &[Piece], echoes: &[&Echo]) -> Vec<Piece> {
+    let mut replaced = Vec::new();
+    let mut offset = 0;
+    for piece in pieces {
+        let Piece::Text(text) = piece else {
+            replaced.push(piece.clone());
+            offset += 1;
+            continue;
+        };
+        let mut edited = String::new();
+        for c in text.chars() {
+            if let Some(echo) = echoes.iter().find(|echo| echo.offset == offset) {
+                // The format, this number, `echo` itself, and its options.
+                edited += &format!("_atlas_echo '{}' {} ", echo.format, 3 + echo.options);
+            }
+            edited.push(c);
+            offset += 1;
+        }
+        replaced.push(Piece::Text(edited));
+    }
+    replaced
 }

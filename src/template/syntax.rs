@@ -195,11 +195,23 @@ pub fn texts(pieces: &[Piece]) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The inputs that no placeholder uses.
-pub fn unused<'a>(inputs: &'a Inputs, used: &[&str]) -> Vec<&'a str> {
+/// The inputs that none of `placeholders` uses.
+pub fn unused<'a, 'b>(
+    inputs: &'a Inputs,
+    placeholders: impl IntoIterator<Item = &'b Placeholder>,
+) -> Vec<&'a str> {
+    let used: Vec<_> = placeholders
+        .into_iter()
+        .map(|it| it.name.as_str())
+        .collect();
     if used.contains(&ALL) {
         return Vec::new();
     }
     let names = inputs.keys().map(String::as_str);
     names.filter(|name| !used.contains(name)).collect()
+}
+
+/// Whether `word` is in a table's list of words, which white space separates.
+pub fn is_listed(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
 }

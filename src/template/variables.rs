@@ -8,7 +8,8 @@ use super::syntax::{Piece, texts};
 /// The values of environment variables, by name.
 pub type Variables = HashMap<String, String>;
 
-enum Token<'a> {
+/// A stretch of a file's text.
+pub enum Token<'a> {
     Text(&'a str),
     Variable(&'a str),
     /// A `${` that begins no variable, with the text from there on.
@@ -104,7 +105,8 @@ fn leading_name(text: &str) -> &str {
     &text[..text.find(|c| !is_name_character(c)).unwrap_or(text.len())]
 }
 
-fn tokens(mut text: &str) -> Vec<Token<'_>> {
+/// Splits a file's text at its variables.
+pub fn tokens(mut text: &str) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
     while let Some((before, after)) = text.split_once("${") {
         let name = leading_name(after);

@@ -58,14 +58,14 @@ fn calls_that_cannot_run_are_news_for_the_model() {
         ("weather", json!("{\"city\": ")),
         ("weather", json!({ "city": 1 })),
         ("weather", json!({ "city": "a", "extra": 1 })),
-        ("weather", json!({ "city": "--help" })),
+        ("weather", json!({ "city": "a\0b" })),
         ("whether", json!({})),
     ]);
     for (told, words) in told.iter().zip([
         "Received: {\"city\": ",
         "not of type \"string\"",
         "'extra'",
-        "begin with `-`",
+        "NUL character",
         "The tools are: weather",
     ]) {
         assert!(

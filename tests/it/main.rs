@@ -22,5 +22,6 @@ mod stored;
 mod support;
 mod terminal;
 mod testing;
+mod values;
 mod window;
 mod wire;

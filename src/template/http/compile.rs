@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::template::error::{Compiled, Field, TemplateError};
 use crate::template::input::Inputs;
 use crate::template::syntax::{self, Parser, Piece, Placeholder};
-use crate::template::{url, variables};
+use crate::template::{lints, url, variables};
 
 /// Headers that say where a request goes, or where it ends.
 const FRAMING_HEADERS: &[&str] = &["host", "content-length", "transfer-encoding"];
@@ -93,11 +93,7 @@ impl HttpTemplate {
 
     /// Lists what is allowed but unlikely to be meant, for `check` to mention.
     pub fn warnings(&self, inputs: &Inputs) -> Vec<String> {
-        let used: Vec<_> = self.placeholders.iter().map(|it| &*it.name).collect();
-        let mut warnings = Vec::new();
-        for name in syntax::unused(inputs, &used) {
-            warnings.push(format!("the input `{name}` is never used"));
-        }
+        let mut warnings = lints::unused_inputs(inputs, &self.placeholders);
         warnings.extend_from_slice(&self.warnings);
         warnings
     }

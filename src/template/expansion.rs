@@ -1,0 +1,258 @@
+//! A word as a program will get it, as far as that is known before a call.
+
+use super::url::HOLE;
+
+/// How a value has come to where it is seen. A later route is a less certain one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Route {
+    /// Its placeholder is written there.
+    Direct,
+    /// Variables or arguments have carried it, unchanged.
+    Variable,
+    /// A command has printed it, or the shell has edited it, so it may have changed.
+    Output,
+    /// `xargs` has split it into words and taken quotes off them.
+    Split,
+}
+
+/// One appearance of a value in a word.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Value {
+    pub placeholder: usize,
+    pub route: Route,
+    /// An inner shell has read it, and taken off the quotes of the `sh` filter.
+    pub unquoted: bool,
+    /// Tells this use of the value from others, once a command has it.
+    pub use_id: usize,
+}
+
+/// A stretch of an expanded word.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Atom {
+    Text(String),
+    Value(Value),
+    /// Text that is not the model's, and not known yet: the name of its variable, if it has one.
+    Unknown(String),
+}
+
+/// An expanded word, or the text of a stream or a file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Expansion {
+    pub atoms: Vec<Atom>,
+    /// The option that comes with it, when it is an input that has a `flag`.
+    pub flag: Option<String>,
+}
+
+/// A value with the text around it, in which all that is not known is a [`HOLE`].
+pub struct Sighting<'a> {
+    pub value: Value,
+    pub before: String,
+    pub after: String,
+    /// The atoms that `before` is made of.
+    pub earlier: &'a [Atom],
+}
+
+impl Sighting<'_> {
+    /// Whether the value begins its word, or would if all before it were empty.
+    pub fn leads(&self) -> bool {
+        self.before.chars().all(|c| c == HOLE)
+    }
+}
+
+impl From<Atom> for Expansion {
+    fn from(atom: Atom) -> Self {
+        let mut expansion = Self::default();
+        expansion.push(atom);
+        expansion
+    }
+}
+
+impl Expansion {
+    /// Makes one of known text.
+    pub fn of_text(text: &str) -> Self {
+        Atom::Text(text.to_owned()).into()
+    }
+
+    /// Makes one of which nothing is known.
+    pub fn unknown() -> Self {
+        Atom::Unknown(String::new()).into()
+    }
+
+    /// Joins `words` with spaces.
+    pub fn join(words: &[Self]) -> Self {
+        let mut joined = Self::default();
+        for (position, word) in words.iter().enumerate() {
+            if position > 0 {
+                joined.push(Atom::Text(" ".into()));
+            }
+            joined.append(word);
+        }
+        joined
+    }
+
+    /// Adds `atom` at the end.
+    pub fn push(&mut self, atom: Atom) {
+        match (self.atoms.last_mut(), atom) {
+            (_, Atom::Text(text)) if text.is_empty() => {}
+            (Some(Atom::Text(last)), Atom::Text(text)) => last.push_str(&text),
+            (Some(Atom::Unknown(_)), Atom::Unknown(name)) if name.is_empty() => {}
+            (_, atom) => self.atoms.push(atom),
+        }
+    }
+
+    /// Adds `other` at the end.
+    pub fn append(&mut self, other: &Self) {
+        if self.atoms.is_empty() {
+            self.flag.clone_from(&other.flag);
+        } else if !other.atoms.is_empty() {
+            self.flag = None;
+        }
+        for atom in &other.atoms {
+            self.push(atom.clone());
+        }
+    }
+
+    /// Its text, with a [`HOLE`] for all that is not known.
+    pub fn text(&self) -> String {
+        text_of(&self.atoms)
+    }
+
+    /// Its text, if all of it is known.
+    pub fn literal(&self) -> Option<&str> {
+        match &self.atoms[..] {
+            [] => Some(""),
+            [Atom::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The known text that it begins with.
+    pub fn prefix(&self) -> &str {
+        match self.atoms.first() {
+            Some(Atom::Text(text)) => text,
+            _ => "",
+        }
+    }
+
+    /// It without the first `length` bytes of its [`prefix`](Self::prefix).
+    pub fn after(&self, length: usize) -> Self {
+        let mut rest = Self::of_text(self.prefix().get(length..).unwrap_or_default());
+        let skipped = usize::from(!self.prefix().is_empty());
+        rest.atoms.extend_from_slice(&self.atoms[skipped..]);
+        rest
+    }
+
+    /// The name of the program that it names, without the folder.
+    pub fn program(&self) -> String {
+        let text = self.text();
+        text.rsplit('/').next().unwrap_or_default().to_owned()
+    }
+
+    /// The values in it.
+    pub fn values(&self) -> impl Iterator<Item = Value> {
+        self.atoms.iter().filter_map(Atom::value)
+    }
+
+    /// The values in it, to be changed.
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.atoms.iter_mut().filter_map(|atom| match atom {
+            Atom::Value(value) => Some(value),
+            _ => None,
+        })
+    }
+
+    /// Whether a value is in it.
+    pub fn has_values(&self) -> bool {
+        self.values().next().is_some()
+    }
+
+    /// Its value, if that is all that it has but white space.
+    pub fn only_value(&self) -> Option<Value> {
+        let is_blank = |atom: &&Atom| matches!(atom, Atom::Text(text) if text.trim().is_empty());
+        let mut atoms = self.atoms.iter().filter(|atom| !is_blank(atom));
+        match (atoms.next(), atoms.next()) {
+            (Some(only), None) => only.value(),
+            _ => None,
+        }
+    }
+
+    /// Each value in it, with its surroundings.
+    pub fn sightings(&self) -> impl Iterator<Item = Sighting<'_>> {
+        self.atoms.iter().enumerate().filter_map(|(at, atom)| {
+            Some(Sighting {
+                value: atom.value()?,
+                before: text_of(&self.atoms[..at]),
+                after: text_of(&self.atoms[at + 1..]),
+                earlier: &self.atoms[..at],
+            })
+        })
+    }
+
+    /// It as it arrives somewhere else by `route`.
+    pub fn carried(&self, route: Route) -> Self {
+        let mut carried = self.clone();
+        for value in carried.values_mut() {
+            value.route = value.route.max(route);
+            value.use_id = 0;
+        }
+        carried
+    }
+
+    /// Splits its known text at each `separator`. There is at least one result.
+    pub fn split(&self, separator: &str) -> Vec<Self> {
+        let mut finished = Vec::new();
+        let mut current = Self::default();
+        for atom in &self.atoms {
+            let Atom::Text(text) = atom else {
+                current.push(atom.clone());
+                continue;
+            };
+            for (position, stretch) in text.split(separator).enumerate() {
+                if position > 0 {
+                    finished.push(std::mem::take(&mut current));
+                }
+                current.push(Atom::Text(stretch.to_owned()));
+            }
+        }
+        finished.push(current);
+        finished
+    }
+
+    /// Splits it at the white space of its known text, as the shell does when it is unquoted.
+    pub fn fields(&self) -> Vec<Self> {
+        let lines = self.split("\n");
+        let mut fields: Vec<_> = lines.iter().flat_map(|line| line.split(" ")).collect();
+        fields.retain(|field| !field.atoms.is_empty());
+        fields
+    }
+
+    /// Roughly how many bytes it takes.
+    pub fn size(&self) -> usize {
+        let text = self.atoms.iter().map(|atom| match atom {
+            Atom::Text(text) => text.len(),
+            _ => 0,
+        });
+        text.sum::<usize>() + (self.atoms.len() + 1) * size_of::<Atom>()
+    }
+}
+
+impl Atom {
+    /// The value that it is, if it is one.
+    pub fn value(&self) -> Option<Value> {
+        match self {
+            Self::Value(value) => Some(*value),
+            _ => None,
+        }
+    }
+}
+
+fn text_of(atoms: &[Atom]) -> String {
+    let mut text = String::new();
+    for atom in atoms {
+        match atom {
+            Atom::Text(known) => text.push_str(known),
+            _ => text.push(HOLE),
+        }
+    }
+    text
+}

@@ -1,0 +1,147 @@
+//! Guards: what a value must be like when a call arrives.
+
+use super::escape::Escape;
+use super::url;
+
+/// A condition that one use of a value sets.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Guard {
+    /// It could begin an option, if the placeholders `after` are all empty.
+    NoOption {
+        after: Vec<usize>,
+    },
+    /// A dash follows it, which would begin an option if it and those `after` were empty.
+    NotEmpty {
+        after: Vec<usize>,
+    },
+    /// It is split into words, and any of them could be an option.
+    NoOptionWord,
+    /// It could be one of `echo`'s options.
+    NoEchoOption,
+    NotFirst {
+        characters: &'static str,
+        because: &'static str,
+    },
+    Without {
+        characters: &'static str,
+        because: &'static str,
+    },
+    /// make expands it, and a recipe then gives it to a shell.
+    Inert,
+    /// It is in a URL's path. The number comes from [`url::dots_beside`].
+    NoDotSegment(Option<usize>),
+    /// It follows a host, which it must not lengthen.
+    BeginsPath,
+    WebAddress,
+    /// It begins a URL.
+    WebAddressOrHost,
+    /// This use needs an escape that another use would be harmed by.
+    NeedsNo(Escape),
+}
+
+/// A value that is put to the guards.
+pub struct Candidate<'a> {
+    pub name: &'a str,
+    /// What a program will see, before any escape.
+    pub text: &'a str,
+    /// What is passed on.
+    pub escaped: &'a str,
+    /// A dash at its start is meant, or something keeps it from beginning its word.
+    pub dash_is_allowed: bool,
+    /// Says whether a placeholder gives no text in this call.
+    pub is_empty: &'a dyn Fn(usize) -> bool,
+}
+
+impl Guard {
+    /// Checks a value. The error is a sentence for the model.
+    pub fn check(&self, candidate: &Candidate) -> Result<(), String> {
+        if let Self::NoDotSegment(beside) = self {
+            return url::check_segments(candidate.name, candidate.escaped, *beside);
+        }
+        match self.unmet(candidate) {
+            Some(requirement) => Err(format!("`{}` must {requirement}", candidate.name)),
+            None => Ok(()),
+        }
+    }
+
+    /// The requirement that a value fails, as the end of "`name` must …".
+    fn unmet(&self, candidate: &Candidate) -> Option<String> {
+        let text = candidate.text;
+        let leads = |after: &[usize]| {
+            !candidate.dash_is_allowed && after.iter().all(|&index| (candidate.is_empty)(index))
+        };
+        let requirement = match self {
+            Self::NoOption { after } if leads(after) && is_option(text) => {
+                "not begin with `-`, which the command would read as an option"
+            }
+            Self::NotEmpty { after } if leads(after) && text.is_empty() => {
+                "not be empty, or the command would read what follows as an option"
+            }
+            Self::NoOptionWord if !candidate.dash_is_allowed && has_option_word(text) => {
+                "not have a word that begins with `-`, which the command would read as an option"
+            }
+            Self::NoEchoOption if is_echo_option(text) => "not be one of echo's options",
+            Self::NotFirst {
+                characters,
+                because,
+            } => {
+                let first = text.chars().next().filter(|&c| characters.contains(c))?;
+                return Some(format!("not begin with `{first}`, {because}"));
+            }
+            Self::Without {
+                characters,
+                because,
+            } => {
+                let found = match text.chars().find(|&c| characters.contains(c))? {
+                    '\n' | '\r' => "a line break".to_owned(),
+                    other => format!("`{other}`"),
+                };
+                return Some(format!("not contain {found}, {because}"));
+            }
+            Self::Inert
+                if !text
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "_-./,:@+".contains(c)) =>
+            {
+                "hold only letters, digits and _-./,:@+, since make could run anything else"
+            }
+            Self::BeginsPath if !text.is_empty() && !text.starts_with('/') => {
+                "begin with `/`, since it follows the host of a URL"
+            }
+            Self::WebAddress if !url::is_web_address(text) => {
+                "be one address that begins with http:// or https://"
+            }
+            Self::WebAddressOrHost if !url::is_web_address(text) && !is_host(text) => {
+                "be a host, or an address that begins with http:// or https://"
+            }
+            Self::NeedsNo(escape) if escape.is_needed_by(text) => escape.requirement(),
+            _ => return None,
+        };
+        Some(requirement.to_owned())
+    }
+}
+
+/// Whether `echo` could take `text` for its options.
+pub fn is_echo_option(text: &str) -> bool {
+    let letters = text.strip_prefix('-').unwrap_or_default();
+    !letters.is_empty() && letters.chars().all(|c| "neE".contains(c))
+}
+
+/// A dash and then a space begins an item of a list, and no option.
+fn is_option(text: &str) -> bool {
+    text.starts_with('-') && !text.starts_with("- ")
+}
+
+fn has_option_word(text: &str) -> bool {
+    let mut words = text.split_whitespace();
+    words.any(|word| word.trim_start_matches(['\'', '"', '\\']).starts_with('-'))
+}
+
+fn is_host(text: &str) -> bool {
+    let (host, port) = text.split_once(':').unwrap_or((text, "80"));
+    !host.is_empty()
+        && host
+            .chars()
+            .all(|c| c.is_alphanumeric() || "-_.".contains(c))
+        && port.parse::<u16>().is_ok()
+}

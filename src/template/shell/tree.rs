@@ -1,0 +1,196 @@
+//! A script as the checks see it: commands made of words, with their quotes removed.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use crate::template::syntax::Piece;
+
+/// A scanned script.
+#[derive(Debug, Default)]
+pub struct Script {
+    pub body: Rc<Node>,
+    /// How each placeholder is quoted.
+    pub quoting: Vec<(usize, Quoting)>,
+    /// The placeholders that are a whole unquoted word in a list of words.
+    pub alone: HashSet<usize>,
+    /// The placeholders that are a whole argument, in a pair of quotes.
+    pub alone_in_quotes: Vec<usize>,
+    /// The first piece of syntax that bash has and `sh` lacks.
+    pub bash_only: Option<String>,
+}
+
+/// What surrounds a placeholder.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Quoting {
+    #[default]
+    Bare,
+    Single,
+    Double,
+    HereDocument,
+    Arithmetic,
+    Comment,
+}
+
+/// A command, simple or compound. Compound ones keep only how often their parts may run.
+#[derive(Debug, Default)]
+pub enum Node {
+    #[default]
+    Empty,
+    Command(Command),
+    Sequence(Vec<Node>),
+    Pipeline(Vec<Node>),
+    /// A branch or a subshell: what it assigns may or may not hold afterwards.
+    Optional(Box<Node>),
+    Loop(Box<Node>),
+    /// Gives a variable each of the words in turn, as the head of a `for` does.
+    Each(String, Vec<Word>),
+    /// Words that are compared and not split: those of `case` and of `[[ … ]]`.
+    Comparison(Vec<Word>),
+    Arithmetic(Word),
+    Function(String, Rc<Node>),
+    Redirected(Box<Node>, Vec<Redirect>),
+}
+
+/// A simple command.
+#[derive(Debug, Default)]
+pub struct Command {
+    /// Those before the first word, and those that `export` and its kind take.
+    pub assignments: Vec<Assignment>,
+    pub words: Vec<Word>,
+    pub redirects: Vec<Redirect>,
+    /// Where the first word begins, counted in characters and placeholders. Unknown in backquotes.
+    pub offset: Option<usize>,
+}
+
+/// `name=value`, or one of bash's variants of it.
+#[derive(Debug)]
+pub struct Assignment {
+    pub name: String,
+    pub subscript: Option<Word>,
+    pub appends: bool,
+    pub value: Assigned,
+}
+
+/// The right side of an assignment.
+#[derive(Debug)]
+pub enum Assigned {
+    Scalar(Word),
+    Array(Vec<Word>),
+}
+
+/// A redirection of a command's input or output.
+#[derive(Debug)]
+pub enum Redirect {
+    Read(Word),
+    Write(Word),
+    Append(Word),
+    /// One of a descriptor other than stdin and stdout.
+    Other(Word),
+    /// A here-document or a here-string. The former is filled in when its line has ended.
+    Feed(Rc<OnceCell<Word>>),
+}
+
+/// One word, before the shell expands it.
+#[derive(Debug, Default)]
+pub struct Word {
+    pub parts: Vec<Part>,
+    /// Some of it is quoted.
+    pub quoted: bool,
+}
+
+/// A stretch of a word.
+#[derive(Debug)]
+pub enum Part {
+    Text(String),
+    Placeholder(usize),
+    Parameter(Parameter),
+    Substitution {
+        body: Node,
+        quoted: bool,
+    },
+    /// `<(…)`: the name of a file that holds a command's output.
+    OutputFile(Node),
+    Arithmetic(Word),
+}
+
+/// `$name`, or `${name…}`.
+#[derive(Debug, Default)]
+pub struct Parameter {
+    pub name: String,
+    pub quoted: bool,
+    pub subscript: Option<Word>,
+    pub operation: Operation,
+}
+
+/// What a `${…}` does with its variable.
+#[derive(Debug, Default)]
+pub enum Operation {
+    #[default]
+    Value,
+    /// `${#name}` and `${!name[@]}`, which hold nothing of the value.
+    Count,
+    /// `${name:-word}` and `${name:=word}`.
+    Default(Word),
+    /// `${name:+word}`.
+    Alternative(Word),
+    /// `${name:?word}`.
+    Require(Word),
+    /// `${name%word}`, `${name/word}` and their kind.
+    Edit(Word),
+    /// `${name:from:length}`, whose operands are arithmetic.
+    Slice(Word),
+    /// `${!name}` and `${name@P}`, which read the value as code.
+    Evaluate,
+}
+
+impl Word {
+    /// Makes the word that a text is when no shell reads it.
+    pub fn of(pieces: &[Piece]) -> Self {
+        let parts = pieces.iter().map(|piece| match piece {
+            Piece::Text(text) => Part::Text(text.clone()),
+            Piece::Placeholder(index) => Part::Placeholder(*index),
+        });
+        Self {
+            parts: parts.collect(),
+            quoted: false,
+        }
+    }
+
+    /// Adds a character of text.
+    pub fn push(&mut self, c: char) {
+        match self.parts.last_mut() {
+            Some(Part::Text(text)) => text.push(c),
+            _ => self.parts.push(Part::Text(c.into())),
+        }
+    }
+
+    /// Its text, if that is all that it has.
+    pub fn literal(&self) -> Option<&str> {
+        match &self.parts[..] {
+            [] => Some(""),
+            [Part::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Its placeholder, if that is all that it has.
+    pub fn only_placeholder(&self) -> Option<usize> {
+        match self.parts[..] {
+            [Part::Placeholder(index)] => Some(index),
+            _ => None,
+        }
+    }
+}
+
+impl Command {
+    /// The first word, if it is plain text.
+    pub fn name(&self) -> &str {
+        self.words.first().and_then(Word::literal).unwrap_or("")
+    }
+
+    /// Whether it is `export` or another builtin whose arguments are assignments.
+    pub fn declares(&self) -> bool {
+        ["export", "local", "readonly", "declare", "typeset"].contains(&self.name())
+    }
+}

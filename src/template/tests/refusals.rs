@@ -1,0 +1,317 @@
+//! Spellings that are refused when the file loads, and those that need not be.
+
+use super::support::{Tool, array, bash, sh};
+
+#[track_caller]
+fn refused(tool: Tool, words: &str) {
+    let refusal = tool.compile().err().unwrap_or_default();
+    assert!(refusal.contains(words), "{tool:?}: {refusal:?}");
+}
+
+#[track_caller]
+fn accepted(tool: Tool) {
+    assert_eq!(tool.compile().err(), None, "{tool:?}");
+}
+
+#[test]
+fn a_refusal_says_how_the_value_gets_there_and_shows_the_safe_spelling() {
+    let refusal = sh("x={{text}}; psql -c \"select '$x'\"")
+        .compile()
+        .unwrap_err();
+    assert_eq!(
+        refusal,
+        "`{{text}}`, through a variable, would become part of SQL; write {{text|sql}} with no \
+         quotes of its own around it, or for a table's name, give it a `pattern` such as \
+         '^\\w+$'; for a column's, an `enum`"
+    );
+}
+
+#[test]
+fn text_is_refused_in_shell_code() {
+    for script in [
+        "eval echo {{text}}",
+        "command eval echo {{text}}",
+        "sudo bash -ec 'echo {{text}}'",
+        "ssh host ls {{text}}",
+        "x={{text}}; sh -c \"echo $x\"",
+        "\"$SHELL\" -c \"echo {{text}}\"",
+        "docker run node sh -c 'echo {{text}}'",
+        "kubectl exec pod -- watch ls {{text}}",
+        "echo {{text}} | xargs -I{} sh -c 'echo {}'",
+        "echo {{text|sh}} | xargs -I % sh -c 'echo %'",
+        "cat > run.sh <<END\necho {{text}}\nEND\nsh run.sh",
+        "t=$(mktemp); echo \"ls {{text}}\" > \"$t\"; chmod +x \"$t\"; \"$t\"",
+        "echo \"ls {{text}}\" | tee a.sh; . ./a.sh",
+        "{ echo ls; echo {{text}}; } | sh",
+        "adb -s one shell ls {{text}}",
+        "tmux new -d \"less {{text}}\"",
+        "tmux new -d \\; split-window \"less {{text}}\"",
+        "git rebase --exec \"test {{text}}\"",
+        "env -S \"ls {{text}}\"",
+        "sh -c \"sh -c 'ls '{{text|sh}}\"",
+        "sh -c \"ls {{word}}\"",
+    ] {
+        refused(sh(script), "would become part of shell code");
+    }
+    refused(sh("sh -c \"echo 'a {{text|sh}} b'\""), "unquoted");
+    refused(sh("tmux send-keys -t a \"ls {{text}}\" Enter"), "typed");
+    refused(sh("parallel grep {{text}} ::: a"), ":::");
+    refused(sh("parallel 'echo \"{}\"' ::: {{text}}"), "parallel");
+    refused(sh("fish -c \"echo {{text|sh}}\""), "$argv");
+}
+
+#[test]
+fn text_is_refused_in_other_code() {
+    refused(sh("python3 -c 'print(\"{{text}}\")'"), "sys.argv");
+    refused(sh("python3 <<END\nprint('{{text}}')\nEND"), "{{text|json}}");
+    refused(
+        sh("cat > a.py <<END\nf('{{text}}')\nEND\npython3 a.py"),
+        "Python",
+    );
+    refused(bash("python3 <(echo \"f('{{text}}')\")"), "Python");
+    refused(sh("\"$PYTHON\" -c \"f('{{text}}')\""), "Python");
+    refused(sh("${P:-python3} -c \"f('{{text}}')\""), "code");
+    refused(sh("\"$TOOL\" -e \"f('{{text}}')\""), "a variable names");
+    refused(sh("ssh host python3").stdin("f('{{text}}')"), "Python");
+    refused(sh("node -p -e 'f({{text}})'"), "{{text|json}}");
+    refused(sh("perl -lane 'print \"{{text}}\"'"), "$ARGV");
+    refused(sh("awk '/{{text}}/' file"), "ENVIRON");
+    refused(sh("sed -i '' 's/a/{{text}}/' file"), "perl");
+    refused(sh("jq '.[] | select(.a == \"{{text}}\")'"), "--arg");
+    refused(sh("yq -i e '.a = \"{{text}}\"' file"), "strenv");
+    refused(sh("gh pr list --json a --jq '.[] | .{{text}}'"), "jq");
+    refused(sh("git -c core.pager={{text}} log"), "setting");
+    refused(sh("git -c {{text}} log"), "setting");
+    refused(sh("curl -K -").stdin("url = {{text}}"), "setting");
+    refused(sh("ssh -o ProxyCommand={{text}} host"), "setting");
+    refused(sh("mongosh db --eval \"f('{{text}}')\""), "JavaScript");
+    refused(sh("redis-cli -n 1 EVAL \"return '{{text}}'\" 0"), "ARGV");
+    refused(sh("echo \"GET {{text}}\" | redis-cli"), "Redis");
+    refused(sh("Rscript -e 'f(\"{{text}}\")'"), "R code");
+    refused(
+        sh("pwsh -NoProfile -Command Get-Item {{text}}"),
+        "PowerShell",
+    );
+    refused(sh("curl -d '{\"a\": \"{{text}}\"}' x"), "{{text|json}}");
+    refused(
+        sh("t={{text}}; curl -d \"{\\\"a\\\": \\\"$t\\\"}\" x"),
+        "JSON",
+    );
+    refused(sh("printf '{\"a\": \"%s\"}' {{text}}"), "JSON");
+}
+
+#[test]
+fn text_is_refused_in_sql() {
+    refused(sh("sqlite3 -csv db \"select '{{text}}'\""), "{{text|sql}}");
+    refused(
+        sh("sqlite3 db \"select '{{text|sql}}'\""),
+        "remove the quotes",
+    );
+    refused(sh("sqlite3 db \"select /* {{text|sql}} */ 1\""), "comment");
+    refused(
+        sh("printf \"select '%s'\" {{text|sql}} | sqlite3 db"),
+        "remove the quotes",
+    );
+    refused(
+        sh("sqlite3 db \"select 1 where a IN ( {{list|sql}} )\""),
+        "json_each",
+    );
+    refused(sh("sqlite3 db \"select '{{maybe}}'\""), "`sql`");
+    refused(sh("echo \"select {{text}}\" | sqlite3 db"), "{{text|sql}}");
+    refused(
+        array(&["sqlite3", "db"]).stdin("select {{text}}"),
+        "{{text|sql}}",
+    );
+    refused(
+        sh("mysql -psecret").stdin("select {{text|sql}}"),
+        "backslashes",
+    );
+}
+
+#[test]
+fn a_word_may_stand_only_where_it_is_data() {
+    for script in [
+        "sed -n '/{{word}}/p; s|a|{{word}}|g' file",
+        "awk '$1 ~ /^{{word}}/ { print \"{{word}}\" }'",
+        "perl -pe 's/{{word}}/a/'",
+        "python3 -c 'print(\"{{word}}\")'",
+        "sqlite3 db \"select * from main.{{word}} join \\\"{{word}}\\\" where a = '{{word}}'\"",
+        "sqlite3 db 'pragma table_info({{word}})' '.schema {{word}}'",
+        "ssh host \"grep '{{word}}' log\"",
+        "w={{word}}; ls $w",
+        "curl -d '{\"a\": \"{{word}}\"}' x",
+    ] {
+        accepted(sh(script));
+    }
+    for script in [
+        "sqlite3 db 'select 1 where id = {{word}}'",
+        "sqlite3 db 'select 1 where id = \"{{word}}\"'",
+        "sqlite3 db 'select a is distinct from {{word}}'",
+        "sed 's/a/b/{{word}}'",
+        "sed '1{{word}}'",
+        "awk '{ print a / {{word}} }'",
+        "python3 -c '{{word}}()'",
+        "python3 -c 'f\"{ {{word}} }\"'",
+        "perl -e 'print \"${{word}}\"'",
+        "jq '\"\\({{word}})\"'",
+    ] {
+        refused(sh(script), "{{word}}");
+    }
+}
+
+#[test]
+fn only_a_pattern_for_words_makes_a_word() {
+    let is_word = |pattern: &str| {
+        let property = serde_json::json!({ "type": "string", "pattern": pattern });
+        crate::template::Input::all_of(&serde_json::json!({ "properties": { "a": property } }))["a"]
+            .is_word
+    };
+    for pattern in ["^[a-z_][a-z0-9_]*$", r"^\w{1,9}$", r"^(a|b\d)$", "^a$|^b$"] {
+        assert!(is_word(pattern), "{pattern}");
+    }
+    for pattern in [
+        "[a-z]+", "^[a-z]+", "^a|b$", "^[A-z]+$", "^.+$", "^[^']+$", "(?m)^a$", "(",
+    ] {
+        assert!(!is_word(pattern), "{pattern}");
+    }
+}
+
+#[test]
+fn what_the_shell_would_split_or_evaluate_is_refused() {
+    refused(sh("CMD=\"find . -name {{text}}\"; $CMD"), "double quotes");
+    refused(sh("ls $F").env("F", "{{text}}"), "double quotes");
+    refused(sh("ls $(echo {{text}})"), "double quotes");
+    refused(sh("f() { ls $*; }; f {{text}}"), "double quotes");
+    refused(sh("sh -c 'ls $1' sh {{text}}"), "double quotes");
+    refused(sh("echo $(( {{text}} ))"), "integer");
+    refused(sh("x={{text}}; echo $(( x + 1 ))"), "integer");
+    refused(sh("read {{text}}"), "evaluated");
+    refused(sh("./{{text}}"), "enum");
+    for script in [
+        "[[ {{text}} -gt 1 ]]",
+        "x={{text}}; [[ x -gt 1 ]]",
+        "x={{text}}; (( x > 1 ))",
+        "x={{text}}; let y=x",
+        "x={{text}}; echo \"${a[x]}\"",
+        "x={{text}}; echo \"${s:$x}\"",
+        "x={{text}}; echo \"${!x}\"",
+        "a[{{text}}]=1",
+        "a=([{{text}}]=1)",
+        "declare -i n; n={{text}}",
+        "declare -a a={{text}}",
+        "printf -v {{text}} x",
+        "[ -v {{text}} ]",
+    ] {
+        refused(bash(script), "evaluate");
+    }
+}
+
+#[test]
+fn bashs_syntax_is_a_mistake_under_sh() {
+    for script in [
+        "if [[ {{text}} == a* ]]; then exit 1; fi",
+        "[ {{text}} == a ]",
+        "cat <<< {{text}}",
+        "a=(1 2)",
+        "set -euo pipefail",
+        "diff <(ls) {{text}}",
+        "ls &> out",
+        "source env.sh",
+        "x=a; echo ${x//a/b}",
+        "function f { ls; }",
+        "printf %s $'\\n'",
+    ] {
+        refused(sh(script), "shell = \"bash\"");
+        accepted(bash(script));
+    }
+    refused(array(&["sh", "-c", "[[ -n {{text|sh}} ]]"]), "bash");
+    refused(sh("#!/usr/bin/env python3\nprint(1)"), "array");
+}
+
+#[test]
+fn unclear_and_mistaken_spellings_are_refused() {
+    refused(sh("cat <<'END'\n{{text}}\nEND"), "quoted here-document");
+    refused(sh("echo '{{text}}"), "never closed");
+    refused(sh("echo `ls {{text}}`"), "$(…)");
+    refused(sh("printf \"%{{text}}\""), "`%`");
+    refused(sh("echo -e {{text}}"), "printf");
+    refused(sh("ls build/{{maybe}}"), "default");
+    refused(sh("rm -r \"build/$D\"").env("D", "{{maybe}}"), "default");
+    refused(sh("kubectl -n {{maybe}} get"), "flag");
+    refused(sh("echo a > {{maybe}}"), "default");
+    refused(sh("x={{ns}}; kubectl \"$x\""), "never be written");
+    refused(sh("curl \"$BASE{{text}}\""), "host");
+    refused(sh("curl https://x.test{{text}}"), "host");
+    refused(sh("curl -T {{text}} x"), "path");
+    refused(sh("curl -F f=@{{text}} x"), "path");
+    refused(sh("grep {text} file"), "write `{{text}}`");
+    refused(sh("rm -r \"$text\"/"), "write `{{text}}`");
+    refused(sh("echo {{txt}}"), "did you mean `text`?");
+    refused(sh("echo {{text|jsn}}"), "did you mean `json`?");
+    refused(sh("true").env("A", "${B:-c}"), "$${");
+    refused(array(&["ls -l"]), "program alone");
+}
+
+#[test]
+fn a_script_that_is_too_involved_is_refused_and_not_followed_for_ever() {
+    let doubling = format!("x={{{{text}}}}; {} ls \"$x\"", "x=$x$x; ".repeat(60));
+    refused(sh(&doubling), "too involved");
+    let calls: Vec<_> = (0..40)
+        .map(|n| format!("f{n}() {{ f{0}; f{0}; }}", n + 1))
+        .collect();
+    refused(
+        sh(&format!("{}; f0 {{{{text}}}}", calls.join("; "))),
+        "too involved",
+    );
+    refused(
+        sh(&format!("{} ls {{{{text}}}}", "sudo ".repeat(500))),
+        "too involved",
+    );
+    refused(
+        sh(&format!("{}ls {{{{text}}}}", "$(".repeat(500))),
+        "nested too deeply",
+    );
+    let options = "[ -z \"$A\" ] || u=\"$u&a={{text|url}}\"; ".repeat(20);
+    accepted(sh(&format!("u=$BASE?a; {options} curl \"$u\"")));
+}
+
+#[test]
+fn safe_spellings_are_accepted() {
+    for script in [
+        "jq --arg v {{text}} '.[] | select(.a == $v)' file",
+        "jq {{text}} file",
+        "sqlite3 db \"select * from t where a = {{text|sql}} limit {{n}}\"",
+        "q={{text|sql}}; sqlite3 db \"select $q\"",
+        "echo \"select {{text|sql}}\" | sqlite3 db",
+        "sqlite3 db \"select 1 where a in (select value from json_each({{list|sql}}))\"",
+        "python3 -c 'import sys; print(sys.argv[1])' {{text}}",
+        "printf %s {{text}} > a.py; python3 a.py",
+        "\"$PYTHON\" -c \"f({{text|json}})\"",
+        "curl --json '{\"a\": {{text|json}}, \"b\": {{n}}}' x",
+        "curl -F f=@{{path}} x",
+        "sed -n '{{n}}p' {{text}}",
+        "text=a; echo $text $texts",
+        "gh run watch {{text}} --exit-status",
+        "nix eval --raw .#{{text}}",
+        "gh alias set {{text}} a",
+        "git switch -c a/{{text}}",
+        "git -c user.name={{text}} commit",
+        "redis-cli GET a:{{text}}",
+        "tmux send-keys -t a {{text}} Enter",
+        "parallel gzip {} ::: {{list}}",
+        "printf '%s\\0' {{list}} | xargs -0 -I{} sh -c 'ls -- \"$1\"' sh {}",
+        "d={{maybe}}; [ -z \"$d\" ] || ls \"build/$d\"",
+        "d={{maybe}}; ls ${d:+--hide \"$d\"}",
+        "n=$(printf %s {{text}} | wc -c); echo $((n + 1))",
+        "u=https://x.test/{{text}}; curl $u",
+        "case {{text}} in (a|esac) ls;; *) ;; esac",
+        "echo 'no placeholder, and never closed",
+    ] {
+        accepted(sh(script));
+    }
+    accepted(array(&["bash", "-c", "diff <(sort {{text|sh}}) file"]));
+    accepted(bash(
+        "x={{text}}; [[ $x =~ ^(a|b)$ && -n $x ]] && echo \"${x:0:3}\"",
+    ));
+    accepted(bash("declare -A m=([a]=1); k={{text}}; echo \"${m[$k]}\""));
+}
