@@ -1,32 +1,39 @@
 //! Turns shell commands into safe, typed, testable tools for any OpenAI-compatible model.
 //!
-//! Each group of modules imports only from the groups below it. The command line is the stable
-//! interface; these modules may change in any release.
+//! The command line is the only interface. Each group of modules imports only from the groups
+//! below it; `docs/architecture.md` has the map.
 
-pub mod cli;
+pub use self::cli::main;
 
-pub mod ui;
+mod cli;
 
-pub mod batch;
-pub mod import;
-pub mod mcp;
-pub mod testing;
+mod ui;
 
-pub mod session;
+mod batch;
+mod import;
+mod testing;
 
-pub mod agent;
+mod runtime;
 
-pub mod tool;
+mod mcp;
+mod session;
 
-pub mod provider;
+mod agent;
 
-pub mod config;
+mod tool;
 
-pub mod process;
+mod provider;
 
-pub mod template;
+mod config;
 
-pub mod types;
+mod process;
+mod template;
 
-pub mod secrets;
-pub mod text;
+mod types;
+
+mod secrets;
+
+mod text;
+
+#[cfg(test)]
+mod test_support;

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    atlas_tools::cli::main()
+    atlas_tools::main()
 }

@@ -1,6 +1,7 @@
 //! Small pure functions on text, above all those that make it safe to show.
 
 use std::borrow::Cow;
+use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 use unicode_width::UnicodeWidthChar;
@@ -10,23 +11,79 @@ pub const MIB: usize = 1 << 20;
 /// Runs of spaces longer than this could push part of a command out of sight.
 const LONGEST_PADDING: usize = 12;
 
-/// Whether a terminal would take `c` as an order, and not as text.
-fn steers(c: char) -> bool {
-    (c.is_control() && c != '\n' && c != '\t')
-        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+/// Bytes as text.
+pub struct Decoded<'a> {
+    pub text: Cow<'a, str>,
+    /// Some bytes were not valid, and were replaced.
+    pub had_errors: bool,
 }
 
-/// Prose that cannot steer a terminal. Lines, tabs, emoji and every script stay as they are.
+/// Decodes UTF-8, or the encoding that a byte-order mark names.
+pub fn decode(bytes: &[u8]) -> Decoded<'_> {
+    let (text, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
+    Decoded { text, had_errors }
+}
+
+/// Decodes as `decode` does, a piece at a time.
+pub struct StreamDecoder {
+    decoder: encoding_rs::Decoder,
+    text: String,
+}
+
+impl StreamDecoder {
+    pub fn new() -> Self {
+        Self {
+            decoder: encoding_rs::UTF_8.new_decoder(),
+            text: String::new(),
+        }
+    }
+
+    /// The text that `bytes` complete.
+    pub fn push(&mut self, bytes: &[u8]) -> &str {
+        self.decode(bytes, false)
+    }
+
+    /// What stands for a character that was left unfinished.
+    pub fn finish(&mut self) -> &str {
+        self.decode(&[], true)
+    }
+
+    fn decode(&mut self, bytes: &[u8], is_last: bool) -> &str {
+        self.text.clear();
+        self.text.reserve(
+            self.decoder
+                .max_utf8_buffer_length(bytes.len())
+                .unwrap_or_default(),
+        );
+        let _ = self
+            .decoder
+            .decode_to_string(bytes, &mut self.text, is_last);
+        &self.text
+    }
+}
+
+/// `bytes` without a leading UTF-8 byte-order mark.
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
+}
+
+/// Whether a terminal would take `c` as an order, and not as text.
+fn is_terminal_control(c: char) -> bool {
+    let reorders_text = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    (c.is_control() && c != '\n' && c != '\t') || reorders_text
+}
+
+/// Replaces what would steer a terminal with its name. Lines, tabs and every script stay.
 pub fn escape_controls(text: &str) -> Cow<'_, str> {
-    if !text.contains(steers) {
+    if !text.contains(is_terminal_control) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());
-    for c in text.chars().filter(|&c| c != '\r') {
-        if steers(c) {
-            shown.push_str(&name_of(c))
-        } else {
-            shown.push(c)
+    for c in text.chars() {
+        if !is_terminal_control(c) {
+            shown.push(c);
+        } else if c != '\r' {
+            shown.push_str(&name_of(c));
         }
     }
     shown.into()
@@ -34,15 +91,15 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
 
 /// The same JSON value, spelt so that it cannot steer a terminal.
 pub fn escaped_json(json: &str) -> String {
-    json.chars()
-        .map(|c| {
-            if steers(c) {
-                format!("\\u{:04x}", u32::from(c))
-            } else {
-                c.into()
-            }
-        })
-        .collect()
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_terminal_control(c) {
+            let _ = write!(escaped, "\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
 }
 
 /// One line in which every character of `text` can be seen.
@@ -54,7 +111,10 @@ pub fn visible(text: &str) -> String {
             shown.push(c);
             continue;
         }
-        let count = 1 + std::iter::from_fn(|| chars.next_if_eq(&c)).count();
+        let mut count = 1;
+        while chars.next_if_eq(&c).is_some() {
+            count += 1;
+        }
         shown += &match (c, count) {
             (' ', ..=LONGEST_PADDING) => " ".repeat(count),
             (' ', _) => format!("⟨{count} spaces⟩"),
@@ -66,13 +126,13 @@ pub fn visible(text: &str) -> String {
 }
 
 fn is_invisible(c: char) -> bool {
-    let blank = matches!(
+    let is_blank = matches!(
         c,
         '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}' | '\u{fff9}'
             ..='\u{fffc}'
     );
-    let accent = c.is_alphabetic() || ('\u{300}'..='\u{36f}').contains(&c);
-    blank || c.is_control() || c.is_whitespace() || (c.width() == Some(0) && !accent)
+    let is_accent = c.is_alphabetic() || ('\u{300}'..='\u{36f}').contains(&c);
+    is_blank || c.is_control() || c.is_whitespace() || (c.width() == Some(0) && !is_accent)
 }
 
 fn name_of(c: char) -> String {
@@ -87,45 +147,61 @@ fn name_of(c: char) -> String {
 
 /// At most `columns` columns of `text`, ending in `…` if some was left out.
 pub fn clip(text: &str, columns: usize) -> Cow<'_, str> {
-    let (mut used, mut fits) = (0, 0);
+    let mut used = 0;
+    let mut end_before_ellipsis = 0;
     for (at, c) in text.char_indices() {
         if used < columns {
-            fits = at;
+            end_before_ellipsis = at;
         }
         used += c.width().unwrap_or(1);
         if used > columns {
-            return format!("{}…", &text[..fits]).into();
+            return format!("{}…", &text[..end_before_ellipsis]).into();
         }
     }
     text.into()
 }
 
+/// The start of `text`: at most `bytes` bytes, of whole characters.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// The end of `text`: at most `bytes` bytes, of whole characters.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
 /// `text` as one shell word that a person can paste.
 pub fn shell_word(text: &str) -> Cow<'_, str> {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "_-+=./:,@%".contains(c);
-    if !text.is_empty() && text.chars().all(plain) {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+=./:,@%".contains(c);
+    if !text.is_empty() && text.chars().all(is_plain) {
         text.into()
     } else {
         single_quoted(text).into()
     }
 }
 
-/// Always quoted, unlike `shlex`'s words, so that it is never a keyword or an assignment.
-pub fn single_quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
+/// `words` as a command line that a person can paste.
+pub fn shell_words(words: &[String]) -> String {
+    let words: Vec<_> = words.iter().map(|word| shell_word(word)).collect();
+    words.join(" ")
 }
 
-pub fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
+/// `text` as a shell word that is always quoted, so that it is never a keyword or an assignment.
+pub fn single_quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// The candidates that look like `word`, best first.
 pub fn similar<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     let word = clip(word, 200);
-    let scored = candidates
-        .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
-    let mut near: Vec<_> = scored.filter(|(score, _)| *score > 0.75).collect();
+    let mut near = Vec::new();
+    for candidate in candidates {
+        let score = strsim::jaro_winkler(&word, candidate);
+        if score > 0.75 {
+            near.push((score, candidate));
+        }
+    }
     near.sort_by(|a, b| b.0.total_cmp(&a.0));
     near.into_iter().map(|(_, candidate)| candidate).collect()
 }
@@ -140,24 +216,25 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     }
 }
 
+/// "1 tool" or "2 tools".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// SHA-256, in hexadecimal.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
+    let mut hex = String::with_capacity(64);
+    for byte in Sha256::digest(bytes) {
+        let _ = write!(hex, "{byte:02x}");
+    }
+    hex
 }
 
-/// Half of a SHA-256, for large sets.
+/// The first half of a SHA-256, for large sets.
 pub fn digest_bits(bytes: impl AsRef<[u8]>) -> u128 {
-    Sha256::digest(bytes)
-        .iter()
-        .take(16)
-        .fold(0, |bits, &byte| bits << 8 | u128::from(byte))
+    let mut half = [0; 16];
+    half.copy_from_slice(&Sha256::digest(bytes)[..16]);
+    u128::from_be_bytes(half)
 }
 
 #[cfg(test)]
@@ -180,9 +257,8 @@ mod tests {
 
     #[test]
     fn clipping_counts_columns() {
-        assert_eq!(
-            [clip("東京都", 5), clip("東京都", 6), clip("abcd", 3)],
-            ["東京…", "東京都", "ab…"]
-        );
+        assert_eq!(clip("東京都", 5), "東京…");
+        assert_eq!(clip("東京都", 6), "東京都");
+        assert_eq!(clip("abcd", 3), "ab…");
     }
 }

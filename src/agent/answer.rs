@@ -1,35 +1,42 @@
 //! Whether a reply can be used, and whether an answer meets its schema.
 
 use crate::secrets::Masker;
-use crate::tool::Schema;
 use crate::types::arguments::Json;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::message::{Finish, Reply, ToolChoice};
+use crate::types::schema::Schema;
 
+/// What a run ends with.
 pub struct Answer {
     pub text: String,
+    /// The text as JSON, if it had to meet a schema.
     pub data: Option<Json>,
 }
 
 /// Refuses a reply that is not whole. None of its calls may run.
 pub fn check_whole(reply: &Reply) -> Result<()> {
-    match &reply.finish {
-        Finish::Refused(words) => Err(Error::model(ErrorKind::Refusal, format!("the model refused: {words}"))),
-        Finish::Filtered => Err(Error::model(ErrorKind::ContentFilter, "the provider's content filter stopped the reply")),
-        Finish::Length => {
-            Err(Error::model(ErrorKind::Length, "the reply was cut by the token limit")
-                .hint("raise --max-tokens, or ask for less"))
+    let is_empty = reply.message.calls.is_empty() && reply.message.text.trim().is_empty();
+    let error = match &reply.finish {
+        Finish::Complete if !is_empty => return Ok(()),
+        Finish::Complete => Error::model(ErrorKind::EmptyAnswer, "the model answered with nothing")
+            .hint(
+                "the prompt may be too long for its context, \
+                 or the server dropped a call that it could not read",
+            ),
+        Finish::Refused(words) => {
+            Error::model(ErrorKind::Refusal, format!("the model refused: {words}"))
         }
-        Finish::Complete if reply.message.calls.is_empty() && reply.message.text.trim().is_empty() => {
-            Err(Error::model(ErrorKind::EmptyAnswer, "the model answered with nothing").hint(
-                "the prompt may be too long for its context, or the server dropped a call that it could not read",
-            ))
+        Finish::Filtered => {
+            let message = "the provider's content filter stopped the reply";
+            Error::model(ErrorKind::ContentFilter, message)
         }
-        Finish::Complete => Ok(()),
-    }
+        Finish::Length => Error::model(ErrorKind::Length, "the reply was cut by the token limit")
+            .hint("raise --max-tokens, or ask for less"),
+    };
+    Err(error)
 }
 
-/// Some servers ignore `tool_choice` without a word.
+/// Refuses a reply that ignores `choice`, as some servers do without a word.
 pub fn check_choice(reply: &Reply, choice: &ToolChoice) -> Result<()> {
     let calls = &reply.message.calls;
     let problem = match choice {
@@ -48,14 +55,15 @@ pub fn check_choice(reply: &Reply, choice: &ToolChoice) -> Result<()> {
         .hint("this server may ignore `tool_choice`; say in the prompt what you want"))
 }
 
-/// An error says what is wrong with the answer.
+/// Reads an answer as JSON that meets `schema`. An error says what is wrong with it.
 pub fn conform(text: &str, schema: &Schema, masker: &Masker) -> Result<Answer, String> {
-    let text = text.trim();
-    let fenced = text
+    let mut text = text.trim();
+    if let Some(fenced) = text
         .strip_prefix("```")
         .and_then(|rest| rest.strip_suffix("```"))
-        .map(|inside| inside.trim_start_matches("json").trim());
-    let text = fenced.unwrap_or(text);
+    {
+        text = fenced.trim_start_matches("json").trim();
+    }
     let data = Json::parse(text).map_err(|cause| format!("it is not JSON ({cause})"))?;
     schema.check(&data.value(), masker)?;
     Ok(Answer {

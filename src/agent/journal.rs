@@ -1,103 +1,166 @@
-//! The one path that events take: masked, passed on, counted, and added to the conversation.
+//! The one path that a run's events take: masked, passed on, and added to the conversation.
 
-use std::cell::{Ref, RefCell};
-use std::time::Instant;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 
-use super::Conversation;
-use crate::secrets::Masker;
+use super::conversation::Conversation;
+use crate::secrets::{MaskStream, Masker, Secrets};
+use crate::tool::CallResult;
+use crate::types::call::{Call, CallStatus};
 use crate::types::error::Result;
-use crate::types::event::{Call, Event, Report, Sink};
+use crate::types::event::{Event, Sink};
+use crate::types::message::Finish;
 
+/// Keeps a conversation and its listeners in step.
 pub struct Journal<'a> {
-    conversation: RefCell<&'a mut Conversation>,
+    pub conversation: &'a mut Conversation,
+    pub sink: &'a dyn Sink,
+    secrets: &'a Secrets,
+    /// The calls of this run, each as it last stood.
+    calls: IndexMap<String, Call>,
+}
+
+/// Masks what a model streams during one request, and passes it on.
+pub struct Progress<'a> {
     sink: &'a dyn Sink,
     masker: &'a Masker,
-    /// Streamed text and reasoning that might be the start of a secret.
-    held: [RefCell<Vec<u8>>; 2],
-    report: RefCell<Report>,
-    calls: RefCell<IndexMap<String, Call>>,
-    began: Instant,
+    text: RefCell<MaskStream>,
+    reasoning: RefCell<MaskStream>,
+    has_passed_on_text: Cell<bool>,
 }
 
 impl<'a> Journal<'a> {
-    pub fn new(conversation: &'a mut Conversation, sink: &'a dyn Sink, masker: &'a Masker) -> Self {
+    pub fn new(
+        conversation: &'a mut Conversation,
+        sink: &'a dyn Sink,
+        secrets: &'a Secrets,
+    ) -> Self {
         Self {
-            conversation: conversation.into(),
+            conversation,
             sink,
-            masker,
-            held: Default::default(),
-            report: RefCell::default(),
-            calls: RefCell::default(),
-            began: Instant::now(),
+            secrets,
+            calls: IndexMap::new(),
         }
     }
 
-    pub fn conversation(&self) -> Ref<'_, Conversation> {
-        Ref::map(self.conversation.borrow(), |conversation| &**conversation)
-    }
-
-    pub fn into_report(self) -> Report {
-        Report {
-            calls: self.calls.into_inner().into_values().collect(),
-            duration_ms: self.began.elapsed().as_millis() as u64,
-            ..self.report.into_inner()
-        }
-    }
-
-    pub fn record(&self, mut event: Event) -> Result<()> {
-        event.mask(self.masker);
-        match &event {
-            Event::Step { step } => self.report.borrow_mut().steps = *step,
-            Event::Retry { .. } => self.held.iter().for_each(|held| drop(held.take())),
+    /// Masks an event, passes it on, and applies it.
+    pub fn record(&mut self, mut event: Event) -> Result<()> {
+        let masker = &self.secrets.masker;
+        match &mut event {
+            Event::Message(message) => message.mask(masker),
+            Event::Reminder { text, .. } => masker.apply(text),
             Event::Reply { reply, .. } => {
-                self.report.borrow_mut().usage += reply.usage.unwrap_or_default();
-                self.pass_on(
-                    self.held
-                        .each_ref()
-                        .map(|held| self.masker.flush(&mut held.borrow_mut())),
-                )?;
+                reply.message.mask(masker);
+                if let Finish::Refused(words) = &mut reply.finish {
+                    masker.apply(words);
+                }
             }
-            Event::Call(call) | Event::Result(call) => drop(
-                self.calls
-                    .borrow_mut()
-                    .insert(call.id.clone(), call.clone()),
-            ),
+            Event::Result(call) => self.note_call(call),
             _ => {}
         }
         let passed_on = self.sink.accept(&event);
-        // A call that could not be announced as started does not start.
-        if passed_on.is_ok() || !matches!(event, Event::Started { .. }) {
-            self.conversation.borrow_mut().apply(event);
-        }
+        self.conversation.apply(event);
         passed_on
     }
 
-    fn pass_on(&self, safe: [Vec<u8>; 2]) -> Result<()> {
-        let [text, reasoning] = safe
-            .map(|bytes| (!bytes.is_empty()).then(|| String::from_utf8_lossy(&bytes).into_owned()));
-        let events = [
-            reasoning.map(|text| Event::Reasoning { text }),
-            text.map(|text| Event::Text { text }),
-        ];
-        events
-            .iter()
-            .flatten()
-            .try_for_each(|event| self.sink.accept(event))
+    /// Applies a call as the gate leaves it. The gate has told the sink already.
+    pub fn apply(&mut self, result: CallResult) {
+        let CallResult { call, kept } = result;
+        let id = call.id.clone();
+        self.note_call(&call);
+        if call.status == CallStatus::Pending {
+            return self.conversation.apply(Event::Call(call));
+        }
+        self.conversation.apply(Event::Result(call));
+        if kept.is_some() {
+            self.conversation.truncated.insert(id, kept);
+        }
+    }
+
+    /// The calls of this run, for its report.
+    pub fn into_calls(self) -> Vec<Call> {
+        self.calls.into_values().collect()
+    }
+
+    fn note_call(&mut self, call: &Call) {
+        self.calls.insert(call.id.clone(), call.clone());
     }
 }
 
-impl Sink for Journal<'_> {
+impl<'a> Progress<'a> {
+    pub fn new(sink: &'a dyn Sink, masker: &'a Rc<Masker>) -> Self {
+        Self {
+            sink,
+            masker,
+            text: MaskStream::new(masker.clone()).into(),
+            reasoning: MaskStream::new(masker.clone()).into(),
+            has_passed_on_text: Cell::new(false),
+        }
+    }
+
+    /// Whether some of a reply's text has gone to the sink.
+    pub fn has_passed_on_text(&self) -> bool {
+        self.has_passed_on_text.get()
+    }
+
+    /// Passes on what was held back, once the reply is whole.
+    pub fn finish(&self) -> Result<()> {
+        let mut reasoning = String::new();
+        self.reasoning.borrow_mut().finish(&mut reasoning);
+        self.pass_on_reasoning(reasoning)?;
+        let mut text = String::new();
+        self.text.borrow_mut().finish(&mut text);
+        self.pass_on_text(text)
+    }
+
+    fn pass_on_text(&self, text: String) -> Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        self.has_passed_on_text.set(true);
+        self.sink.accept(&Event::Text { text })
+    }
+
+    fn pass_on_reasoning(&self, text: String) -> Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        self.sink.accept(&Event::Reasoning { text })
+    }
+}
+
+impl Sink for Progress<'_> {
     fn accept(&self, event: &Event) -> Result<()> {
-        let release = |stream: usize, text: &str| {
-            self.masker
-                .release(&mut self.held[stream].borrow_mut(), text.as_bytes())
-        };
+        let mut safe = String::new();
         match event {
-            Event::Text { text } => self.pass_on([release(0, text), Vec::new()]),
-            Event::Reasoning { text } => self.pass_on([Vec::new(), release(1, text)]),
-            other => self.record(other.clone()),
+            Event::Text { text } => {
+                self.text.borrow_mut().push(text, &mut safe);
+                self.pass_on_text(safe)
+            }
+            Event::Reasoning { text } => {
+                self.reasoning.borrow_mut().push(text, &mut safe);
+                self.pass_on_reasoning(safe)
+            }
+            Event::Request { url, body } => self.sink.accept(&Event::Request {
+                url: self.masker.masked(url),
+                body: self.masker.masked(body),
+            }),
+            Event::Retry {
+                attempt,
+                wait_ms,
+                reason,
+            } => {
+                self.text.borrow_mut().discard();
+                self.reasoning.borrow_mut().discard();
+                self.sink.accept(&Event::Retry {
+                    attempt: *attempt,
+                    wait_ms: *wait_ms,
+                    reason: self.masker.masked(reason),
+                })
+            }
+            other => self.sink.accept(other),
         }
     }
 }

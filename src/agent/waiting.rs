@@ -1,79 +1,137 @@
 //! Takes up the calls that an earlier run left without a result.
 
-use super::{Journal, OpenCall};
-use crate::tool::{Gate, PreparedCall};
+use super::conversation::OpenCall;
+use crate::secrets::{Masker, find_mask};
+use crate::text::clip;
+use crate::tool::{PreparedCall, Ruling, Toolbox};
+use crate::types::call::{Call, CallStatus, DecidedBy, Detail};
 use crate::types::error::{Error, ErrorKind, Result};
-use crate::types::event::{Call, CallStatus, Event};
 use crate::types::message::ToolCall;
 
-/// Plans those that never started. One that did is not repeated.
-pub fn plan(gate: Gate, journal: &Journal) -> Result<Vec<PreparedCall>> {
-    let waiting: Vec<OpenCall> = journal.conversation().waiting().cloned().collect();
-    let mut planned = Vec::new();
-    for OpenCall {
-        asked,
-        shown,
-        started,
-        ..
-    } in waiting
-    {
-        if started {
-            let call = shown.unwrap_or_else(|| {
-                Call::pending(&asked.id, &asked.name, &asked.arguments, gate.masker())
-            });
-            journal.record(Event::Result(
-                call.ended(CallStatus::Interrupted, OpenCall::OUTCOME_UNKNOWN),
-            ))?;
-        } else {
-            planned.push(shown.map_or_else(
-                || gate.plan(&asked),
-                |shown| as_reviewed(gate, &asked, &shown),
-            )?);
-        }
-    }
-    Ok(planned)
+/// What `resume` was told about the calls that are waiting. It covers no later call.
+#[derive(Clone, Default)]
+pub struct Decisions {
+    pub approve: Vec<String>,
+    pub decline: Vec<String>,
+    /// Approves all that are not declined.
+    pub approve_waiting: bool,
 }
 
-/// The call, if it would still run what was `shown`.
-fn as_reviewed(gate: Gate, asked: &ToolCall, shown: &Call) -> Result<PreparedCall> {
-    let masker = gate.masker();
-    let mut now = gate.plan(asked)?;
-    if now.call.fingerprint != shown.fingerprint {
-        // The log holds no secret. Only the right one gives the fingerprint, so a log cannot ask for another.
-        now = gate.plan(&ToolCall {
-            arguments: masker.restored_json(&asked.arguments),
-            ..asked.clone()
-        })?;
+impl Decisions {
+    /// Fails if a decision is about a call that is not `waiting`, or contradicts another.
+    pub fn check(&self, waiting: &[&str]) -> Result<()> {
+        if let Some(id) = self.approve.iter().find(|id| self.decline.contains(id)) {
+            let message = format!("the call `{id}` is both approved and declined");
+            return Err(Error::usage(ErrorKind::InvalidOptions, message).hint("choose one"));
+        }
+        let mut named = self.approve.iter().chain(&self.decline);
+        let Some(id) = named.find(|id| !waiting.contains(&id.as_str())) else {
+            return Ok(());
+        };
+        let hint = if waiting.is_empty() {
+            "no call is waiting; `atlas-tools sessions show` says what became of it".to_owned()
+        } else {
+            format!("these are waiting: {}", clip(&waiting.join(","), 400))
+        };
+        let message = format!("no call with the id `{id}` is waiting");
+        Err(Error::usage(ErrorKind::UnknownCall, message).hint(hint))
     }
-    let [before, after] = [shown, &now.call].map(|call| masker.masked(&description(call)));
-    if now.call.fingerprint == shown.fingerprint && before == after {
+
+    /// Whether this call is declined.
+    pub fn declines(&self, id: &str) -> bool {
+        self.decline.iter().any(|declined| declined == id)
+    }
+
+    /// The decision on one waiting call, if there is one.
+    fn ruling(&self, open: &OpenCall) -> Option<Ruling> {
+        let id = &open.asked.id;
+        let by = DecidedBy::Resume;
+        if self.declines(id) {
+            return Some(Ruling::Declined { by, reason: None });
+        }
+        // One that the log never showed cannot have been reviewed.
+        let is_among_all = self.approve_waiting && open.shown.is_some();
+        (is_among_all || self.approve.contains(id)).then_some(Ruling::Approved(by))
+    }
+}
+
+/// The result of a call that started and never ended. It is not repeated.
+pub fn interrupted(open: &OpenCall, masker: &Masker) -> Call {
+    let call = open
+        .shown
+        .clone()
+        .unwrap_or_else(|| Call::pending(&open.asked, masker));
+    call.ended(CallStatus::Interrupted, OpenCall::OUTCOME_UNKNOWN)
+}
+
+/// Prepares a call that never started, if it would still run what was shown.
+pub fn prepare(open: &OpenCall, toolbox: &Toolbox, decisions: &Decisions) -> Result<PreparedCall> {
+    let mut prepared = match &open.shown {
+        Some(shown) if !decisions.declines(&shown.id) => as_reviewed(&open.asked, shown, toolbox)?,
+        _ => PreparedCall::new(&open.asked, toolbox)?,
+    };
+    prepared.keep_key(open.key.as_deref());
+    prepared.ruling = decisions.ruling(open);
+    Ok(prepared)
+}
+
+fn as_reviewed(asked: &ToolCall, shown: &Call, toolbox: &Toolbox) -> Result<PreparedCall> {
+    let masker = &toolbox.secrets.masker;
+    let mut now = PreparedCall::new(asked, toolbox)?;
+    let has_masks = find_mask(&asked.arguments).is_some();
+    if has_masks && now.call.fingerprint != shown.fingerprint {
+        // The log holds no secret. Only the right one gives the fingerprint, so a log cannot ask
+        // for another.
+        let arguments = masker.restored_json(&asked.arguments);
+        now = PreparedCall::new(
+            &ToolCall {
+                arguments,
+                ..asked.clone()
+            },
+            toolbox,
+        )?;
+    }
+    let before = masker.masked(&description(shown));
+    let after = masker.masked(&description(&now.call));
+    // Format 1 gave calls no key. Its commands may be rendered in another way by now, so there
+    // what was shown decides, if it hid nothing.
+    let was_shown_whole =
+        shown.key.is_none() && find_mask(&before).is_none() && has_same_folder(shown, &now.call);
+    if before == after && (now.call.fingerprint == shown.fingerprint || was_shown_whole) {
         return Ok(now);
     }
-    let message = format!(
-        "the command of the waiting call to `{}` has changed, so it was not run",
-        asked.name
-    );
-    let error = Error::usage(ErrorKind::CommandChanged, message);
-    let error = if before == after {
-        error.hint("it differs in its `cwd`, or in a masked secret")
+
+    let name = &asked.name;
+    let message =
+        format!("the command of the waiting call to `{name}` has changed, so it was not run");
+    let mut error = Error::usage(ErrorKind::CommandChanged, message);
+    if before == after {
+        error = error.hint("it differs in its `cwd`, or in a masked secret");
     } else {
-        error
+        error = error
             .hint(format!("then: {before}"))
-            .hint(format!("now:  {after}"))
-    };
-    Err(error.hint("restore the tools file, or leave the call behind with `atlas-tools ask -c …`"))
+            .hint(format!("now:  {after}"));
+    }
+    Err(error.hint(format!(
+        "restore the tools file, or go on with --decline {}",
+        asked.id
+    )))
+}
+
+fn has_same_folder(first: &Call, second: &Call) -> bool {
+    let is_folder = |detail: &&Detail| detail.name == Detail::CWD;
+    first.details.iter().find(is_folder) == second.details.iter().find(is_folder)
 }
 
 /// What a reviewer went by, less the folder, which may be another checkout by now.
 fn description(call: &Call) -> String {
-    let details = call
+    let mut text = call.command.clone().unwrap_or("(cannot run)".into());
+    for detail in call
         .details
         .iter()
-        .map(String::as_str)
-        .filter(|detail| !detail.starts_with("cwd: "));
-    [call.command.as_deref().unwrap_or("(cannot run)")]
-        .into_iter()
-        .chain(details)
-        .collect::<Vec<_>>()
-        .join("; ")
+        .filter(|detail| detail.name != Detail::CWD)
+    {
+        text += &format!("; {detail}");
+    }
+    text
 }

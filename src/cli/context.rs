@@ -2,69 +2,67 @@
 
 use std::cell::Cell;
 
-use super::options::ApprovalOptions;
+use serde::Serialize;
+
 use crate::config::Environment;
+use crate::runtime::Host;
+use crate::tool::approval::{Approver, CommandApprover};
 use crate::types::cancel::Cancellation;
-use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::error::Result;
 use crate::ui::{Prompter, Screen};
 
+/// The process's environment, its streams, and its request to stop.
 pub struct Context {
     pub environment: Environment,
     pub screen: Screen,
-    pub stop: Cancellation,
+    pub cancellation: Cancellation,
     /// The command has printed its own JSON, which says how it ended.
-    pub reported: Cell<bool>,
+    pub has_reported: Cell<bool>,
 }
 
 impl Context {
-    pub fn new(environment: Environment, screen: Screen, stop: Cancellation) -> Self {
+    pub fn new(environment: Environment, screen: Screen, cancellation: Cancellation) -> Self {
         Self {
             environment,
             screen,
-            stop,
-            reported: Cell::new(false),
+            cancellation,
+            has_reported: Cell::new(false),
         }
     }
 
-    pub fn prompter(&self, options: &ApprovalOptions) -> Result<Prompter> {
-        let has_editor = self
-            .environment
-            .get("VISUAL")
-            .or(self.environment.get("EDITOR"))
-            .is_some();
-        Ok(Prompter::new(options.policy()?, &self.screen, has_editor))
+    /// What a run is built among.
+    pub fn host(&self) -> Host<'_> {
+        Host {
+            environment: &self.environment,
+            cancellation: &self.cancellation,
+            console: &self.screen,
+        }
     }
 
-    /// Prints something that is complete. A reader that leaves early has had what it wanted.
+    /// The command that `--approver` gives, or else the person at the terminal.
+    pub fn approver(&self, command: Option<&str>) -> Box<dyn Approver> {
+        match command {
+            Some(script) => Box::new(CommandApprover::new(script.to_owned())),
+            None => Box::new(Prompter::new(&self.screen, &self.environment)),
+        }
+    }
+
+    /// Prints something that is complete.
     pub fn show(&self, text: &str) -> Result<()> {
         unless_closed(self.screen.print(text))
     }
 
-    pub fn show_json(&self, value: &impl serde::Serialize) -> Result<()> {
-        self.reported.set(true);
+    /// Prints the command's one line of JSON.
+    pub fn show_json(&self, value: &impl Serialize) -> Result<()> {
+        self.has_reported.set(true);
         unless_closed(self.screen.print_json(value))
-    }
-
-    /// Runs work that may block for long, while signals are still heard.
-    pub async fn aside<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let working = async {
-            tokio::task::spawn_blocking(work)
-                .await
-                .map_err(|cause| Error::usage(ErrorKind::Input, cause.to_string()))?
-        };
-        self.stop.unless_stopped(working).await
     }
 }
 
+/// Forgives a closed pipe: a reader that leaves early has had what it wanted.
 pub fn unless_closed(printed: Result<()>) -> Result<()> {
-    printed.or_else(|error| {
-        if error.is_closed_pipe() {
-            Ok(())
-        } else {
-            Err(error)
-        }
-    })
+    match printed {
+        Err(error) if error.is_closed_pipe() => Ok(()),
+        other => other,
+    }
 }

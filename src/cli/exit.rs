@@ -1,51 +1,48 @@
 //! The one place where an outcome becomes an exit code.
 
-use crate::tool::ToolExit;
+use crate::tool::backend::ToolExit;
 use crate::types::error::{Error, ErrorKind, Status};
 
+/// How a command ended.
 pub enum Outcome {
     Done,
     /// `run` passes its tool's status on.
     Ran(ToolExit),
-    /// `reported` says that a program has been told already, on stdout.
     Failed {
         error: Error,
-        reported: bool,
+        /// A program has been told already, on stdout.
+        is_reported: bool,
     },
 }
 
 impl Outcome {
     pub fn code(&self) -> u8 {
         match self {
-            Self::Done => 0,
-            Self::Ran(ToolExit::Finished {
-                code: Some(code), ..
-            }) => *code as u8,
-            Self::Ran(ToolExit::Finished { ok, code: None }) => u8::from(!ok),
+            Self::Done | Self::Ran(ToolExit::Answered { .. }) => 0,
+            Self::Ran(ToolExit::Exited { code, .. }) => *code as u8,
             Self::Ran(ToolExit::Signalled(signal)) => 128 | *signal as u8,
-            Self::Ran(ToolExit::Halted) => 124,
+            Self::Ran(ToolExit::Errored(_) | ToolExit::OutOfResources(_)) => 1,
             Self::Ran(ToolExit::Refused(_)) => 2,
+            Self::Ran(ToolExit::Halted | ToolExit::Abandoned) => 124,
             Self::Ran(ToolExit::Broken(_)) => 127,
             Self::Failed { error, .. } => code_of(error),
         }
     }
 }
 
+/// The exit code for an error. An interruption has the code that a shell gives its signal.
 pub fn code_of(error: &Error) -> u8 {
-    match error.status {
-        Status::Ok | Status::Failed => 1,
-        Status::UsageError => 2,
-        Status::ProviderError => 3,
-        Status::ModelError => 4,
-        Status::NeedsApproval => 5,
-        Status::Limit => 6,
-        // As a shell reports the signal itself.
-        Status::Interrupted => match error.kind {
-            ErrorKind::Sighup | ErrorKind::Terminal => 129,
-            ErrorKind::Sigquit => 131,
-            ErrorKind::ClosedPipe => 141,
-            ErrorKind::Sigterm => 143,
-            _ => 130,
-        },
+    match (error.status, error.kind) {
+        (Status::Ok | Status::Failed, _) => 1,
+        (Status::UsageError, _) => 2,
+        (Status::ProviderError, _) => 3,
+        (Status::ModelError, _) => 4,
+        (Status::NeedsApproval, _) => 5,
+        (Status::Limit, _) => 6,
+        (Status::Interrupted, ErrorKind::Sighup | ErrorKind::Terminal) => 129,
+        (Status::Interrupted, ErrorKind::Sigquit) => 131,
+        (Status::Interrupted, ErrorKind::ClosedPipe) => 141,
+        (Status::Interrupted, ErrorKind::Sigterm) => 143,
+        (Status::Interrupted, _) => 130,
     }
 }

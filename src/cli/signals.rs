@@ -6,65 +6,69 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::exit;
+use crate::process::{SavedModes, kill_every_group};
 use crate::types::cancel::Cancellation;
-use crate::types::error::{Error, ErrorKind, Result, Status};
-use crate::ui::SavedModes;
+use crate::types::error::{Error, ErrorKind, Result};
 
 /// Longer than tools and servers can take to end. Only a blocked read or write lasts this long.
-const LAST_RESORT: Duration = Duration::from_secs(4);
+const LAST_RESORT: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_millis(20);
 
+/// The error for a thread or a descriptor that the program needs before it can do anything.
 pub fn cannot_start(cause: std::io::Error) -> Error {
-    Error::new(
-        Status::Failed,
-        ErrorKind::System,
-        format!("cannot start: {cause}"),
-    )
-    .hint("check the limits on processes and open files")
+    Error::failed(ErrorKind::System, format!("cannot start: {cause}"))
+        .hint("check the limits on processes and open files")
 }
 
+/// Starts watching for signals, and returns the request that they make.
 pub fn watch() -> Result<Cancellation> {
-    let wanted = [SIGINT, SIGTERM, SIGQUIT, SIGXFSZ]
-        .into_iter()
-        .chain((!ignores_hangups()).then_some(SIGHUP));
-    let mut signals = Signals::new(wanted).map_err(cannot_start)?;
-    let (stop, mut modes) = (Cancellation::default(), SavedModes::now());
-    let requests = stop.clone();
-    let watching = move || {
-        let mut queued = None;
-        while let Some(signal) = queued.take().or_else(|| signals.forever().next()) {
-            requests.request(Error::interrupted(match signal {
-                SIGINT => ErrorKind::Sigint,
-                SIGTERM => ErrorKind::Sigterm,
-                SIGQUIT => ErrorKind::Sigquit,
-                SIGHUP => ErrorKind::Sighup,
-                // Caught only so that a write past the limit on file size fails, as on a full disk.
-                _ => continue,
-            }));
-            let began = Instant::now();
-            // A chat withdraws the request once its turn has ended.
-            while let Err(reason) = requests.check() {
-                if began.elapsed() > LAST_RESORT {
-                    crate::process::kill_every_group();
-                    drop(modes.take());
-                    signal_hook::low_level::exit(exit::code_of(&reason).into());
-                }
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            // Pressing Ctrl-C again while a turn was ending must not end the chat too.
-            queued = signals
-                .pending()
-                .find(|signal| ![SIGINT, SIGXFSZ].contains(signal));
-        }
-    };
+    let mut wanted = vec![SIGINT, SIGTERM, SIGQUIT, SIGXFSZ];
+    if !ignores_hangups() {
+        wanted.push(SIGHUP);
+    }
+    let signals = Signals::new(wanted).map_err(cannot_start)?;
+    let cancellation = Cancellation::default();
+    let requests = cancellation.clone();
+    let modes = SavedModes::now();
+    let watching = move || relay(signals, &requests, modes);
     std::thread::Builder::new()
         .spawn(watching)
-        .map(|_| stop)
-        .map_err(cannot_start)
+        .map_err(cannot_start)?;
+    Ok(cancellation)
 }
 
-/// As under `nohup`.
+fn relay(mut signals: Signals, cancellation: &Cancellation, modes: Option<SavedModes>) {
+    let mut queued = None;
+    while let Some(signal) = queued.take().or_else(|| signals.forever().next()) {
+        let kind = match signal {
+            SIGINT => ErrorKind::Sigint,
+            SIGTERM => ErrorKind::Sigterm,
+            SIGQUIT => ErrorKind::Sigquit,
+            SIGHUP => ErrorKind::Sighup,
+            // Caught only so that a write past the limit on file size fails, as on a full disk.
+            _ => continue,
+        };
+        cancellation.request(Error::interrupted(kind));
+        let began = Instant::now();
+        // A chat withdraws the request once its turn has ended.
+        while let Err(reason) = cancellation.check() {
+            if began.elapsed() > LAST_RESORT {
+                kill_every_group();
+                drop(modes);
+                signal_hook::low_level::exit(exit::code_of(&reason).into());
+            }
+            std::thread::sleep(POLL);
+        }
+        // Pressing Ctrl-C again while a turn was ending must not end the chat too.
+        queued = signals
+            .pending()
+            .find(|signal| ![SIGINT, SIGXFSZ].contains(signal));
+    }
+}
+
+/// Whether we were started to ignore SIGHUP, as under `nohup`.
 fn ignores_hangups() -> bool {
-    // SAFETY: with no new action given, the call only fills in `current`, for which zeroes are valid.
+    // SAFETY: with no new action given, the call only fills in `current`, which may be zeroes.
     unsafe {
         let mut current: libc::sigaction = std::mem::zeroed();
         libc::sigaction(SIGHUP, std::ptr::null(), &mut current) == 0

@@ -11,15 +11,20 @@ use directories::{BaseDirs, ProjectDirs};
 
 use crate::types::error::{Error, ErrorKind, Result};
 
+/// The variables and folders of this process.
 #[derive(Clone, Debug)]
 pub struct Environment {
     pub variables: BTreeMap<OsString, OsString>,
+    /// The working folder of the run, which `resume` may change.
     pub cwd: PathBuf,
+    /// The folder from which the paths in options and variables start.
+    pub started_in: PathBuf,
     pub home: Option<PathBuf>,
     folders: Option<ProjectDirs>,
 }
 
 impl Environment {
+    /// Reads them from the process.
     pub fn current() -> Result<Self> {
         let gone = |cause| {
             Error::usage(
@@ -28,15 +33,17 @@ impl Environment {
             )
             .hint("change to a folder that exists")
         };
+        let cwd = std::env::current_dir().map_err(gone)?;
         Ok(Self {
             variables: std::env::vars_os().collect(),
-            cwd: std::env::current_dir().map_err(gone)?,
+            cwd: cwd.clone(),
+            started_in: cwd,
             home: BaseDirs::new().map(|dirs| dirs.home_dir().to_owned()),
             folders: ProjectDirs::from("", "", "atlas-tools"),
         })
     }
 
-    /// CI systems set a missing secret to the empty string, so that counts as unset.
+    /// The value of a variable. CI systems set a missing secret to nothing, so that is none.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables
             .get(std::ffi::OsStr::new(name))?
@@ -45,14 +52,17 @@ impl Environment {
             .filter(|value| !value.is_empty())
     }
 
+    /// Where the file `name` of the config folder is.
     pub fn config_path(&self, name: &str) -> Option<PathBuf> {
         Some(self.folders.as_ref()?.config_dir().join(name))
     }
 
+    /// Where the file `name` of the cache is.
     pub fn cache_path(&self, name: &str) -> Option<PathBuf> {
         Some(self.folders.as_ref()?.cache_dir().join(name))
     }
 
+    /// Where `name` in the data folder is.
     pub fn data_path(&self, name: &str) -> Result<PathBuf> {
         let homeless = || {
             Error::usage(ErrorKind::Folder, "there is no home folder to keep data in")
@@ -74,9 +84,30 @@ impl Environment {
         }
     }
 
-    /// Relative to the working folder, if it lies inside it.
+    /// `path` relative to the working folder, if it lies inside it.
     pub fn shorten<'a>(&self, path: &'a Path) -> &'a Path {
         path.strip_prefix(&self.cwd).unwrap_or(path)
+    }
+
+    /// `path` with `~` in place of the home folder.
+    pub fn with_tilde(&self, path: &str) -> String {
+        match self
+            .home
+            .as_ref()
+            .and_then(|home| Path::new(path).strip_prefix(home).ok())
+        {
+            Some(rest) => Path::new("~").join(rest).display().to_string(),
+            None => path.to_owned(),
+        }
+    }
+
+    /// The tools files that `$ATLAS_TOOLS` names.
+    pub fn tools_files(&self) -> Vec<PathBuf> {
+        let listed = std::env::split_paths(self.get("ATLAS_TOOLS").unwrap_or_default());
+        let listed = listed.filter(|path| !path.as_os_str().is_empty());
+        listed
+            .map(|path| self.started_in.join(self.expand(&path)))
+            .collect()
     }
 
     /// Makes `folder` and its parents, for this user alone.
@@ -91,5 +122,6 @@ pub fn write_private(path: &Path, contents: &[u8]) -> io::Result<()> {
     Environment::make_private(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(contents)?;
-    Ok(file.persist(path).map(drop)?)
+    file.persist(path)?;
+    Ok(())
 }

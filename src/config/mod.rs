@@ -1,23 +1,14 @@
 //! Finds and reads tools files and settings, and resolves them into immutable values.
 
-mod discovery;
 mod environment;
-mod format;
-mod inputs;
 mod providers;
-pub(crate) mod secrets;
+mod run;
 mod source;
-mod tools;
-pub mod trust;
+pub mod tools;
 mod units;
 
-pub use self::discovery::{Origin, STARTER_TOOLS, ToolsFiles, project_file};
 pub use self::environment::{Environment, write_private};
-pub use self::format::{ExpectedCall, json_schema};
 pub use self::providers::{Address, Api, Catalog, Price, Provider, Selection, Settings};
-pub use self::secrets::Secrets;
-pub use self::source::{Location, read_limited};
-pub use self::tools::{
-    CommandSpec, McpSpec, McpTransport, TestCase, TestKind, ToolLimits, ToolSpec, globs,
-};
-pub use self::units::parse_duration;
+pub use self::run::{Bounds, RunConfig, ToolsChoice, VerifyChoice};
+pub use self::source::{Location, read_limited, read_text};
+pub use self::units::{parse_dollars, parse_duration};

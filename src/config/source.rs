@@ -8,11 +8,16 @@ use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
 
-use crate::text::{MIB, suggest, without_bom};
+use crate::text::{MIB, decode, suggest};
 use crate::types::error::{Error, ErrorKind, Place, Result};
 
 const MAX_FILE: usize = 8 * MIB;
+/// Keys that people try in a tools file, and that belong in `config.toml`.
+const PROVIDER_KEYS: [&str; 4] = ["model", "provider", "base_url", "api_key"];
+/// Longer advice beside the caret would run off the screen.
+const LONGEST_LABEL: usize = 60;
 
+/// The text of a file, with the name by which it is shown.
 #[derive(Debug)]
 pub struct Source {
     pub name: String,
@@ -33,28 +38,35 @@ pub fn read_limited(reader: impl Read, limit: usize) -> std::io::Result<Option<V
     Ok((bytes.len() <= limit).then_some(bytes))
 }
 
+/// The text of a file of settings, which errors call `shown_as`.
+pub fn read_text(path: &Path, shown_as: &Path) -> Result<String> {
+    let unreadable = |cause| Error::file("read", shown_as, cause);
+    let file = File::open(path).map_err(unreadable)?;
+    let Some(bytes) = read_limited(file, MAX_FILE).map_err(unreadable)? else {
+        return Err(
+            Error::file("read", shown_as, "it is over the limit of 8 MiB").hint("split it"),
+        );
+    };
+    let decoded = decode(&bytes);
+    if decoded.had_errors {
+        return Err(Error::file("read", shown_as, "it is not UTF-8").hint("save it as UTF-8"));
+    }
+    Ok(decoded.text.into_owned())
+}
+
 impl Source {
     pub fn read(path: &Path, shown_as: &Path) -> Result<Rc<Self>> {
-        let bytes = File::open(path)
-            .and_then(|file| read_limited(file, MAX_FILE))
-            .map_err(|cause| Error::file("read", shown_as, cause))?;
-        let bytes = bytes.ok_or_else(|| {
-            Error::file("read", shown_as, "it is over the limit of 8 MiB")
-                .hint("split it, and name each part with --tools")
-        })?;
-        let text = str::from_utf8(without_bom(&bytes))
-            .map_err(|cause| Error::file("read", shown_as, cause).hint("save it as UTF-8"))?;
-        Ok(Self::new(shown_as.display().to_string(), text))
+        let text = read_text(path, shown_as)?;
+        Ok(Self::new(shown_as.display().to_string(), &text))
     }
 
     pub fn new(name: String, text: &str) -> Rc<Self> {
         // A carriage return would otherwise end up inside multi-line commands.
-        Rc::new(Self {
-            name,
-            text: text.replace("\r\n", "\n"),
-        })
+        let text = text.replace("\r\n", "\n");
+        Rc::new(Self { name, text })
     }
 
+    /// The location of these bytes of the text.
     pub fn at(self: &Rc<Self>, span: Range<usize>) -> Location {
         Location {
             source: self.clone(),
@@ -62,74 +74,103 @@ impl Source {
         }
     }
 
+    /// Reads the text as TOML. An error points at the mistake.
     pub fn parse<T: DeserializeOwned>(self: &Rc<Self>) -> Result<T> {
-        toml::from_str(&self.text).map_err(|error| {
-            let location = self.at(error.span().unwrap_or(0..0));
-            let quoted: Vec<_> = error.message().split('`').skip(1).step_by(2).collect();
-            match quoted.split_first() {
-                Some((key, known))
-                    if known.contains(&"mcp") && ["model", "provider", "base_url", "api_key"].contains(key) =>
-                {
-                    location
-                        .error(format!("unknown key `{key}`"), "")
-                        .hint("a tools file cannot choose the model or the provider; use options or config.toml")
-                }
-                _ if error.message().contains("sequence, expected a map") => {
-                    location.error("a table is expected here, not an array", "name each entry, as in [tools.NAME]")
-                }
-                Some((key, known)) if error.message().starts_with("unknown field") => {
-                    location.error(format!("unknown key `{key}`"), suggest(key, known.iter().copied()))
-                }
-                Some((key, _)) if error.message().starts_with("missing field") => {
-                    location.error(format!("the key `{key}` is missing"), format!("add `{key} = …` to this table"))
-                }
-                _ if error.message().contains("escape") => {
-                    location.error(error.message(), "double the backslash, or use '''…''', in which it is plain text")
-                }
-                _ => location.error(error.message(), ""),
+        toml::from_str(&self.text).map_err(|error| self.explain(&error))
+    }
+
+    /// Puts the parser's complaint in a user's terms.
+    fn explain(self: &Rc<Self>, error: &toml::de::Error) -> Error {
+        let location = self.at(error.span().unwrap_or(0..0));
+        let message = error.message();
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let key = quoted.next().unwrap_or_default();
+        let expected: Vec<_> = quoted.collect();
+        if message.starts_with("unknown field") {
+            let message = format!("unknown key `{key}`");
+            if expected.contains(&"mcp") && PROVIDER_KEYS.contains(&key) {
+                return location.error(message, "").hint(
+                    "a tools file cannot choose the model or the provider; \
+                     use options or config.toml",
+                );
             }
-        })
+            return location.error(message, suggest(key, expected));
+        }
+        if message.starts_with("missing field") {
+            let advice = format!("add `{key} = …` to this table");
+            return location.error(format!("the key `{key}` is missing"), advice);
+        }
+        if message.contains("sequence, expected a map") {
+            let advice = "name each entry, as in [tools.NAME]";
+            return location.error("a table is expected here, not an array", advice);
+        }
+        if message.contains("map, expected a sequence") {
+            let advice = "begin each entry with [[NAME]], or write a list as […]";
+            return location.error("an array is expected here, not a table", advice);
+        }
+        if message.contains("escape") {
+            let advice = "double the backslash, or use '''…''', in which it is plain text";
+            return location.error(message, advice);
+        }
+        location.error(message, "")
     }
 }
 
 impl Location {
-    /// Narrows to the occurrence of `text` that has `earlier` others before it, from here onwards.
-    pub fn find(&self, text: &str, earlier: usize) -> Self {
-        let found = self
-            .source
-            .text
-            .get(self.span.start..)
-            .and_then(|rest| rest.match_indices(text).nth(earlier));
-        found.map_or_else(
-            || self.clone(),
-            |(at, _)| {
-                self.source
-                    .at(self.span.start + at..self.span.start + at + text.len())
-            },
-        )
+    /// Narrows to the first `text` from here onwards.
+    pub fn find(&self, text: &str) -> Self {
+        self.find_nth(text, 0)
     }
 
+    /// Narrows to the occurrence of `text` that has `earlier` others before it, from here onwards.
+    pub fn find_nth(&self, text: &str, earlier: usize) -> Self {
+        let rest = self.source.text.get(self.span.start..).unwrap_or_default();
+        let Some((offset, _)) = rest.match_indices(text).nth(earlier) else {
+            return self.clone();
+        };
+        let start = self.span.start + offset;
+        self.source.at(start..start + text.len())
+    }
+
+    /// The name of the file.
     pub fn file(&self) -> &str {
         &self.source.name
     }
 
-    pub fn error(&self, message: impl Into<String>, label: impl Into<String>) -> Error {
+    /// The number of the line, from 1.
+    pub fn line(&self) -> usize {
+        let text = self.source.text.as_bytes();
+        let before = &text[..self.span.start.min(text.len())];
+        1 + memchr::memchr_iter(b'\n', before).count()
+    }
+
+    /// An error that points here. `advice` says what to do, and may be empty.
+    pub fn error(&self, message: impl Into<String>, advice: impl Into<String>) -> Error {
         let text = &self.source.text;
         let start = text.floor_char_boundary(self.span.start);
         let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
         let line_end = text[start..].find('\n').map_or(text.len(), |at| start + at);
         let end = text.ceil_char_boundary(self.span.end.clamp(start, line_end));
-        let place = Place {
+        let mut place = Place {
             path: self.source.name.clone(),
-            line: 1 + text[..start].matches('\n').count(),
+            line: self.line(),
             before: text[line_start..start].to_owned(),
             marked: text[start..end].to_owned(),
             after: text[end..line_end].to_owned(),
-            label: label.into(),
+            label: advice.into(),
         };
-        Error {
-            place: Some(Box::new(place)),
-            ..Error::usage(ErrorKind::InvalidFile, message)
+        let mut error = Error::usage(ErrorKind::InvalidFile, message);
+        if place.label.len() > LONGEST_LABEL {
+            error.hints.push(std::mem::take(&mut place.label));
         }
+        error.place = Some(Box::new(place));
+        error
+    }
+}
+
+/// `FILE:LINE`.
+impl std::fmt::Display for Location {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}:{}", self.file(), self.line())
     }
 }

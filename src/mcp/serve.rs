@@ -1,12 +1,14 @@
 //! Offers the toolbox to an MCP host over stdio.
 
+use std::cell::RefCell;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
+use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
-use futures_util::{FutureExt, StreamExt};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, ToolAnnotations,
@@ -17,12 +19,18 @@ use serde_json::Value;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use crate::tool::Gate;
-use crate::types::arguments::Arguments;
+use super::connection::implementation;
+use super::numbers;
+use crate::tool::approval::RuleCounts;
+use crate::tool::{Gate, Step, Tool};
+use crate::types::call::{Call, CallStatus};
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result, Status};
-use crate::types::event::{CallStatus, Sink};
+use crate::types::event::Sink;
 use crate::types::message::ToolCall;
+
+/// Once the host has gone, the calls that it had already sent get this long to be answered.
+const AFTER_THE_HOST: Duration = Duration::from_secs(1);
 
 /// The protocol's side. The gate stays on the main task, and gets calls through a channel.
 struct Handler {
@@ -31,10 +39,24 @@ struct Handler {
     orders: mpsc::UnboundedSender<Order>,
 }
 
+/// One call from the host.
 struct Order {
-    call: ToolCall,
+    name: String,
+    arguments: Value,
     cancelled: BoxFuture<'static, ()>,
     reply: oneshot::Sender<CallToolResult>,
+}
+
+/// The gate's side.
+struct Worker<'a> {
+    gate: Gate<'a>,
+    sink: &'a dyn Sink,
+    /// The whole connection counts as one conversation.
+    counts: RefCell<RuleCounts>,
+    /// It is fair, so calls start in the order that they came. One that is not read-only takes
+    /// every turn.
+    turns: Semaphore,
+    shutdown: Cancellation,
 }
 
 /// Stdin, whose end means that the host has gone.
@@ -43,75 +65,74 @@ struct HostInput {
     gone: Cancellation,
 }
 
+/// Serves the gate's tools until the host goes, or a stop is requested.
 pub async fn serve(
     gate: Gate<'_>,
     instructions: Option<String>,
     sink: &dyn Sink,
-    stop: &Cancellation,
+    cancellation: &Cancellation,
 ) -> Result<()> {
-    let tools = gate.toolbox.iter().map(|tool| {
-        let mut schema = gate
-            .masker()
-            .masked_json(&tool.schema.written)
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
-        schema.entry("type").or_insert("object".into());
-        rmcp::model::Tool::new(
-            tool.name().to_owned(),
-            tool.definition.description.clone(),
-            Arc::new(schema),
-        )
-        .with_annotations(ToolAnnotations::new().read_only(tool.rules.read_only))
-    });
     let (orders, mut queue) = mpsc::unbounded_channel();
+    let tools = gate.toolbox.iter().map(|tool| listed(tool, gate)).collect();
+    let handler = Handler {
+        tools,
+        instructions,
+        orders,
+    };
     let gone = Cancellation::default();
     let input = HostInput {
         stdin: tokio::io::stdin(),
         gone: gone.clone(),
     };
-    let starting = async {
-        Ok(Handler {
-            tools: tools.collect(),
-            instructions,
-            orders,
-        }
-        .serve((input, tokio::io::stdout()))
-        .await)
-    };
-    let service = match stop.unless_stopped(starting).await? {
+    let starting = async { Ok(handler.serve((input, tokio::io::stdout())).await) };
+    let service = match cancellation.unless_stopped(starting).await? {
         Ok(service) => service,
         Err(_) if gone.check().is_err() => return Ok(()),
         Err(cause) => {
-            return Err(Error::usage(
-                ErrorKind::McpHost,
-                format!("the MCP host did not begin properly: {cause}"),
-            )
-            .hint("`serve` is for an MCP host to start"));
+            let message = format!("the MCP host did not begin properly: {cause}");
+            return Err(Error::usage(ErrorKind::McpHost, message)
+                .hint("`serve` is for an MCP host to start"));
         }
     };
 
-    // It is fair, so calls start in the order that they came. One that is not read-only takes every turn.
-    let turns = Semaphore::new(Gate::MOST_AT_ONCE);
-    let ending = Cancellation::default();
+    let worker = Worker {
+        gate,
+        sink,
+        counts: RefCell::default(),
+        turns: Semaphore::new(Gate::MOST_AT_ONCE),
+        shutdown: Cancellation::default(),
+    };
     let mut running = FuturesUnordered::new();
-    // Once the host has gone, this gives the calls that it had already sent a moment to be answered.
     let mut closed = std::pin::pin!(service.waiting());
+    let mut deserted = std::pin::pin!(async {
+        gone.requested().await;
+        tokio::time::sleep(AFTER_THE_HOST).await;
+    });
     loop {
         tokio::select! {
-            Some(order) = queue.recv() => running.push(fulfil(order, gate, &turns, sink, &ending)),
+            Some(order) = queue.recv() => running.push(worker.fulfil(order)),
             Some(()) = running.next() => {}
             _ = &mut closed => break,
-            _ = stop.requested() => break,
-            () = async { gone.requested().await; tokio::time::sleep(std::time::Duration::from_secs(1)).await } => break,
+            () = &mut deserted => break,
+            _ = cancellation.requested() => break,
         }
     }
-    ending.request(cancellation());
-    running.collect::<()>().await;
-    stop.check()
+    worker.shutdown.request(cancelled());
+    while running.next().await.is_some() {}
+    cancellation.check()
 }
 
-fn cancellation() -> Error {
+/// A tool as the host is told of it.
+fn listed(tool: &Tool, gate: Gate) -> rmcp::model::Tool {
+    let schema = gate.masker().masked_json(&tool.signature.schema.written);
+    let mut schema = schema.as_object().cloned().unwrap_or_default();
+    schema.entry("type").or_insert("object".into());
+    let description = tool.definition.description.clone();
+    rmcp::model::Tool::new(tool.name().to_owned(), description, Arc::new(schema))
+        .with_annotations(ToolAnnotations::new().read_only(tool.limits.read_only))
+}
+
+fn cancelled() -> Error {
     Error::new(
         Status::Interrupted,
         ErrorKind::Cancelled,
@@ -119,68 +140,81 @@ fn cancellation() -> Error {
     )
 }
 
-async fn fulfil(
-    order: Order,
-    gate: Gate<'_>,
-    turns: &Semaphore,
-    sink: &dyn Sink,
-    ending: &Cancellation,
-) {
-    let Order {
-        call,
-        cancelled,
-        reply,
-    } = order;
-    let stop = Cancellation::default();
-    let read_only = gate
-        .toolbox
-        .get(&call.name)
-        .is_none_or(|tool| tool.rules.read_only);
-    let working = async {
-        if let Some((tool, arguments)) = gate
-            .toolbox
-            .get(&call.name)
-            .zip(Arguments::parse(&call.arguments).ok())
-        {
-            super::check_integers(&arguments, &tool.inputs)
+impl Worker<'_> {
+    /// Runs one call and answers it. A call that is cancelled is ended, and then still answered.
+    async fn fulfil(&self, order: Order) {
+        let cancellation = Cancellation::default();
+        let mut working = std::pin::pin!(self.run(order.name, &order.arguments, &cancellation));
+        let is_cancelled = async {
+            tokio::select! {
+                () = order.cancelled => {}
+                _ = self.shutdown.requested() => {}
+            }
+        };
+        let ended = tokio::select! {
+            biased;
+            () = is_cancelled => {
+                cancellation.request(cancelled());
+                working.await
+            }
+            ended = &mut working => ended,
+        };
+        let result = match ended {
+            Ok(call) if call.status == CallStatus::Ok => CallToolResult::success(content(call)),
+            Ok(call) => CallToolResult::error(content(call)),
+            Err(error) => {
+                let text = error.masked(self.gate.masker()).in_full();
+                CallToolResult::error(vec![ContentBlock::text(text)])
+            }
+        };
+        let _ = order.reply.send(result);
+    }
+
+    async fn run(
+        &self,
+        name: String,
+        arguments: &Value,
+        cancellation: &Cancellation,
+    ) -> Result<Call> {
+        let mut turns = 1;
+        if let Some(tool) = self.gate.toolbox.get(&name) {
+            numbers::check_incoming(arguments, &tool.signature.inputs)
                 .map_err(|problem| Error::usage(ErrorKind::InvalidArguments, problem))?;
+            if !tool.limits.read_only {
+                turns = Gate::MOST_AT_ONCE as u32;
+            }
         }
-        let _turn = stop
-            .unless_stopped(async {
-                Ok(turns
-                    .acquire_many(if read_only {
-                        1
-                    } else {
-                        Gate::MOST_AT_ONCE as u32
-                    })
-                    .await)
-            })
-            .await?;
-        gate.handle(&[call], sink, &stop).await
-    };
-    let watching = async {
-        let _ = ending.unless_stopped(cancelled.map(Ok)).await;
-        stop.request(cancellation());
-        std::future::pending().await
-    };
-    let ended = tokio::select! { biased; never = watching => never, ended = working => ended };
-    let _ = reply.send(match ended.map(|mut calls| calls.remove(0)) {
-        Ok(call) if call.status == CallStatus::Ok => {
-            CallToolResult::success(vec![ContentBlock::text(call.output.unwrap_or_default())])
+        let waiting = async { Ok(self.turns.acquire_many(turns).await) };
+        let _turn = cancellation.unless_stopped(waiting).await?;
+        let call = ToolCall {
+            id: ToolCall::fresh_id(),
+            name,
+            arguments: arguments.to_string(),
+            extra_content: None,
+        };
+        let step = Step::new(&self.counts, self.sink, cancellation);
+        Ok(self.gate.handle(vec![call], step).await?.remove(0))
+    }
+}
+
+fn content(call: Call) -> Vec<ContentBlock> {
+    let mut blocks = vec![ContentBlock::text(call.output.unwrap_or_default())];
+    for image in &call.images {
+        let data = image
+            .url
+            .strip_prefix("data:")
+            .and_then(|rest| rest.split_once(";base64,"));
+        if let Some((media_type, base64)) = data {
+            blocks.push(ContentBlock::image(base64, media_type));
         }
-        Ok(call) => {
-            CallToolResult::error(vec![ContentBlock::text(call.output.unwrap_or_default())])
-        }
-        Err(error) => CallToolResult::error(vec![ContentBlock::text(
-            error.masked(gate.masker()).in_full(),
-        )]),
-    });
+    }
+    blocks
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(super::implementation());
+        let capabilities = ServerCapabilities::builder().enable_tools().build();
+        let mut info = ServerConfig::new(capabilities).with_server_info(implementation());
         info.instructions = self.instructions.clone();
         info
     }
@@ -198,23 +232,20 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let arguments = Value::from(request.arguments.unwrap_or_default()).to_string();
-        let call = ToolCall {
-            id: ToolCall::fresh_id(),
-            name: request.name.into_owned(),
-            arguments,
-            extra_content: None,
-        };
         let (reply, result) = oneshot::channel();
         let _ = self.orders.send(Order {
-            call,
+            name: request.name.into_owned(),
+            arguments: request.arguments.unwrap_or_default().into(),
             cancelled: Box::pin(context.ct.cancelled_owned()),
             reply,
         });
-        result
-            .await
-            .map(Into::into)
-            .map_err(|_| ErrorData::internal_error("the server is shutting down", None))
+        match result.await {
+            Ok(result) => Ok(result.into()),
+            Err(_) => Err(ErrorData::internal_error(
+                "the server is shutting down",
+                None,
+            )),
+        }
     }
 }
 
@@ -227,7 +258,7 @@ impl AsyncRead for HostInput {
         let room = buffer.remaining();
         let polled = Pin::new(&mut self.stdin).poll_read(context, buffer);
         if polled.is_ready() && room > 0 && buffer.remaining() == room {
-            self.gone.request(cancellation());
+            self.gone.request(cancelled());
         }
         polled
     }

@@ -5,73 +5,83 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
+use rmcp::ServiceError;
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest, ServerResult,
 };
 use rmcp::service::PeerRequestOptions;
-use rmcp::{Peer, RoleClient, ServiceError};
 use serde_json::{Value, json};
 
-use super::client::Stderr;
-use crate::config::{Address, McpSpec, McpTransport, Secrets};
-use crate::template::{Input, Inputs};
-use crate::text::{digest, shell_word};
-use crate::tool::{Backend, Job, Preview, Schema, Tool, ToolExit};
+use super::connection::{self, Handle};
+use super::{content, numbers};
+use crate::config::tools::{McpSpec, McpTransport, Signature};
+use crate::secrets::Secrets;
+use crate::text::{clip, digest, visible};
+use crate::tool::backend::{Backend, Job, Preview, ToolExit, process_details};
+use crate::tool::{Tool, ToolKind};
 use crate::types::arguments::Arguments;
+use crate::types::call::Detail;
 use crate::types::message::Definition;
+use crate::types::schema::Schema;
+
+const REPORTED_AN_ERROR: &str = "The tool reported an error";
+/// How long telling a server that we have stopped waiting may take.
+const CANCELLING: Duration = Duration::from_millis(200);
 
 struct McpTool {
     /// The server's own name for it.
     name: String,
     spec: Rc<McpSpec>,
-    inputs: Inputs,
-    peer: Peer<RoleClient>,
-    stderr: Stderr,
+    server: Handle,
 }
 
+/// The tool for an entry of a server's list, and a warning if its schema cannot be used here.
+///
 /// The server's hints, such as `readOnlyHint`, are not taken: the tools file alone sets the rules.
 pub fn describe(
     name: String,
     listed: &rmcp::model::Tool,
     spec: &Rc<McpSpec>,
-    peer: Peer<RoleClient>,
-    stderr: Stderr,
-) -> Tool {
+    server: Handle,
+) -> (Tool, Option<String>) {
     let parameters = Value::Object((*listed.input_schema).clone());
-    let mut inputs = Input::all_of(&parameters);
+    let mut signature = Signature::of_schema(parameters.clone());
     // The server applies its own defaults.
-    inputs.values_mut().for_each(|input| input.default = None);
-    let backend = Rc::new(McpTool {
-        name: listed.name.to_string(),
-        spec: spec.clone(),
-        inputs: inputs.clone(),
-        peer,
-        stderr,
-    });
-    let description = listed
-        .description
-        .as_deref()
-        .or(listed.title.as_deref())
-        .unwrap_or(&listed.name)
-        .to_owned();
-    let schema = Rc::new(Schema::new(parameters.clone()));
-    Tool {
+    for input in signature.inputs.values_mut() {
+        input.default = None;
+    }
+    let mut warning = None;
+    if let Err(cause) = signature.schema.compiled() {
+        warning = Some(format!(
+            "the schema of `{name}` cannot be used here ({}), so its server alone checks its calls",
+            clip(cause, 200)
+        ));
+        signature.schema = Schema::new(json!({ "type": "object" }));
+    }
+    let description = listed.description.as_deref().or(listed.title.as_deref());
+    let tool = Tool {
         definition: Definition {
             name,
-            description,
+            description: description.unwrap_or(&listed.name).to_owned(),
             parameters,
             strict: None,
         },
-        rules: spec.rules,
-        inputs,
-        schema,
-        location: None,
-        backend,
-    }
+        signature: Rc::new(signature),
+        limits: spec.limits,
+        kind: ToolKind::Mcp,
+        cwd: spec.process.cwd.clone(),
+        diff: None,
+        backend: Rc::new(McpTool {
+            name: listed.name.to_string(),
+            spec: spec.clone(),
+            server,
+        }),
+    };
+    (tool, warning)
 }
 
 impl McpTool {
-    /// None if it was halted.
+    /// Makes the call. None if we stopped waiting for it.
     async fn call(
         &self,
         arguments: &Arguments,
@@ -80,154 +90,105 @@ impl McpTool {
         let fields = arguments
             .0
             .iter()
-            .map(|(name, value)| (name.clone(), value.value()))
-            .collect();
-        let request = ClientRequest::CallToolRequest(CallToolRequest::new(
-            CallToolRequestParams::new(self.name.clone()).with_arguments(fields),
-        ));
-        let mut handle = tokio::select! {
-            handle = self.peer.send_cancellable_request(request, PeerRequestOptions::no_options()) => handle?,
+            .map(|(name, value)| (name.clone(), value.value()));
+        let params = CallToolRequestParams::new(self.name.clone()).with_arguments(fields.collect());
+        let request = ClientRequest::CallToolRequest(CallToolRequest::new(params));
+        let sending = self
+            .server
+            .peer
+            .send_cancellable_request(request, PeerRequestOptions::no_options());
+        let mut pending = tokio::select! {
+            pending = sending => pending?,
             () = &mut halt => return Ok(None),
         };
         tokio::select! {
             biased;
-            response = &mut handle.rx => match response.map_err(|_| ServiceError::TransportClosed)?? {
-                ServerResult::CallToolResult(result) => Ok(Some(result)),
-                _ => Err(ServiceError::UnexpectedResponse),
-            },
+            response = &mut pending.rx => {
+                match response.map_err(|_| ServiceError::TransportClosed)?? {
+                    ServerResult::CallToolResult(result) => Ok(Some(result)),
+                    _ => Err(ServiceError::UnexpectedResponse),
+                }
+            }
             () = halt => {
-                let _ = tokio::time::timeout(Duration::from_millis(200), handle.cancel(None)).await;
+                let _ = tokio::time::timeout(CANCELLING, pending.cancel(None)).await;
                 Ok(None)
             }
         }
+    }
+
+    async fn run_call(&self, job: Job<'_>) -> ToolExit {
+        let cause = match self.call(job.arguments, job.halt).await {
+            Ok(None) => return ToolExit::Abandoned,
+            Ok(Some(result)) => {
+                let output = content::output_of(&json!(result));
+                let _ = job.stdout.write(output.text.as_bytes());
+                if result.is_error == Some(true) {
+                    return ToolExit::Errored(REPORTED_AN_ERROR.into());
+                }
+                return ToolExit::Answered {
+                    images: output.images,
+                };
+            }
+            Err(ServiceError::McpError(error)) => {
+                let _ = job.stdout.write(error.message.as_bytes());
+                return ToolExit::Errored(REPORTED_AN_ERROR.into());
+            }
+            Err(_) if self.server.signs.was_flooded() => "it flooded us with requests".to_owned(),
+            Err(cause) => connection::describe(&cause),
+        };
+        if let Some(lines) = self.server.stderr.last_lines(&job.secrets.masker).await {
+            let _ = job.stderr.write(lines.as_bytes());
+        }
+        ToolExit::Broken(format!(
+            "the MCP server `{}` gave no result ({cause}), so the call's outcome is unknown",
+            self.spec.name
+        ))
+    }
+
+    /// The digest of what would run. This JSON is part of the log's format.
+    fn fingerprint(&self, command: &str) -> String {
+        let transport = match &self.spec.transport {
+            McpTransport::Direct(words) => json!({ "Command": words }),
+            McpTransport::Shell(script) => json!({ "Command": ["sh", "-c", script] }),
+            McpTransport::Http { url, headers } => {
+                let url = url::Url::parse(url).map_or(url.clone(), String::from);
+                json!({ "Http": { "url": url, "headers": headers } })
+            }
+        };
+        let process = &self.spec.process;
+        digest(
+            json!([
+                transport,
+                command,
+                process.written_cwd,
+                process.env,
+                process.pass_env
+            ])
+            .to_string(),
+        )
     }
 }
 
 impl Backend for McpTool {
     fn preview(&self, arguments: &Arguments, secrets: &Secrets) -> Result<Preview, String> {
-        super::check_integers(arguments, &self.inputs)?;
-        let (spec, masker) = (&self.spec, &secrets.masker);
-        let command = format!(
-            "{} {}",
-            crate::text::visible(&self.name),
-            arguments.json().text()
-        );
-        let source = match &spec.transport {
-            McpTransport::Command(argv) => argv
-                .iter()
-                .map(|word| shell_word(word))
-                .collect::<Vec<_>>()
-                .join(" "),
-            McpTransport::Http { url, .. } => Address::exactly(url.clone()).to_string(),
-        };
-        let mut details = vec![(
-            "MCP server",
-            masker.masked(&format!("{} ({source})", spec.name)),
-        )];
-        details.extend(
-            spec.written_cwd
-                .as_ref()
-                .map(|_| ("cwd", spec.cwd.display().to_string())),
-        );
-        details.extend(Preview::variables(&spec.env, &spec.pass_env, masker));
-        let fingerprint = digest(
-            json!([
-                spec.transport,
-                command,
-                spec.written_cwd,
-                spec.env,
-                spec.pass_env
-            ])
-            .to_string(),
-        );
+        numbers::check_outgoing(arguments)?;
+        let masker = &secrets.review_masker;
+        let process = &self.spec.process;
+        let command = format!("{} {}", visible(&self.name), arguments.json().text());
+        let server = format!("{} ({})", self.spec.name, self.spec.source());
+        let mut details = vec![Detail::new("MCP server", masker.masked(&server))];
+        if process.written_cwd.is_some() {
+            details.push(Detail::new(Detail::CWD, process.cwd.display().to_string()));
+        }
+        details.extend(process_details(&process.env, &process.pass_env, masker));
         Ok(Preview {
+            fingerprint: self.fingerprint(&command),
             command: masker.masked(&command),
             details,
-            fingerprint,
         })
     }
 
     fn run<'a>(&'a self, job: Job<'a>) -> LocalBoxFuture<'a, ToolExit> {
-        let running = async move {
-            match self.call(job.arguments, job.halt).await {
-                Ok(Some(result)) => {
-                    let _ = job.stdout.write_all(text_of(&json!(result)).as_bytes());
-                    ToolExit::Finished {
-                        ok: result.is_error != Some(true),
-                        code: None,
-                    }
-                }
-                Ok(None) => ToolExit::Halted,
-                Err(ServiceError::McpError(error)) => {
-                    let _ = job.stdout.write_all(error.message.as_bytes());
-                    ToolExit::Finished {
-                        ok: false,
-                        code: None,
-                    }
-                }
-                Err(cause) => {
-                    let _ = job.stderr.write_all(
-                        self.stderr
-                            .last_lines(&job.secrets.masker)
-                            .await
-                            .unwrap_or_default()
-                            .as_bytes(),
-                    );
-                    // The crate's own words for this tell a programmer how to raise the limit.
-                    let cause =
-                        Some(cause.to_string()).filter(|words| !words.contains("max_line_length"));
-                    let (server, cause) = (
-                        &self.spec.name,
-                        cause.unwrap_or("it is over the limit of 16 MiB".into()),
-                    );
-                    ToolExit::Broken(format!(
-                        "the MCP server `{server}` gave no result ({cause}), so the call's outcome is unknown"
-                    ))
-                }
-            }
-        };
-        running.boxed_local()
+        self.run_call(job).boxed_local()
     }
-}
-
-/// Text as it is; other content in a few words, since its bytes would mean nothing to the model.
-fn text_of(result: &Value) -> String {
-    let describe = |block: &Value| {
-        let inner = block.get("resource").unwrap_or(block);
-        inner["text"]
-            .as_str()
-            .map(str::to_owned)
-            .unwrap_or_else(|| {
-                let size = inner["data"]
-                    .as_str()
-                    .or(inner["blob"].as_str())
-                    .map(|base64| format!("about {} bytes", base64.len() / 4 * 3));
-                let facts = [&block["type"], &inner["uri"], &inner["mimeType"]]
-                    .into_iter()
-                    .filter_map(Value::as_str)
-                    .map(|fact| crate::text::clip(fact, 300).into_owned());
-                format!("[{}]", facts.chain(size).collect::<Vec<_>>().join(", "))
-            })
-    };
-    let mut texts: Vec<_> = result["content"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(describe)
-        .collect();
-    let structured = &result["structuredContent"];
-    // Servers usually say the same in both.
-    let repeats = |text: &String| {
-        serde_json::from_str::<Value>(text).is_ok_and(|json| json == *structured)
-            || structured.as_object().is_some_and(|fields| {
-                fields.len() == 1 && fields.values().all(|value| value == text)
-            })
-    };
-    if !structured.is_null()
-        && !texts.iter().any(repeats)
-        && structured.get("content") != result.get("content")
-    {
-        texts.push(structured.to_string());
-    }
-    texts.join("\n")
 }

@@ -1,141 +1,120 @@
 //! A command together with everything that it starts.
 
+use std::collections::BTreeSet;
 use std::io;
+use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpid};
 use tempfile::TempDir;
-use tokio::process::{Child, Command};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::sessions::groups_in_session;
 
 /// The time between asking processes to end and making them.
 const GRACE: Duration = Duration::from_secs(1);
+const POLL: Duration = Duration::from_millis(10);
 
-/// Dropped while its command runs, it kills them all.
+/// The leaders of the groups that are running, for when their owners cannot get to them.
+static RUNNING: Mutex<BTreeSet<i32>> = Mutex::new(BTreeSet::new());
+
+/// The processes of one session. Dropped while its command runs, it kills them all.
 pub struct Group {
-    pub child: Child,
-    leader: Option<Pid>,
+    leader: Pid,
+    status: Option<ExitStatus>,
     /// A sandbox's `$TMPDIR`, which goes when the group does.
     _scratch: Option<TempDir>,
 }
 
+fn running() -> MutexGuard<'static, BTreeSet<i32>> {
+    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Kills every command that is still running, from any thread.
+pub fn kill_every_group() {
+    let now = Instant::now();
+    for leader in running().iter().copied().filter_map(Pid::from_raw) {
+        kill(leader, now);
+    }
+}
+
+fn kill(leader: Pid, since: Instant) {
+    let _ = kill_process_group(leader, Signal::KILL);
+    for group in groups_in_session(leader, since) {
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+}
+
 impl Group {
-    pub(super) fn spawn(mut command: Command, scratch: Option<TempDir>) -> io::Result<Self> {
-        // With no controlling terminal, a password prompt fails at once and does not hang.
-        // SAFETY: `setsid` is one system call, which may be made between fork and exec.
-        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
-        let child = command.spawn()?;
-        let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self {
-            child,
+    pub(super) fn new(leader: Pid, scratch: Option<TempDir>) -> Self {
+        running().insert(leader.as_raw_pid());
+        Self {
             leader,
+            status: None,
             _scratch: scratch,
-        })
-    }
-
-    /// A command that shares our terminal, and so our group: only it can be killed.
-    pub(super) fn spawn_on_terminal(mut command: Command) -> io::Result<Self> {
-        Ok(Self {
-            child: command.kill_on_drop(true).spawn()?,
-            leader: None,
-            _scratch: None,
-        })
-    }
-
-    /// Waits for the command itself. What it put in the background on purpose is left to run.
-    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
-        self.child.wait().await.inspect(|_| self.leader = None)
-    }
-
-    /// Ends the whole group, politely and then by force.
-    pub async fn end(&mut self) {
-        let Some(leader) = self.leader else { return };
-        signal(leader, Signal::TERM);
-        let deadline = Instant::now() + GRACE;
-        while Instant::now() < deadline
-            && (matches!(self.child.try_wait(), Ok(None)) || !groups_in_session(leader).is_empty())
-        {
-            tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        signal(leader, Signal::KILL);
-        let _ = tokio::time::timeout(GRACE, self.wait()).await;
+    }
+
+    /// The command's status, if it has exited.
+    pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        if self.status.is_none()
+            && let Some((_, status)) = waitpid(Some(self.leader), WaitOptions::NOHANG)?
+        {
+            self.status = Some(ExitStatus::from_raw(status.as_raw()));
+            running().remove(&self.leader.as_raw_pid());
+        }
+        Ok(self.status)
+    }
+
+    /// Waits for the command itself. What it put in the background is left to run.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        if let Some(status) = self.try_wait()? {
+            return Ok(status);
+        }
+        let mut exits = signal(SignalKind::child())?;
+        loop {
+            if let Some(status) = self.try_wait()? {
+                return Ok(status);
+            }
+            exits.recv().await;
+        }
+    }
+
+    /// Ends the whole session, politely and then by force.
+    pub async fn end(&mut self) {
+        let _ = kill_process_group(self.leader, Signal::TERM);
+        let mut asked = vec![self.leader];
+        let deadline = Instant::now() + GRACE;
+        loop {
+            let since = Instant::now();
+            tokio::time::sleep(POLL).await;
+            let groups = groups_in_session(self.leader, since);
+            let has_exited = !matches!(self.try_wait(), Ok(None));
+            if has_exited && groups.is_empty() {
+                return;
+            }
+            if Instant::now() >= deadline {
+                kill(self.leader, since);
+                let _ = tokio::time::timeout(GRACE, self.wait()).await;
+                return;
+            }
+            for group in groups {
+                if !asked.contains(&group) {
+                    let _ = kill_process_group(group, Signal::TERM);
+                    asked.push(group);
+                }
+            }
+        }
     }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        if let Some(leader) = self.leader {
-            signal(leader, Signal::KILL);
+        if self.status.is_none() {
+            kill(self.leader, Instant::now());
+            running().remove(&self.leader.as_raw_pid());
         }
     }
-}
-
-fn signal(leader: Pid, signal: Signal) {
-    for group in groups_in_session(leader)
-        .into_iter()
-        .filter(|&group| group != leader)
-        .chain([leader])
-    {
-        let _ = kill_process_group(group, signal);
-    }
-}
-
-/// The living processes, each as its parent, its group and its session.
-#[cfg(target_os = "linux")]
-fn processes() -> impl Iterator<Item = [i32; 3]> {
-    let read = |entry: std::fs::DirEntry| {
-        entry.file_name().to_str()?.parse::<u32>().ok()?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        let stat = String::from_utf8_lossy(&stat);
-        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-        fields.next().filter(|state| *state != "Z")?;
-        fields
-            .take(3)
-            .filter_map(|number| number.parse().ok())
-            .collect::<Vec<_>>()
-            .try_into()
-            .ok()
-    };
-    std::fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(read)
-}
-
-/// For when the owners of the groups cannot get to them. Only Linux can find them.
-pub fn kill_every_group() {
-    #[cfg(target_os = "linux")]
-    {
-        // SAFETY: it only reads. Unlike rustix's, it can return 0, for a session from outside a container.
-        let (ours, own_session) = (rustix::process::getpid().as_raw_pid(), unsafe {
-            libc::getsid(0)
-        });
-        let started =
-            processes().filter(|[parent, _, session]| *parent == ours && *session != own_session);
-        started
-            .filter_map(|[.., session]| Pid::from_raw(session))
-            .for_each(|leader| signal(leader, Signal::KILL));
-    }
-}
-
-/// The process groups with a living member. Programs such as `timeout` start groups of their own.
-#[cfg(target_os = "linux")]
-fn groups_in_session(leader: Pid) -> Vec<Pid> {
-    let groups = processes()
-        .filter(|[.., session]| *session == leader.as_raw_pid())
-        .map(|[_, group, _]| group);
-    groups
-        .collect::<std::collections::BTreeSet<_>>()
-        .into_iter()
-        .filter_map(Pid::from_raw)
-        .collect()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn groups_in_session(leader: Pid) -> Vec<Pid> {
-    rustix::process::test_kill_process_group(leader)
-        .map(|()| leader)
-        .into_iter()
-        .collect()
 }

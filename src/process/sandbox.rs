@@ -3,16 +3,19 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-use tokio::process::Command;
-
 /// What a command may use beyond the system's folders, its working folder and its `$TMPDIR`.
 /// Relative paths start at the working folder.
-#[derive(Clone, Debug, Default, serde::Serialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Sandbox {
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
     pub network: bool,
+}
+
+/// Keeps other processes of this user, tools among them, from reading the key out of `/proc`.
+pub fn hide_own_environment() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable);
 }
 
 impl std::fmt::Display for Sandbox {
@@ -22,50 +25,58 @@ impl std::fmt::Display for Sandbox {
         } else {
             "no network"
         })?;
-        self.read
-            .iter()
-            .try_for_each(|path| write!(formatter, ", reads {}", path.display()))?;
-        self.write
-            .iter()
-            .try_for_each(|path| write!(formatter, ", writes {}", path.display()))
+        for path in &self.read {
+            write!(formatter, ", reads {}", path.display())?;
+        }
+        for path in &self.write {
+            write!(formatter, ", writes {}", path.display())?;
+        }
+        Ok(())
     }
 }
 
-#[cfg(not(target_os = "linux"))]
 impl Sandbox {
-    pub(super) fn confine(&self, _: &mut Command, _: &Path) -> io::Result<TempDir> {
+    /// Refuses, since only Linux has the means.
+    #[cfg(not(target_os = "linux"))]
+    pub(super) fn confine<T>(
+        &self,
+        _cwd: &Path,
+        _scratch: &Path,
+        _spawn: impl FnOnce() -> io::Result<T>,
+    ) -> io::Result<T> {
         Err(io::Error::other(
             "its `sandbox` cannot be enforced: that needs Linux",
         ))
     }
-}
 
-#[cfg(target_os = "linux")]
-impl Sandbox {
-    /// Returns the command's `$TMPDIR`.
-    pub(super) fn confine(&self, command: &mut Command, cwd: &Path) -> io::Result<TempDir> {
-        let unenforceable = |cause| {
-            io::Error::other(format!(
-                "its `sandbox` cannot be enforced (it needs Linux 6.2 or later, with Landlock on): {cause}"
-            ))
+    /// Runs `spawn` on a thread that is confined. Both kinds of rule hold for one thread, and
+    /// for every process that it starts.
+    #[cfg(target_os = "linux")]
+    pub(super) fn confine<T: Send>(
+        &self,
+        cwd: &Path,
+        scratch: &Path,
+        spawn: impl FnOnce() -> io::Result<T> + Send,
+    ) -> io::Result<T> {
+        let confined = || {
+            linux::restrict_this_thread(self, cwd, scratch).map_err(|cause| {
+                // Out of descriptors, the rules cannot be built either, and that will pass.
+                if let Err(shortage) = io::pipe() {
+                    return shortage;
+                }
+                io::Error::other(format!(
+                    "its `sandbox` cannot be enforced \
+                     (it needs Linux 6.2 or later, with Landlock on): {cause}"
+                ))
+            })?;
+            spawn()
         };
-        let scratch = tempfile::Builder::new().prefix("atlas-tools-").tempdir()?;
-        let mut files = Some(linux::file_rules(self, cwd, scratch.path()).map_err(unenforceable)?);
-        let sockets = linux::socket_filter(self.network).map_err(unenforceable)?;
-        let restrict = move || {
-            let enforced = files
-                .take()
-                .and_then(|files| files.restrict_self().ok())
-                .is_some_and(|status| status.ruleset != landlock::RulesetStatus::NotEnforced);
-            if enforced && seccompiler::apply_filter(&sockets).is_ok() {
-                Ok(())
-            } else {
-                Err(io::Error::from_raw_os_error(libc::EPERM))
-            }
-        };
-        // SAFETY: the rules were built before the fork; the child only makes the calls that apply them.
-        unsafe { command.env("TMPDIR", scratch.path()).pre_exec(restrict) };
-        Ok(scratch)
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().spawn_scoped(scope, confined)?;
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 }
 
@@ -76,7 +87,7 @@ mod linux {
 
     use landlock::{
         ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
-        RulesetCreatedAttr, Scope, path_beneath_rules,
+        RulesetCreatedAttr, RulesetStatus, Scope, path_beneath_rules,
     };
     use seccompiler::{
         BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
@@ -85,76 +96,98 @@ mod linux {
 
     use super::Sandbox;
 
-    type Built<T> = Result<T, Box<dyn std::error::Error>>;
+    type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
     /// The first version that also governs truncation.
     const NEEDED: ABI = ABI::V3;
+    /// The x32 interface reaches the same system calls with this bit set.
+    const X32_BIT: i64 = 0x4000_0000;
 
-    /// Not all of `/proc`, where root could read other processes' environments.
-    const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /snap /sys /run/systemd/resolve \
-        /dev/urandom /dev/random /dev/zero /proc/cpuinfo /proc/meminfo /proc/stat /proc/loadavg /proc/uptime";
+    /// What every command may read. Not all of `/proc`, where root could read other processes'
+    /// environments.
+    const SYSTEM: &[&str] = &[
+        "/usr",
+        "/bin",
+        "/sbin",
+        "/lib",
+        "/lib32",
+        "/lib64",
+        "/etc",
+        "/opt",
+        "/nix",
+        "/snap",
+        "/sys",
+        "/run/systemd/resolve",
+        "/dev/urandom",
+        "/dev/random",
+        "/dev/zero",
+        "/proc/cpuinfo",
+        "/proc/meminfo",
+        "/proc/stat",
+        "/proc/loadavg",
+        "/proc/uptime",
+    ];
 
-    pub fn file_rules(sandbox: &Sandbox, cwd: &Path, scratch: &Path) -> Built<RulesetCreated> {
-        let from_cwd =
-            |paths: &[PathBuf]| paths.iter().map(|path| cwd.join(path)).collect::<Vec<_>>();
-        let read = SYSTEM
-            .split_whitespace()
-            .map(PathBuf::from)
-            .chain([cwd.into()])
-            .chain(from_cwd(&sandbox.read));
-        let write = [scratch.into(), "/dev/null".into()]
-            .into_iter()
-            .chain(from_cwd(&sandbox.write));
-        let ruleset = Ruleset::default()
+    pub fn restrict_this_thread(sandbox: &Sandbox, cwd: &Path, scratch: &Path) -> Result<()> {
+        let sockets = socket_filter(sandbox)?;
+        let status = file_rules(sandbox, cwd, scratch)?.restrict_self()?;
+        if status.ruleset == RulesetStatus::NotEnforced {
+            return Err("the kernel ignored the rules".into());
+        }
+        Ok(seccompiler::apply_filter(&sockets)?)
+    }
+
+    fn file_rules(sandbox: &Sandbox, cwd: &Path, scratch: &Path) -> Result<RulesetCreated> {
+        let mut readable: Vec<_> = SYSTEM.iter().map(PathBuf::from).collect();
+        readable.push(cwd.to_owned());
+        readable.extend(sandbox.read.iter().map(|path| cwd.join(path)));
+        let mut writable = vec![scratch.to_owned(), "/dev/null".into()];
+        writable.extend(sandbox.write.iter().map(|path| cwd.join(path)));
+        let rules = Ruleset::default()
             .set_compatibility(CompatLevel::HardRequirement)
             .handle_access(AccessFs::from_all(NEEDED))?
             .set_compatibility(CompatLevel::BestEffort)
-            .scope(Scope::Signal)?;
-        let readable = ruleset
+            .scope(Scope::Signal)?
             .create()?
-            .add_rules(path_beneath_rules(read, AccessFs::from_read(NEEDED)))?;
-        Ok(readable.add_rules(path_beneath_rules(write, AccessFs::from_all(NEEDED)))?)
+            .add_rules(path_beneath_rules(readable, AccessFs::from_read(NEEDED)))?
+            .add_rules(path_beneath_rules(writable, AccessFs::from_all(NEEDED)))?;
+        Ok(rules)
     }
 
-    /// Unix sockets stay closed even with `network`: a daemon behind one would act outside the sandbox.
-    pub fn socket_filter(network: bool) -> Built<BpfProgram> {
-        let when = |argument, comparison, value: i32| -> Built<Vec<SeccompRule>> {
-            Ok(vec![SeccompRule::new(vec![SeccompCondition::new(
-                argument,
-                SeccompCmpArgLen::Dword,
-                comparison,
-                value.try_into()?,
-            )?])?])
+    /// Refuses sockets. Unix sockets stay closed even with `network`: a daemon behind one would
+    /// act outside the sandbox.
+    fn socket_filter(sandbox: &Sandbox) -> Result<BpfProgram> {
+        let always = Vec::new();
+        let sockets = if sandbox.network {
+            when_argument(0, SeccompCmpOp::Eq, libc::AF_UNIX)?
+        } else {
+            always.clone()
         };
-        let denied = [
-            (
-                libc::SYS_socket,
-                if network {
-                    when(0, SeccompCmpOp::Eq, libc::AF_UNIX)?
-                } else {
-                    Vec::new()
-                },
-            ),
-            // Half of a datagram pair can still send to any named socket. The mask also takes in SOCK_RAW.
-            (
-                libc::SYS_socketpair,
-                when(1, SeccompCmpOp::MaskedEq(0xe), libc::SOCK_DGRAM)?,
-            ),
-            (libc::SYS_io_uring_setup, Vec::new()),
-        ];
-        // The x32 interface reaches the same calls under other numbers.
-        let x32 = denied
-            .iter()
-            .filter(|_| cfg!(target_arch = "x86_64"))
-            .map(|(call, rules)| (call | 0x4000_0000, rules.clone()));
-        let rules: BTreeMap<_, _> = x32.chain(denied.clone()).collect();
+        // Half of a datagram pair can send to any named socket. The mask takes in SOCK_RAW too.
+        let datagram_pairs = when_argument(1, SeccompCmpOp::MaskedEq(0xe), libc::SOCK_DGRAM)?;
+        let mut denied = BTreeMap::new();
+        for (call, rules) in [
+            (libc::SYS_socket, sockets),
+            (libc::SYS_socketpair, datagram_pairs),
+            (libc::SYS_io_uring_setup, always),
+        ] {
+            if cfg!(target_arch = "x86_64") {
+                denied.insert(call | X32_BIT, rules.clone());
+            }
+            denied.insert(call, rules);
+        }
         let refusal = SeccompAction::Errno(libc::EACCES.try_into()?);
-        Ok(SeccompFilter::new(
-            rules,
-            SeccompAction::Allow,
-            refusal,
-            std::env::consts::ARCH.try_into()?,
-        )?
-        .try_into()?)
+        let architecture = std::env::consts::ARCH.try_into()?;
+        Ok(SeccompFilter::new(denied, SeccompAction::Allow, refusal, architecture)?.try_into()?)
+    }
+
+    fn when_argument(index: u8, comparison: SeccompCmpOp, value: i32) -> Result<Vec<SeccompRule>> {
+        let condition = SeccompCondition::new(
+            index,
+            SeccompCmpArgLen::Dword,
+            comparison,
+            value.try_into()?,
+        )?;
+        Ok(vec![SeccompRule::new(vec![condition])?])
     }
 }

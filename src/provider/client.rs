@@ -19,8 +19,9 @@ use super::learned::Learned;
 use super::pace::{Pacer, Rate};
 use super::retry::RetryPolicy;
 use super::{http, remedy};
-use crate::config::{Environment, Provider, Secrets};
+use crate::config::{Environment, Provider};
 use crate::secrets::Masker;
+use crate::secrets::Secrets;
 use crate::text::{MIB, digest};
 use crate::types::error::{Error, Result};
 

@@ -20,11 +20,9 @@ mod window;
 pub mod wire;
 mod wording;
 
-pub use self::catalog::ModelInfo;
 pub use self::client::Client;
 pub use self::model::{Model, Request};
 pub use self::pace::Rate;
 pub use self::remedy::is_lasting;
 pub use self::remote::Remote;
 pub use self::retry::RetryPolicy;
-pub use crate::types::message::RequestParams;

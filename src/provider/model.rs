@@ -27,11 +27,6 @@ pub trait Model {
         None
     }
 
-    /// Whether the settings or the catalog give a price for the model.
-    fn has_price(&self) -> bool {
-        false
-    }
-
     /// Gets one whole reply. Text, reasoning and retries go to `progress` as they happen.
     ///
     /// A request that does not fit the window fails with `ErrorKind::ContextTooLong`. Where only

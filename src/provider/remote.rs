@@ -65,10 +65,6 @@ impl Model for Remote {
         self.guard.hint()
     }
 
-    fn has_price(&self) -> bool {
-        self.price.is_some()
-    }
-
     fn complete<'a>(
         &'a self,
         request: Request<'a>,

@@ -1,62 +1,147 @@
-//! Replaces secrets with `[masked NAME]`, in whole texts, in cut ones and in streams.
+//! Replaces secrets with `[masked NAME]`, in whole texts and in streams.
+//!
+//! One search finds every *anchor*: a secret itself, or the text that a secret follows. The
+//! anchor's patterns then say what to mask there.
 
 use std::ops::Range;
+use std::rc::Rc;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
+use indexmap::IndexMap;
 use serde_json::Value;
 
-/// Shorter values turn up in ordinary text by chance.
-const SHORTEST_SECRET: usize = 8;
-const MARK: &str = "[masked ";
+use super::classify::{Scope, Spelling};
+use super::shapes::{self, Extent, KEY_BLOCK_LABEL, KEY_BLOCK_START, TOKENS, TokenShape};
 
+const MASK_START: &str = "[masked ";
+/// What may stand between a name and its value, as in `"NAME": "value"` or `<NAME>value`.
+const SEPARATORS: &[u8] = b"=: \t\"'\\>";
+const LONGEST_SEPARATOR: usize = 16;
+
+/// Masks a fixed set of secrets.
 #[derive(Default)]
 pub struct Masker {
-    /// Each secret's spelling, and what stands in for it.
-    secrets: Vec<(String, String)>,
+    anchors: IndexMap<String, Vec<Pattern>>,
     finder: Option<AhoCorasick>,
 }
 
+/// What to mask where an anchor is found.
+struct Pattern {
+    kind: PatternKind,
+    label: String,
+}
+
+enum PatternKind {
+    /// This part of the anchor.
+    Within(Range<usize>),
+    /// This value, after a separator.
+    Value(String),
+    Token(&'static TokenShape),
+    KeyBlock,
+}
+
+/// Masks a text that comes in pieces, wherever it is split.
+#[derive(Clone)]
+pub struct MaskStream {
+    masker: Rc<Masker>,
+    finds_shapes: bool,
+    /// What might be the start of a secret.
+    held: String,
+    follows_word: bool,
+}
+
+/// One text to search, and what is known of its surroundings.
+#[derive(Clone, Copy)]
+struct Search<'a> {
+    text: &'a str,
+    finds_shapes: bool,
+    follows_word: bool,
+    is_last: bool,
+}
+
+enum Finding {
+    Secret(Range<usize>),
+    Nothing,
+    Undecided,
+}
+
+/// The first of our masks in `text`, from this run or another.
+pub fn find_mask(text: &str) -> Option<&str> {
+    for (start, _) in text.match_indices(MASK_START) {
+        let rest = &text[start + MASK_START.len()..];
+        let name_length = rest.bytes().take_while(|&byte| is_label_byte(byte)).count();
+        if name_length > 0 && rest[name_length..].starts_with(']') {
+            return Some(&text[start..=start + MASK_START.len() + name_length]);
+        }
+    }
+    None
+}
+
+fn is_label_byte(byte: u8) -> bool {
+    shapes::is_word_byte(byte) || byte == b'.'
+}
+
+/// `text` as it stands between the quotes of a JSON string.
 fn spelt_in_json(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
 }
 
 impl Masker {
-    /// Takes names with their values.
-    pub fn new(named: impl IntoIterator<Item = (String, String)>) -> Self {
-        let mut secrets = Vec::new();
-        for (name, value) in named {
-            let value = value.trim();
-            if value.chars().count() < SHORTEST_SECRET {
-                continue;
-            }
-            let in_json = spelt_in_json(value);
-            for spelling in [value]
-                .into_iter()
-                .chain((in_json != value).then_some(in_json.as_str()))
-            {
-                secrets.push((spelling.to_owned(), format!("{MARK}{name}]")));
+    /// A masker for these spellings, each with the name that its mask shows.
+    pub(super) fn new<'a>(secrets: impl IntoIterator<Item = &'a (String, Spelling)>) -> Self {
+        let mut masker = Self::default();
+        for (name, spelling) in secrets {
+            masker.add_spelling(name, &spelling.text, &spelling.scope);
+            let in_json = spelt_in_json(&spelling.text);
+            if in_json != spelling.text {
+                masker.add_spelling(name, &in_json, &spelling.scope);
             }
         }
-        let finder = (!secrets.is_empty()).then(|| {
-            AhoCorasick::builder()
-                .match_kind(MatchKind::LeftmostLongest)
-                .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-                .build(secrets.iter().map(|(secret, _)| secret))
-                .expect("an environment is far smaller than the automaton's limit")
-        });
-        Self { secrets, finder }
+        for shape in TOKENS {
+            for prefix in shape.prefixes {
+                masker.add(prefix, PatternKind::Token(shape), shape.label);
+            }
+        }
+        masker.add(KEY_BLOCK_START, PatternKind::KeyBlock, KEY_BLOCK_LABEL);
+        let finder = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .build(masker.anchors.keys())
+            .expect("an environment is far smaller than the automaton's limit");
+        masker.finder = Some(finder);
+        masker
     }
 
-    /// How far past a cut one must look to see any secret whole.
-    pub fn reach(&self) -> usize {
-        self.secrets
-            .iter()
-            .map(|(secret, _)| secret.len())
-            .max()
-            .unwrap_or(0)
+    fn add_spelling(&mut self, name: &str, text: &str, scope: &Scope) {
+        match scope {
+            Scope::Anywhere => self.add(text, PatternKind::Within(0..text.len()), name),
+            Scope::AfterName(key) => self.add(key, PatternKind::Value(text.to_owned()), name),
+            Scope::AfterUser(user) => {
+                let anchor = format!("//{user}:{text}@");
+                let password = anchor.len() - 1 - text.len()..anchor.len() - 1;
+                self.add(&anchor, PatternKind::Within(password), name);
+            }
+        }
     }
 
+    fn add(&mut self, anchor: &str, kind: PatternKind, name: &str) {
+        let plain = |byte: u8| {
+            if is_label_byte(byte) {
+                char::from(byte)
+            } else {
+                '_'
+            }
+        };
+        let label = format!(
+            "{MASK_START}{}]",
+            name.bytes().map(plain).collect::<String>()
+        );
+        let patterns = self.anchors.entry(anchor.to_owned()).or_default();
+        patterns.push(Pattern { kind, label });
+    }
+
+    /// Masks the known secrets in `text`.
     pub fn apply(&self, text: &mut String) {
         if self
             .finder
@@ -67,133 +152,220 @@ impl Masker {
         }
     }
 
+    /// A copy of `text` with the known secrets masked.
     pub fn masked(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.excerpt(text.as_bytes(), 0..text.len())).into_owned()
+        let search = Search {
+            text,
+            finds_shapes: false,
+            follows_word: false,
+            is_last: true,
+        };
+        let mut masked = String::with_capacity(text.len());
+        self.copy_masked(search, &mut masked);
+        masked
     }
 
+    /// Masks every string in `value`.
     pub fn apply_json(&self, value: &mut Value) {
         match value {
             Value::String(text) => self.apply(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.apply_json(item)),
-            Value::Object(fields) => fields.values_mut().for_each(|field| self.apply_json(field)),
+            Value::Array(items) => {
+                for item in items {
+                    self.apply_json(item);
+                }
+            }
+            Value::Object(fields) => {
+                for field in fields.values_mut() {
+                    self.apply_json(field);
+                }
+            }
             _ => {}
         }
     }
 
+    /// A copy of `value` with every string masked.
     pub fn masked_json(&self, value: &Value) -> Value {
         let mut value = value.clone();
         self.apply_json(&mut value);
         value
     }
 
-    /// Whether something has been masked in `text`, by this run or another.
-    pub fn has_masked(text: &str) -> bool {
-        text.contains(MARK)
-    }
-
-    /// Puts secrets back into JSON text. Never for text that a model or a log could choose freely.
+    /// Puts secrets back into JSON text. Only for a call whose fingerprint then proves that they
+    /// were there: never for text that a model or a log could choose freely.
     pub fn restored_json(&self, json: &str) -> String {
-        self.secrets
-            .iter()
-            .fold(json.to_owned(), |json, (secret, mark)| {
-                json.replace(mark, &spelt_in_json(secret))
-            })
-    }
-
-    /// `bytes[range]`, masking also the secrets that lie across its ends.
-    pub fn excerpt(&self, bytes: &[u8], range: Range<usize>) -> Vec<u8> {
-        let mut kept = Vec::with_capacity(range.len());
-        let mut at = range.start;
-        for found in self
-            .finder
-            .iter()
-            .flat_map(|finder| finder.find_iter(bytes))
-        {
-            if found.end() > range.start && found.start() < range.end {
-                kept.extend(&bytes[at..found.start().max(at)]);
-                kept.extend(self.secrets[found.pattern().as_usize()].1.as_bytes());
-                at = found.end().min(range.end);
+        let mut restored = json.to_owned();
+        for (anchor, patterns) in &self.anchors {
+            for pattern in patterns {
+                let secret = match &pattern.kind {
+                    PatternKind::Within(range) => &anchor[range.clone()],
+                    PatternKind::Value(value) => value,
+                    PatternKind::Token(_) | PatternKind::KeyBlock => continue,
+                };
+                restored = restored.replace(&pattern.label, &spelt_in_json(secret));
             }
         }
-        kept.extend(&bytes[at..range.end]);
-        kept
+        restored
     }
 
-    /// Adds `piece` to a stream and returns what is now safe to pass on. What might be the start
-    /// of a secret stays in `held`.
-    pub fn release(&self, held: &mut Vec<u8>, piece: &[u8]) -> Vec<u8> {
-        held.extend(piece);
-        let opens_secret = |&at: &usize| {
-            let rest = &held[at..];
-            self.secrets
-                .iter()
-                .any(|(secret, _)| secret.len() > rest.len() && secret.as_bytes().starts_with(rest))
-        };
-        let mut cut = (held.len().saturating_sub(self.reach())..held.len())
-            .find(opens_secret)
-            .unwrap_or(held.len());
-        let mut found = self
-            .finder
-            .iter()
-            .flat_map(|finder| finder.find_iter(held.as_slice()));
-        if let Some(across) = found.find(|found| found.start() < cut && cut < found.end()) {
-            cut = across.start();
+    /// Appends the masked text to `masked`, and returns how much of it that covers. The rest may
+    /// be the start of a secret.
+    fn copy_masked(&self, search: Search, masked: &mut String) -> usize {
+        let text = search.text;
+        let mut copied = 0;
+        let mut from = 0;
+        let mut end = self.settled_length(search, 0);
+        while let Some(finder) = &self.finder
+            && let Some(found) = finder.find(Input::new(text).range(from..))
+            && found.start() < end
+        {
+            from = found.start() + 1;
+            for pattern in &self.anchors[found.pattern().as_usize()] {
+                match pattern.kind.find(search, found.range()) {
+                    Finding::Nothing => continue,
+                    Finding::Undecided => end = found.start(),
+                    Finding::Secret(secret) => {
+                        masked.push_str(&text[copied..secret.start]);
+                        masked.push_str(&pattern.label);
+                        copied = secret.end;
+                        from = secret.end;
+                        if secret.end > end {
+                            end = self.settled_length(search, secret.end);
+                        }
+                    }
+                }
+                break;
+            }
         }
-        let safe = self.excerpt(held, 0..cut);
-        held.drain(..cut);
-        safe
+        masked.push_str(&text[copied..end]);
+        end
     }
 
-    /// Ends a stream.
-    pub fn flush(&self, held: &mut Vec<u8>) -> Vec<u8> {
-        let rest = std::mem::take(held);
-        self.excerpt(&rest, 0..rest.len())
+    /// The first place, from `from` on, where the rest of the text is the start of an anchor.
+    fn settled_length(&self, search: Search, from: usize) -> usize {
+        let bytes = search.text.as_bytes();
+        let mut settled = bytes.len();
+        if search.is_last {
+            return settled;
+        }
+        for (anchor, patterns) in &self.anchors {
+            if !search.finds_shapes && patterns.iter().all(|pattern| pattern.kind.is_shape()) {
+                continue;
+            }
+            let anchor = anchor.as_bytes();
+            let earliest = from.max((bytes.len() + 1).saturating_sub(anchor.len()));
+            let begins_anchor =
+                |&at: &usize| bytes[at] == anchor[0] && anchor.starts_with(&bytes[at..]);
+            settled = (earliest..settled).find(begins_anchor).unwrap_or(settled);
+        }
+        settled
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::Masker;
-
-    fn masker() -> Masker {
-        Masker::new(
-            [
-                ("A", "secret-secret"),
-                ("B", "secret-secret-2"),
-                ("C", "short"),
-                ("D", "quo\"ted-one"),
-            ]
-            .map(|(n, v)| (n.into(), v.into())),
-        )
+impl PatternKind {
+    fn is_shape(&self) -> bool {
+        matches!(self, Self::Token(_) | Self::KeyBlock)
     }
 
-    #[test]
-    fn any_split_of_a_stream_is_masked_alike() {
-        let (masker, text) = (
-            masker(),
-            r#"secret-secret-2 short secsecret-secret quo\"ted-one secret-"#,
-        );
-        for size in 1..text.len() {
-            let mut held = Vec::new();
-            let mut out: Vec<u8> = text
-                .as_bytes()
-                .chunks(size)
-                .flat_map(|piece| masker.release(&mut held, piece))
-                .collect();
-            out.extend(masker.flush(&mut held));
-            assert_eq!(out, b"[masked B] short sec[masked A] [masked D] secret-");
+    /// What there is to mask at an anchor.
+    fn find(&self, search: Search, anchor: Range<usize>) -> Finding {
+        let bytes = search.text.as_bytes();
+        let follows_word = match anchor.start {
+            0 => search.follows_word,
+            start => bytes[start - 1].is_ascii_alphanumeric(),
+        };
+        let (start, extent) = match self {
+            _ if self.is_shape() && !search.finds_shapes => return Finding::Nothing,
+            Self::Within(part) => {
+                return Finding::Secret(anchor.start + part.start..anchor.start + part.end);
+            }
+            Self::Value(value) => return value_after(search, anchor.end, value),
+            Self::Token(_) if follows_word => return Finding::Nothing,
+            Self::Token(shape) => (anchor.end, shape.body(&bytes[anchor.end..], search.is_last)),
+            Self::KeyBlock => (
+                anchor.start,
+                shapes::key_block(&bytes[anchor.start..], search.is_last),
+            ),
+        };
+        match extent {
+            Extent::Length(length) => Finding::Secret(anchor.start..start + length),
+            Extent::None => Finding::Nothing,
+            Extent::Undecided => Finding::Undecided,
+        }
+    }
+}
+
+/// Finds `value` as a whole word after the separator that begins at `name_end`.
+fn value_after(search: Search, name_end: usize, value: &str) -> Finding {
+    let after_name = &search.text.as_bytes()[name_end..];
+    let separator = after_name.iter().take(LONGEST_SEPARATOR);
+    let separator_length = separator
+        .take_while(|byte| SEPARATORS.contains(byte))
+        .count();
+    let rest = &after_name[separator_length..];
+    if !search.is_last && value.as_bytes().starts_with(rest) {
+        return Finding::Undecided;
+    }
+    let goes_on = rest
+        .get(value.len())
+        .is_some_and(|&byte| shapes::is_word_byte(byte));
+    if separator_length == 0 || goes_on || !rest.starts_with(value.as_bytes()) {
+        return Finding::Nothing;
+    }
+    let start = name_end + separator_length;
+    Finding::Secret(start..start + value.len())
+}
+
+impl MaskStream {
+    /// A stream for a model's text, in which the known secrets are masked.
+    pub fn new(masker: Rc<Masker>) -> Self {
+        Self {
+            masker,
+            finds_shapes: false,
+            held: String::new(),
+            follows_word: false,
         }
     }
 
-    #[test]
-    fn a_cut_leaves_no_part_of_a_secret() {
-        assert_eq!(
-            masker().excerpt(b"a secret-secret b", 0..8),
-            b"a [masked A]"
-        );
-        assert_eq!(
-            masker().excerpt(b"a secret-secret b", 8..17),
-            b"[masked A] b"
-        );
+    /// A stream for what a tool prints, in which private keys and tokens are masked too.
+    pub fn for_tool_output(masker: Rc<Masker>) -> Self {
+        Self {
+            finds_shapes: true,
+            ..Self::new(masker)
+        }
+    }
+
+    /// Adds `piece`, and appends to `safe` what can now be passed on.
+    pub fn push(&mut self, piece: &str, safe: &mut String) {
+        self.held.push_str(piece);
+        let settled = self.masker.copy_masked(self.search(), safe);
+        if let Some(last) = self.held[..settled].bytes().next_back() {
+            self.follows_word = last.is_ascii_alphanumeric();
+        }
+        self.held.drain(..settled);
+    }
+
+    /// Ends the text, and appends to `safe` what was held back. The stream can then take another.
+    pub fn finish(&mut self, safe: &mut String) {
+        let search = Search {
+            is_last: true,
+            ..self.search()
+        };
+        self.masker.copy_masked(search, safe);
+        self.discard();
+    }
+
+    /// Forgets what was held back.
+    pub fn discard(&mut self) {
+        self.held.clear();
+        self.follows_word = false;
+    }
+
+    fn search(&self) -> Search<'_> {
+        Search {
+            text: &self.held,
+            finds_shapes: self.finds_shapes,
+            follows_word: self.follows_word,
+            is_last: false,
+        }
     }
 }

@@ -1,15 +1,13 @@
-//! What is secret, and how it is masked.
+//! What is secret, who may have it, and how it is masked.
 
+mod classify;
+mod dotenv;
 mod mask;
+mod registry;
+mod shapes;
+#[cfg(test)]
+mod tests;
 
-pub use self::mask::Masker;
-pub use crate::config::secrets::is_secret_name;
-
-/// Whether a value has a credential inside it, such as a URL's user or `password=…`.
-pub fn holds_credential(value: &str) -> bool {
-    let has_user = value.contains("://") && value.contains('@');
-    let mut pairs = value
-        .split([';', '&', '?'])
-        .filter_map(|pair| pair.split_once('='));
-    has_user || pairs.any(|(name, value)| is_secret_name(name) && !value.is_empty())
-}
+pub use self::classify::{holds_credential, is_secret_name};
+pub use self::mask::{MaskStream, Masker, find_mask};
+pub use self::registry::{Confinement, Secrets, SecretsBuilder};

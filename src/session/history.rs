@@ -6,111 +6,137 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use super::{Header, Setup, VERSION};
+use super::record::{Header, Record, VERSION};
+use super::setup::Setup;
 use crate::agent::Conversation;
-use crate::text::without_bom;
+use crate::text::{digest, without_bom};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::Event;
+use crate::types::message::Usage;
 
+const NOT_A_LOG: &str = "this is not a session or a recording of atlas-tools; --record writes one";
+
+/// All that a log holds.
 #[derive(Default)]
 pub struct History {
-    /// None if the log is empty, or its writer died in the first line.
+    /// Its first line. None if the log is empty, or its writer died in that line.
     pub header: Option<Header>,
+    /// The format of its last lines.
+    pub version: u32,
     pub setups: Vec<Setup>,
     pub events: Vec<Event>,
 }
 
+/// What every format's lines have in common.
 #[derive(Deserialize)]
-struct Line<'a> {
+struct Envelope<'a> {
     #[serde(rename = "type", borrow)]
     kind: Cow<'a, str>,
-    version: Option<u32>,
+    version: Option<u64>,
 }
 
 impl History {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::read_from(
-            &File::open(path).map_err(|cause| Error::file("read", path, cause))?,
-            path,
-            usize::MAX,
-        )
+        let file = File::open(path).map_err(|cause| Error::file("read", path, cause))?;
+        Self::read_lines(&file, path, usize::MAX)
     }
 
     /// Reads up to `most` lines.
-    pub(super) fn read_from(file: &File, path: &Path, most: usize) -> Result<Self> {
+    pub(super) fn read_lines(file: &File, path: &Path, most: usize) -> Result<Self> {
         let mut history = Self::default();
-        for (at, line) in BufReader::new(file).split(b'\n').take(most).enumerate() {
+        for (index, line) in BufReader::new(file).split(b'\n').take(most).enumerate() {
             let line = line.map_err(|cause| Error::file("read", path, cause))?;
-            history
-                .add(without_bom(&line).trim_ascii())
-                .map_err(|problem| {
-                    Error::usage(
-                        ErrorKind::InvalidLog,
-                        format!("{}:{}: {problem}", path.display(), at + 1),
-                    )
-                })?;
+            if let Err(problem) = history.add(without_bom(&line).trim_ascii()) {
+                let message = format!("{}:{}: {problem}", path.display(), index + 1);
+                return Err(Error::usage(ErrorKind::InvalidLog, message));
+            }
         }
         Ok(history)
     }
 
-    fn add(&mut self, bytes: &[u8]) -> Result<(), String> {
-        const NOT_A_LOG: &str =
-            "this is not a session or a recording of atlas-tools; --record writes one";
-        let damaged = |cause: serde_json::Error| {
-            format!("the line is damaged ({cause}); mend it, or start a new session")
+    /// The conversation that the events make.
+    pub fn conversation(&self) -> Conversation {
+        let mut conversation = Conversation::default();
+        for event in &self.events {
+            conversation.apply(event.clone());
+        }
+        conversation
+    }
+
+    /// What all the replies used.
+    pub fn usage(&self) -> Usage {
+        let mut total = Usage::default();
+        for event in &self.events {
+            match event {
+                Event::Reply { reply, .. } => total += reply.usage.unwrap_or_default(),
+                Event::Compacted { usage, .. } => total += *usage,
+                _ => {}
+            }
+        }
+        total
+    }
+
+    fn add(&mut self, line: &[u8]) -> Result<(), String> {
+        let record = match serde_json::from_slice(line) {
+            Ok(record) => record,
+            Err(cause) => return self.excuse(line, &cause),
         };
-        // A line that stops short was torn by a kill or a full disk. What it announced never began.
-        let end = bytes
-            .iter()
-            .position(|&byte| byte == 0)
-            .unwrap_or(bytes.len());
-        let is_torn = || {
-            serde_json::from_slice::<serde_json::Value>(&bytes[..end])
-                .is_err_and(|cause| cause.is_eof())
-        };
-        let line = match serde_json::from_slice::<Line>(bytes) {
-            Ok(line) => line,
-            Err(_)
-                if is_torn()
-                    && (self.header.is_some()
-                        || br#"{"type":"session""#.iter().zip(bytes).all(|(a, b)| a == b)) =>
-            {
-                return Ok(());
+        match (record, &self.header) {
+            (Record::Session(header), _) => {
+                check_version(header.version.into())?;
+                self.version = header.version;
+                self.header.get_or_insert(header);
             }
-            Err(cause) => {
-                return Err(if self.header.is_some() {
-                    damaged(cause)
-                } else {
-                    NOT_A_LOG.into()
-                });
+            (_, None) => return Err(NOT_A_LOG.into()),
+            (Record::Setup(setup), _) => self.setups.push((*setup).into()),
+            (mut record, Some(header)) => {
+                // Format 1 has no nonce, but every copy of a log gives this one.
+                if let Record::Reply { nonce, .. } = &mut record
+                    && nonce.is_empty()
+                {
+                    *nonce = digest([header.created.as_bytes(), line].concat());
+                }
+                self.events.extend(record.into_event());
             }
-        };
-        match (&*line.kind, line.version) {
-            ("session", Some(VERSION)) => {
-                self.header = Some(serde_json::from_slice(bytes).map_err(damaged)?)
-            }
-            ("session", Some(version)) => {
-                return Err(format!(
-                    "the log is of format {version}, and this program reads format {VERSION}; upgrade atlas-tools"
-                ));
-            }
-            _ if self.header.is_none() => return Err(NOT_A_LOG.into()),
-            ("setup", _) => self
-                .setups
-                .push(serde_json::from_slice(bytes).map_err(damaged)?),
-            _ => self
-                .events
-                .push(serde_json::from_slice(bytes).map_err(damaged)?),
         }
         Ok(())
     }
 
-    pub fn conversation(&self) -> Conversation {
-        let mut conversation = Conversation::default();
-        self.events
-            .iter()
-            .for_each(|event| conversation.apply(event.clone()));
-        conversation
+    /// Passes over a line that was torn by a kill or a full disk: what it announced never began.
+    /// For any other line that cannot be read, says why.
+    fn excuse(&self, line: &[u8], cause: &serde_json::Error) -> Result<(), String> {
+        if let Ok(Envelope {
+            kind,
+            version: Some(version),
+        }) = serde_json::from_slice(line)
+            && kind == "session"
+        {
+            check_version(version)?;
+        }
+        // A power cut can leave zeroes where the rest should be.
+        let written = line.split(|&byte| byte == 0).next().unwrap_or_default();
+        let is_torn =
+            serde_json::from_slice::<IgnoredAny>(written).is_err_and(|cause| cause.is_eof());
+        let begins_as_header = br#"{"type":"session""#.iter().zip(line).all(|(a, b)| a == b);
+        match &self.header {
+            Some(_) if is_torn => Ok(()),
+            Some(_) => Err(format!(
+                "the line is damaged ({cause}); mend it, or start a new session"
+            )),
+            None if is_torn && begins_as_header => Ok(()),
+            None => Err(NOT_A_LOG.into()),
+        }
     }
+}
+
+fn check_version(version: u64) -> Result<(), String> {
+    if version <= VERSION.into() {
+        return Ok(());
+    }
+    Err(format!(
+        "the log is of format {version}, and this program reads up to format {VERSION}; \
+         upgrade atlas-tools"
+    ))
 }

@@ -1,95 +1,97 @@
 //! Appends to a log, as its only writer.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use serde::Serialize;
-
-use super::{Header, History, Setup, VERSION};
-use crate::agent::Conversation;
-use crate::secrets::Masker;
-use crate::types::error::{Error, ErrorKind, Result, Status};
-use crate::types::event::{Event, Report, Sink};
+use super::history::History;
+use super::record::{Header, Record, VERSION};
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::event::Event;
 use crate::types::message::Message;
 
+/// A log that this process has locked.
 pub struct Log {
     file: File,
     pub path: PathBuf,
     /// The user asked for this file, so a run without it has failed.
-    required: bool,
+    is_required: bool,
     /// The first write that failed. Nothing is written after it, which would leave a gap.
     failure: RefCell<Option<String>>,
-    /// The calls that a reader of the log would take to be waiting.
-    waiting: RefCell<HashSet<String>>,
     /// A new recording, for as long as it holds too little to take an old one's place.
     draft: RefCell<Option<Vec<u8>>>,
 }
 
 impl Log {
-    /// Opens a log to add to it, and returns what it holds.
-    pub fn open(path: &Path, create: bool) -> Result<(Self, History)> {
-        let unusable =
-            |cause: io::Error| Error::file(if create { "write" } else { "open" }, path, cause);
-        let file = OpenOptions::new()
+    /// Opens a log that exists, and returns what it holds.
+    pub fn open(path: &Path) -> Result<(Self, History)> {
+        Self::open_with(OpenOptions::new(), "open", path)
+    }
+
+    /// Opens a log, which need not exist yet, and returns what it holds.
+    pub fn create(path: &Path) -> Result<(Self, History)> {
+        Self::open_with(OpenOptions::new().create(true).clone(), "write", path)
+    }
+
+    fn open_with(mut options: OpenOptions, verb: &str, path: &Path) -> Result<(Self, History)> {
+        let unusable = |cause: io::Error| Error::file(verb, path, cause);
+        let file = options
             .read(true)
             .append(true)
-            .create(create)
             .mode(0o600)
             .open(path)
             .map_err(unusable)?;
         if !file.metadata().map_err(unusable)?.is_file() {
             return Err(Error::file("write", path, "a log must be a regular file"));
         }
-        file.try_lock().map_err(|cause| match cause {
-            TryLockError::WouldBlock => Error::usage(
-                ErrorKind::SessionBusy,
-                format!("another process is writing {}", path.display()),
-            )
-            .hint("wait for it to end, or use another session"),
-            TryLockError::Error(cause) => unusable(cause),
-        })?;
-        let history = History::read_from(&file, path, usize::MAX)?;
-        let waiting = history
-            .conversation()
-            .waiting()
-            .map(|open| open.asked.id.clone())
-            .collect::<HashSet<_>>()
-            .into();
-        let (failure, draft) = Default::default();
-        Ok((
-            Self {
-                file,
-                path: path.to_owned(),
-                required: false,
-                failure,
-                waiting,
-                draft,
-            },
-            history,
-        ))
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::Error(cause)) => return Err(unusable(cause)),
+            Err(TryLockError::WouldBlock) => {
+                let message = format!("another process is writing {}", path.display());
+                return Err(Error::usage(ErrorKind::SessionBusy, message)
+                    .hint("wait for it to end, or use another session"));
+            }
+        }
+        let history = History::read_lines(&file, path, usize::MAX)?;
+        let log = Self {
+            file,
+            path: path.to_owned(),
+            is_required: false,
+            failure: RefCell::default(),
+            draft: RefCell::default(),
+        };
+        Ok((log, history))
     }
 
-    /// Starts a recording, with the conversation so far. Only an earlier recording is overwritten.
-    pub fn record(path: &Path, earlier: &Conversation) -> Result<Self> {
-        let (log, old) = Self::open(path, true).map_err(|error| {
-            if error.kind == ErrorKind::InvalidLog {
+    /// Starts a recording with what came `earlier` in the conversation. Only an earlier recording
+    /// is overwritten.
+    pub fn record(path: &Path, earlier: &[Event]) -> Result<Self> {
+        let (mut log, old) = Self::create(path).map_err(|error| match error.kind {
+            ErrorKind::InvalidLog => {
                 error.hint("record to another file, so that this one is not lost")
-            } else {
-                error
             }
+            _ => error,
         })?;
-        let log = Self {
-            required: true,
-            waiting: RefCell::default(),
-            draft: Some(Vec::new()).into(),
-            ..log
-        };
+        log.is_required = true;
+        log.draft = Some(Vec::new()).into();
         log.write_header(None)?;
+        for event in earlier {
+            // A replay plays every reply, and these are only the prompt of this recording.
+            let record = match event {
+                Event::Reply { kept: false, .. } | Event::End(_) => None,
+                Event::Reply { reply, .. } => {
+                    Record::of_event(&Event::Message(Message::Assistant(reply.message.clone())))
+                }
+                other => Record::of_event(other),
+            };
+            if let Some(record) = record {
+                log.write(&record)?;
+            }
+        }
         if !old
             .events
             .iter()
@@ -97,68 +99,46 @@ impl Log {
         {
             log.replace_old()?;
         }
-        earlier
-            .so_far()
-            .into_iter()
-            .try_for_each(|message| log.accept(&Event::Message { message }))?;
-        for open in earlier.waiting() {
-            open.shown
-                .iter()
-                .try_for_each(|call| log.accept(&Event::Call(call.clone())))?;
-            if open.started {
-                log.accept(&Event::Started {
-                    id: open.asked.id.clone(),
-                    name: open.asked.name.clone(),
-                    read_only: false,
-                })?;
-            }
-        }
         Ok(log)
     }
 
-    /// Closes a torn last line, and writes the header if there is none yet.
-    pub fn begin(&self, header: Option<&Header>, folder: &Path) -> Result<()> {
+    /// Closes a torn last line, and writes a header unless the log is of today's format already.
+    pub fn begin(&self, history: &History, folder: &Path) -> Result<()> {
+        let length = self.file.metadata().map_or(0, |metadata| metadata.len());
         let mut last = [b'\n'];
-        if let Some(end) = self
-            .file
-            .metadata()
-            .ok()
-            .and_then(|metadata| metadata.len().checked_sub(1))
-            && self.file.read_exact_at(&mut last, end).is_ok()
-            && last != [b'\n']
-        {
+        if length > 0 && self.file.read_exact_at(&mut last, length - 1).is_ok() && last != [b'\n'] {
             self.append(b"\n")?;
         }
-        if header.is_some() {
-            Ok(())
-        } else {
-            self.write_header(Some(folder))
+        match &history.header {
+            None => self.write_header(Some(folder)),
+            // An older program then says "upgrade", and not "damaged".
+            Some(_) if history.version < VERSION => self.write_header(None),
+            Some(_) => Ok(()),
         }
     }
 
-    fn write_header(&self, folder: Option<&Path>) -> Result<()> {
-        let created = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-        self.write(&Header {
-            version: VERSION,
-            created,
-            folder: folder.map(|folder| folder.to_string_lossy().into_owned()),
-        })
+    /// Appends one line. A failure is an error only for a log that the user asked for.
+    pub fn write(&self, record: &Record) -> Result<()> {
+        let mut line = serde_json::to_vec(record).expect("a record serializes");
+        line.push(b'\n');
+        self.append(&line)
     }
 
-    pub fn set_up(&self, setup: &Setup, masker: &Masker) -> Result<()> {
-        let mut setup = setup.clone();
-        setup
-            .system
-            .iter_mut()
-            .chain(&mut setup.provider.base_url)
-            .for_each(|text| masker.apply(text));
-        setup
-            .tuning
-            .fields
-            .values_mut()
-            .chain(&mut setup.schema)
-            .for_each(|value| masker.apply_json(value));
-        self.write(&setup)
+    /// Makes the lines so far outlast a power cut.
+    pub fn sync(&self) {
+        if let Err(cause) = self.file.sync_data() {
+            self.fail(&cause);
+        }
+    }
+
+    /// Fails if the log lacks a line.
+    pub fn check(&self) -> Result<()> {
+        match self.failure() {
+            Some(cause) => {
+                Err(Error::failed(ErrorKind::LogWrite, cause).hint("make room on the disk"))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Why the log is not complete, if it is not.
@@ -166,19 +146,13 @@ impl Log {
         self.failure.borrow().clone()
     }
 
-    fn write(&self, record: &impl Serialize) -> Result<()> {
-        let mut line =
-            serde_json::to_vec(record).map_err(|cause| Error::file("write", &self.path, cause))?;
-        line.push(b'\n');
-        self.append(&line)
-    }
-
     /// Whether the file still holds an earlier recording.
     pub fn is_draft(&self) -> bool {
         self.draft.borrow().is_some()
     }
 
-    fn replace_old(&self) -> Result<()> {
+    /// Lets a new recording take the place of the one that was in its file.
+    pub fn replace_old(&self) -> Result<()> {
         let Some(draft) = self.draft.take() else {
             return Ok(());
         };
@@ -186,6 +160,14 @@ impl Log {
             .set_len(0)
             .map_err(|cause| Error::file("write", &self.path, cause))?;
         self.append(&draft)
+    }
+
+    fn write_header(&self, folder: Option<&Path>) -> Result<()> {
+        self.write(&Record::Session(Header {
+            version: VERSION,
+            created: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            folder: folder.map(|folder| folder.to_string_lossy().into_owned()),
+        }))
     }
 
     fn append(&self, bytes: &[u8]) -> Result<()> {
@@ -196,68 +178,16 @@ impl Log {
         if self.failure().is_none()
             && let Err(cause) = (&self.file).write_all(bytes)
         {
-            self.failure.replace(Some(format!(
-                "cannot write {}: {cause}",
-                self.path.display()
-            )));
-            return if self.required { self.check() } else { Ok(()) };
+            self.fail(&cause);
+            if self.is_required {
+                return self.check();
+            }
         }
         Ok(())
     }
 
-    fn check(&self) -> Result<()> {
-        self.failure().map_or(Ok(()), |cause| {
-            Err(Error::new(Status::Failed, ErrorKind::LogWrite, cause)
-                .hint("make room on the disk"))
-        })
-    }
-}
-
-impl Sink for Log {
-    fn accept(&self, event: &Event) -> Result<()> {
-        if matches!(event, Event::Reply { .. } | Event::Call(_)) {
-            self.replace_old()?;
-        }
-        match event {
-            Event::Message {
-                message: Message::Assistant(message),
-            }
-            | Event::Reply {
-                reply: crate::types::message::Reply { message, .. },
-                ..
-            } => {
-                // Counted even if the write fails, since all of it but the newline may have gone through.
-                if self.failure().is_none() {
-                    self.waiting
-                        .replace(message.calls.iter().map(|call| call.id.clone()).collect());
-                }
-                self.write(event)
-            }
-            Event::Started { id, .. } => {
-                self.write(event)?;
-                // If it ran now, the log would show it as waiting, and `resume` would run it again.
-                if self.waiting.borrow().contains(id) {
-                    self.check()
-                } else {
-                    Ok(())
-                }
-            }
-            Event::Message { .. } | Event::Reminder { .. } | Event::Call(_) | Event::Result(_) => {
-                self.write(event)
-            }
-            Event::End(report) => self.write(&Event::End(Report {
-                status: report.status,
-                error: report.error.clone(),
-                steps: report.steps,
-                usage: report.usage,
-                duration_ms: report.duration_ms,
-                ..Report::default()
-            })),
-            Event::Step { .. }
-            | Event::Request { .. }
-            | Event::Text { .. }
-            | Event::Reasoning { .. }
-            | Event::Retry { .. } => Ok(()),
-        }
+    fn fail(&self, cause: &io::Error) {
+        let failure = format!("cannot write {}: {cause}", self.path.display());
+        self.failure.borrow_mut().get_or_insert(failure);
     }
 }

@@ -2,38 +2,62 @@
 
 use std::cell::Cell;
 use std::path::Path;
+use std::rc::Rc;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
+use regex::Regex;
 
-use super::{History, Setup};
+use super::history::History;
+use super::setup::Setup;
 use crate::agent::Conversation;
 use crate::provider::{Model, Request};
-use crate::secrets::Masker;
+use crate::secrets::find_mask;
 use crate::text::clip;
-use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::tool::output::clean;
+use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{Event, Sink};
 use crate::types::message::{Message, Reply};
 
+const RECORD_AGAIN: &str = "if the change is meant, record again with --record";
+
+/// A model that gives the recorded replies, for as long as it is asked as it was then.
 pub struct Replay {
     pub setup: Setup,
     /// The recorded conversation went on to another question.
     pub has_more_turns: bool,
-    messages: Vec<Message>,
-    /// Each reply, after the number of messages that it answered.
-    replies: Vec<(usize, Reply)>,
+    pub is_format_1: bool,
+    messages: Vec<Rc<Message>>,
+    replies: Vec<Recorded>,
     played: Cell<usize>,
+}
+
+struct Recorded {
+    /// How many messages it answered.
+    asked_with: usize,
+    reply: Reply,
 }
 
 impl Replay {
     pub fn load(path: &Path) -> Result<Self> {
         let history = History::read(path)?;
-        let (mut conversation, mut replies) = (Conversation::default(), Vec::new());
+        let mut conversation = Conversation::default();
+        let mut replies = Vec::new();
         let mut has_more_turns = false;
         for event in history.events {
-            has_more_turns |= !replies.is_empty() && matches!(event, Event::Message { .. });
+            let is_new_turn = matches!(
+                event,
+                Event::Message(_) | Event::Undo | Event::Compacted { .. }
+            );
+            if is_new_turn && !replies.is_empty() {
+                has_more_turns = true;
+                break;
+            }
             if let Event::Reply { reply, .. } = &event {
-                replies.push((conversation.messages().len(), reply.clone()));
+                replies.push(Recorded {
+                    asked_with: conversation.messages().len(),
+                    reply: reply.clone(),
+                });
             }
             conversation.apply(event);
         }
@@ -45,61 +69,47 @@ impl Replay {
         }
         Ok(Self {
             setup: history.setups.into_iter().next().unwrap_or_default(),
-            messages: conversation
-                .messages()
-                .iter()
-                .map(|message| Message::clone(message))
-                .collect(),
-            replies,
             has_more_turns,
+            is_format_1: history.header.is_some_and(|header| header.version == 1),
+            messages: conversation.messages().to_vec(),
+            replies,
             played: Cell::new(0),
         })
     }
 
     /// What the recorded run began with.
     pub fn prompt(&self) -> Vec<Message> {
-        self.messages[..self.replies[0].0].to_vec()
+        let asked = &self.messages[..self.replies[0].asked_with];
+        asked
+            .iter()
+            .map(|message| Message::clone(message))
+            .collect()
     }
 
     fn next(&self, request: &Request, progress: &dyn Sink) -> Result<Reply> {
-        let differs =
-            |message: &str| Error::new(Status::Failed, ErrorKind::ReplayMismatch, message);
-        let again = "if the change is meant, record again with --record";
         let played = self.played.replace(self.played.get() + 1);
-        let (length, reply) = self
-            .replies
-            .get(played)
-            .ok_or_else(|| differs("the recording ends before the answer").hint(again))?;
-        let recorded = &self.messages[..*length];
-        for at in 0..recorded.len().max(request.messages.len()) {
-            let (then, now) = (
-                recorded.get(at),
-                request.messages.get(at).map(AsRef::as_ref),
-            );
-            let what = match (then, now) {
-                (Some(Message::Assistant(_)), Some(Message::Assistant(_))) => continue,
-                _ if then == now => continue,
-                (Some(Message::Tool { .. }), _) => "a tool's result",
-                _ => "the prompt",
-            };
-            let [then, now] = difference(
-                [then, now].map(|message| message.map(Message::text).unwrap_or_default()),
-            );
-            return Err(differs(&format!(
-                "{what} differs from the recording\n  recorded: {then}\n  now:      {now}"
-            ))
-            .hint(again));
+        let Some(Recorded { asked_with, reply }) = self.replies.get(played) else {
+            return Err(mismatch("the recording ends before the answer").hint(RECORD_AGAIN));
+        };
+        let recorded = &self.messages[..*asked_with];
+        let checked = played
+            .checked_sub(1)
+            .map_or(0, |last| self.replies[last].asked_with);
+        for index in checked..recorded.len().max(request.messages.len()) {
+            let then = recorded.get(index).map(Rc::as_ref);
+            self.compare(then, request.messages.get(index).map(Rc::as_ref))?;
         }
         if reply
             .message
             .calls
             .iter()
-            .any(|call| Masker::has_masked(&call.arguments))
+            .any(|call| find_mask(&call.arguments).is_some())
         {
-            return Err(differs(
-                "a recorded call held a secret, which was masked, so it cannot be run again",
-            )
-            .hint("record again without that secret in the environment"));
+            let message =
+                "a recorded call held a secret, which was masked, so it cannot be run again";
+            return Err(
+                mismatch(message).hint("record again without that secret in the environment")
+            );
         }
         if !reply.message.text.is_empty() {
             progress.accept(&Event::Text {
@@ -108,28 +118,99 @@ impl Replay {
         }
         Ok(reply.clone())
     }
+
+    fn compare(&self, then: Option<&Message>, now: Option<&Message>) -> Result<()> {
+        let is_reply = |message: Option<&Message>| matches!(message, Some(Message::Assistant(_)));
+        if then == now || (is_reply(then) && is_reply(now)) {
+            return Ok(());
+        }
+        let what = match then {
+            Some(Message::Tool { .. }) => "a tool's result",
+            _ => "the prompt",
+        };
+        let then = then.map(Message::text).unwrap_or_default();
+        let now = now.map(Message::text).unwrap_or_default();
+        if self.is_format_1 && is_same_as_in_format_1(&then, &now) {
+            return Ok(());
+        }
+        let same = then
+            .bytes()
+            .zip(now.bytes())
+            .take_while(|(a, b)| a == b)
+            .count();
+        let message = format!(
+            "{what} differs from the recording\n  recorded: {}\n  now:      {}",
+            excerpt(&then, same),
+            excerpt(&now, same)
+        );
+        Err(mismatch(&message).hint(RECORD_AGAIN))
+    }
 }
 
-/// Both texts, from a little before the point where they part.
-fn difference(texts: [String; 2]) -> [String; 2] {
-    let same = texts[0]
-        .bytes()
-        .zip(texts[1].bytes())
-        .take_while(|(a, b)| a == b)
-        .count();
-    texts.map(|text| {
-        let start = text.floor_char_boundary(same.saturating_sub(40));
-        format!(
-            "{}{:?}",
-            if start > 0 { "…" } else { "" },
-            clip(&text[start..], 200)
-        )
-    })
+fn mismatch(message: &str) -> Error {
+    Error::failed(ErrorKind::ReplayMismatch, message)
+}
+
+/// `text` from a little before `at`.
+fn excerpt(text: &str, at: usize) -> String {
+    let start = text.floor_char_boundary(at.saturating_sub(40));
+    let ellipsis = if start > 0 { "…" } else { "" };
+    format!("{ellipsis}{:?}", clip(&text[start..], 200))
+}
+
+/// Whether a tool's output is the same as when it was recorded in format 1. That kept colour
+/// codes and binary output, masked and cut in other places, and left a pipeline's stderr out.
+fn is_same_as_in_format_1(then: &str, now: &str) -> bool {
+    if then.contains('\0') {
+        return now.contains("[binary output, ")
+            || now.contains("[image, ")
+            || then.starts_with('\u{fffd}');
+    }
+    if then.contains("[image, ") && now.contains("[image, ") {
+        return true;
+    }
+    let then = clean(then.trim_start_matches('\u{feff}'));
+    let without_stderr = now
+        .rsplit_once("\nstderr:\n")
+        .map_or(now, |(stdout, _)| stdout);
+    // The lines on either side of a cut may end inside a colour code.
+    let gaps = Regex::new(r"[^\n]*\n\[… \d+ bytes left out[^\n]*…\]\n[^\n]*|\[masked [^\]]+\]")
+        .expect("the pattern is valid");
+    let agrees = |now: &str| matches_around(&gaps, &then, now) || matches_around(&gaps, now, &then);
+    agrees(now) || agrees(without_stderr)
+}
+
+/// Whether `text` is `pattern` with anything in place of its `gaps`.
+fn matches_around(gaps: &Regex, pattern: &str, text: &str) -> bool {
+    let mut rest = text.trim_end_matches('\n');
+    let pieces: Vec<_> = gaps.split(pattern.trim_end_matches('\n')).collect();
+    let [first, middle @ .., last] = &pieces[..] else {
+        return pieces == [rest];
+    };
+    let Some(inside) = rest
+        .strip_prefix(first)
+        .and_then(|rest| rest.strip_suffix(last))
+    else {
+        return false;
+    };
+    rest = inside;
+    for piece in middle {
+        let Some((_, after)) = rest.split_once(piece) else {
+            return false;
+        };
+        rest = after;
+    }
+    true
 }
 
 impl Model for Replay {
     fn name(&self) -> &str {
-        self.setup.provider.model.as_deref().unwrap_or("recording")
+        self.setup
+            .config
+            .provider
+            .model
+            .as_deref()
+            .unwrap_or("recording")
     }
 
     fn takes_schema_with_tools(&self) -> bool {
@@ -142,5 +223,39 @@ impl Model for Replay {
         progress: &'a dyn Sink,
     ) -> LocalBoxFuture<'a, Result<Reply>> {
         async move { self.next(&request, progress) }.boxed_local()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_same_as_in_format_1;
+
+    #[test]
+    fn a_result_of_format_1_is_compared_as_it_would_be_told_today() {
+        for (then, now, is_same) in [
+            ("\x1b[31mred\x1b[0m\n", "red\n", true),
+            ("0\n", "0\nstderr:\ncat: missing\n", true),
+            ("user [masked DB_PASSWORD]\n", "user postgres\n", true),
+            ("key ghp_0001\n", "key [masked GITHUB_TOKEN]\n", true),
+            (
+                "1\n2\n3\n[… 9 bytes left out …]\n7\n8\n9\n",
+                "1\n2\n3\n[… 9 bytes left out. To read them, use it …]\n7\n8\n9\n",
+                true,
+            ),
+            (
+                "%PDF\0\u{fffd}",
+                "[binary output, application/pdf, 6 bytes]",
+                true,
+            ),
+            ("\x1b[31mred\x1b[0m\n", "green\n", false),
+            (
+                "1\n2\n[… 9 bytes left out …]\n8\n9\n",
+                "0\n2\n3\n8\n9\n",
+                false,
+            ),
+            ("a\n", "a\nb\n", false),
+        ] {
+            assert_eq!(is_same_as_in_format_1(then, now), is_same, "{then:?}");
+        }
     }
 }

@@ -2,95 +2,129 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use crate::config::{Environment, Selection, Settings};
-use crate::provider::RequestParams;
-use crate::types::message::ToolChoice;
+use crate::config::{Environment, RunConfig, Selection, Settings, ToolsChoice};
+use crate::secrets::Masker;
 
 /// What a run was set up with, so that a later one can carry on alike.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(tag = "type", rename = "setup", default)]
+#[derive(Clone, Debug, Default)]
 pub struct Setup {
-    pub provider: Selection,
-    /// Where it ran. A recording has none.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// With the provider and the model that were chosen. The tools files are relative to the
+    /// folder if they lie inside it.
+    pub config: RunConfig,
+    /// Where it ran. A log that is meant to travel has none.
     pub folder: Option<PathBuf>,
-    pub system: Option<String>,
-    /// The files that were named, relative to the folder if inside it. Empty if they were found.
-    pub tools_files: Vec<PathBuf>,
-    pub no_tools: bool,
-    pub only: Vec<String>,
-    pub tool_choice: ToolChoice,
-    pub tuning: RequestParams,
-    pub schema: Option<Value>,
     pub schema_with_tools: bool,
 }
 
+/// An earlier run, as a layer of a later one's settings.
+#[derive(Clone)]
+pub struct Earlier {
+    pub setup: Setup,
+    /// Its log is in the user's own data folder. Any other may have come from anywhere.
+    pub is_own: bool,
+    pub carry: Carry,
+}
+
+/// How much of an earlier run's settings a later one takes over.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Carry {
+    /// For a new question: the provider, the tools and the system prompt.
+    Conversation,
+    /// For `resume`: everything but approval.
+    Run,
+}
+
 impl Setup {
-    /// Fills what the options leave open from an `earlier` run. A log that is not our `own` may have
-    /// come from anywhere.
-    pub fn continuing(
-        self,
-        earlier: &Self,
-        own: bool,
-        settings: &Settings,
-        environment: &Environment,
-    ) -> Self {
-        let base = earlier
-            .folder
-            .as_deref()
-            .filter(|folder| own && folder.is_dir())
-            .unwrap_or(&environment.cwd);
-        let recorded: Vec<_> = earlier
-            .tools_files
-            .iter()
-            .map(|path| base.join(path))
-            .collect();
-        let variable_wins = environment.get("ATLAS_TOOLS").is_some()
-            && !(own && recorded.iter().all(|path| path.exists()));
-        let names_files = !self.tools_files.is_empty();
-        Self {
-            provider: self
-                .provider
-                .continuing(&earlier.provider, own, settings, environment),
-            system: self.system.or(earlier.system.clone()),
-            no_tools: self.no_tools || (earlier.no_tools && !names_files && self.only.is_empty()),
-            only: if self.only.is_empty() && !self.no_tools {
-                earlier.only.clone()
-            } else {
-                self.only
-            },
-            tools_files: if names_files || self.no_tools || variable_wins {
-                self.tools_files
-            } else {
-                recorded
-            },
-            ..self
+    /// The same setup with no secret in it.
+    pub fn masked(&self, masker: &Masker) -> Self {
+        let mut setup = self.clone();
+        let config = &mut setup.config;
+        for text in config
+            .system
+            .iter_mut()
+            .chain(&mut config.provider.base_url)
+        {
+            masker.apply(text);
         }
+        for value in config.params.fields.values_mut().chain(&mut config.schema) {
+            masker.apply_json(value);
+        }
+        setup
     }
 
-    /// Asks the model as an `earlier` run did, where this one does not say otherwise.
-    pub fn asking_as(self, earlier: &Self) -> Self {
-        let (now, then) = (self.tuning, earlier.tuning.clone());
-        let tuning = RequestParams {
-            temperature: now.temperature.or(then.temperature),
-            max_tokens: now.max_tokens.or(then.max_tokens),
-            reasoning_effort: now.reasoning_effort.or(then.reasoning_effort),
-            fields: then.fields.into_iter().chain(now.fields).collect(),
-            no_stream: now.no_stream || then.no_stream,
+    /// The layer for a replay: how the model was asked, and nothing about where or with what.
+    pub fn for_replay(&self) -> RunConfig {
+        let mut verify = self.config.verify.clone();
+        if let Some(verify) = &mut verify {
+            verify.approved_by = None;
+        }
+        RunConfig {
+            tool_choice: self.config.tool_choice.clone(),
+            params: self.config.params.clone(),
+            schema: self.config.schema.clone(),
+            verify,
+            ..RunConfig::default()
+        }
+    }
+}
+
+impl Earlier {
+    /// The layer that goes beneath `options`.
+    pub fn layer(
+        &self,
+        options: &RunConfig,
+        settings: &Settings,
+        environment: &Environment,
+    ) -> RunConfig {
+        let then = &self.setup.config;
+        let mut layer = match self.carry {
+            Carry::Run => then.clone(),
+            Carry::Conversation => RunConfig {
+                system: then.system.clone(),
+                tools: then.tools.clone(),
+                ..RunConfig::default()
+            },
         };
-        let tool_choice = if self.tool_choice == ToolChoice::Auto {
-            earlier.tool_choice.clone()
+        let asked = &options.provider;
+        let keeps_provider = asked.provider.is_none() && asked.base_url.is_none();
+        layer.provider = Selection::default();
+        if keeps_provider {
+            layer.provider =
+                asked
+                    .clone()
+                    .continuing(&then.provider, self.is_own, settings, environment);
+        }
+        let keeps_model = keeps_provider && layer.provider.model == then.provider.model;
+        layer.context_window = if keeps_model {
+            then.context_window
         } else {
-            self.tool_choice
+            None
         };
-        Self {
-            tuning,
-            tool_choice,
-            schema: self.schema.or(earlier.schema.clone()),
-            ..self
+        layer.tools_files = self.tools_files(environment);
+        if layer.tools == Some(ToolsChoice::None) && !options.tools_files.is_empty() {
+            layer.tools = None;
+        }
+        if !self.is_own
+            && let Some(verify) = &mut layer.verify
+        {
+            verify.approved_by = None;
+        }
+        layer
+    }
+
+    /// The files that it named, unless `$ATLAS_TOOLS` is the better guide.
+    fn tools_files(&self, environment: &Environment) -> Vec<PathBuf> {
+        let base = match &self.setup.folder {
+            Some(folder) if self.is_own && folder.is_dir() => folder,
+            _ => &environment.cwd,
+        };
+        let named = &self.setup.config.tools_files;
+        let files: Vec<_> = named.iter().map(|path| base.join(path)).collect();
+        let still_hold = self.is_own && files.iter().all(|path| path.exists());
+        if still_hold || environment.get("ATLAS_TOOLS").is_none() {
+            files
+        } else {
+            Vec::new()
         }
     }
 }

@@ -6,19 +6,39 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::{History, Log};
+use super::history::History;
+use super::log::Log;
 use crate::config::Environment;
 use crate::text::{clip, digest, similar};
 use crate::types::error::{Error, ErrorKind, Result, Status};
 use crate::types::event::Event;
 use crate::types::message::Message;
 
+const EXTENSION: &str = ".jsonl";
+
+/// Finds, lists and removes sessions.
 pub struct Store {
     sessions: PathBuf,
-    /// A file for each working folder, which names its latest session.
+    /// A link for each working folder, which names its latest session.
     latest: PathBuf,
 }
 
+/// A session in the folder.
+pub struct Entry {
+    pub name: String,
+    pub updated: SystemTime,
+}
+
+/// A log that the user named.
+pub struct Found {
+    /// A session's name, or the path as it was given.
+    pub name: String,
+    pub path: PathBuf,
+    /// It was given by its path.
+    pub is_foreign: bool,
+}
+
+/// One row of `sessions list`.
 #[derive(Serialize)]
 pub struct Summary {
     pub name: String,
@@ -39,200 +59,199 @@ impl Store {
         })
     }
 
+    /// A name for a new session: the time, and a few random characters.
     pub fn fresh_name() -> String {
-        let now = humantime::format_rfc3339_seconds(SystemTime::now())
-            .to_string()
-            .replace(['-', ':', 'Z'], "")
-            .replace('T', "-");
-        format!(
-            "{now}-{}",
-            std::iter::repeat_with(|| fastrand::digit(36))
-                .take(6)
-                .collect::<String>()
-        )
+        let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+        let now = now.replace(['-', ':', 'Z'], "").replace('T', "-");
+        let suffix: String = std::iter::repeat_with(|| fastrand::digit(36))
+            .take(6)
+            .collect();
+        format!("{now}-{suffix}")
     }
 
+    /// Fails unless `name` can be a session's.
     pub fn check_name(name: &str) -> Result<()> {
         let is_plain = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '.');
-        if (1..=128).contains(&name.len())
-            && name.chars().all(is_plain)
-            && !name.starts_with(['.', '-'])
-            && !name.ends_with(".jsonl")
-        {
+        let looks_like_file = name.starts_with(['.', '-']) || name.ends_with(EXTENSION);
+        if (1..=128).contains(&name.len()) && name.chars().all(is_plain) && !looks_like_file {
             return Ok(());
         }
-        Err(Error::usage(
-            ErrorKind::InvalidSession,
-            format!("`{name}` cannot be a session's name"),
-        )
-        .hint("use letters, digits, `_`, `-` and `.`; a log's path goes to `resume` or --record"))
+        let message = format!("`{name}` cannot be a session's name");
+        Err(Error::usage(ErrorKind::InvalidSession, message).hint(
+            "use letters, digits, `_`, `-` and `.`; a log's path goes to `resume` or --record",
+        ))
     }
 
+    /// Where the session of this name is, or would be.
     pub fn path(&self, name: &str) -> Result<PathBuf> {
-        Self::check_name(name).map(|()| self.sessions.join(format!("{name}.jsonl")))
+        Self::check_name(name)?;
+        Ok(self.sessions.join(format!("{name}{EXTENSION}")))
     }
 
+    /// Where the session of this name is. It must exist.
     pub fn existing(&self, name: &str) -> Result<PathBuf> {
-        Some(self.path(name)?)
-            .filter(|path| path.exists())
-            .ok_or_else(|| {
-                let all = self.newest_first();
-                let near = similar(name, all.iter().map(|(name, _)| name.as_str()))
-                    .first()
-                    .map(|near| format!("did you mean `{near}`?"));
-                Error::usage(
-                    ErrorKind::NoSession,
-                    format!("there is no session named `{name}`"),
-                )
-                .hint(near.unwrap_or("`atlas-tools sessions list` shows them".into()))
-            })
+        let path = self.path(name)?;
+        if path.exists() {
+            return Ok(path);
+        }
+        let all = self.newest_first();
+        let hint = match similar(name, all.iter().map(|entry| entry.name.as_str())).first() {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "`atlas-tools sessions list` shows them".into(),
+        };
+        let message = format!("there is no session named `{name}`");
+        Err(Error::usage(ErrorKind::NoSession, message).hint(hint))
     }
 
-    /// The log that a session's name or a path means, and whether it is a path.
-    pub fn locate(&self, given: &str) -> Result<(PathBuf, bool)> {
-        match self.existing(given) {
-            Err(error) if error.kind == ErrorKind::InvalidSession || Path::new(given).is_file() => {
-                Ok((given.into(), true))
+    /// The log that is `given` by name or by path, or else the latest of `folder`.
+    pub fn locate(&self, given: Option<&str>, folder: &Path) -> Result<Found> {
+        let name = match given {
+            Some(given) => given.to_owned(),
+            None => self.latest(folder)?,
+        };
+        match self.existing(&name) {
+            Ok(path) => Ok(Found {
+                name,
+                path,
+                is_foreign: false,
+            }),
+            Err(error) if error.kind == ErrorKind::InvalidSession || Path::new(&name).is_file() => {
+                let path = PathBuf::from(&name);
+                Ok(Found {
+                    name,
+                    path,
+                    is_foreign: true,
+                })
             }
-            found => found.map(|path| (path, false)),
+            Err(error) => Err(error),
         }
     }
 
-    pub fn create(&self, name: &str) -> Result<(Log, History)> {
+    /// Opens the session of this name, which need not exist yet.
+    pub(super) fn create(&self, name: &str) -> Result<(Log, History)> {
         Environment::make_private(&self.sessions)
             .map_err(|cause| Error::file("create", &self.sessions, cause))?;
-        Log::open(&self.path(name)?, true)
+        Log::create(&self.path(name)?)
     }
 
+    /// The name of the latest session of a working folder.
     pub fn latest(&self, folder: &Path) -> Result<String> {
-        let noted = std::fs::read_link(self.pointer(folder))
-            .ok()
-            .and_then(|name| name.into_os_string().into_string().ok());
-        let began_here = |name: &String| {
-            self.read(name, 2).is_ok_and(|history| {
-                history.header.is_some_and(|header| {
-                    header.folder.as_deref() == Some(&*folder.to_string_lossy())
-                })
-            })
-        };
-        let found = noted
-            .filter(|name| self.path(name).is_ok_and(|path| path.exists()))
-            .or_else(|| {
-                self.newest_first()
-                    .into_iter()
-                    .map(|(name, _)| name)
-                    .find(began_here)
-            });
-        found.ok_or_else(|| {
+        if let Ok(target) = std::fs::read_link(self.pointer(folder))
+            && let Some(name) = target.to_str()
+            && self.path(name).is_ok_and(|path| path.exists())
+        {
+            return Ok(name.to_owned());
+        }
+        for Entry { name, .. } in self.newest_first() {
+            let header = self.read(&name, 2).ok().and_then(|history| history.header);
+            let began_in = header.and_then(|header| header.folder);
+            if began_in.as_deref() == Some(&*folder.to_string_lossy()) {
+                return Ok(name);
+            }
+        }
+        Err(
             Error::usage(ErrorKind::NoSession, "this folder has no saved session").hint(
                 "start one with `atlas-tools ask`, or name one from `atlas-tools sessions list`",
-            )
-        })
+            ),
+        )
     }
 
-    /// The note is a link, which is written in one step. Without it, `latest` searches.
+    /// Notes a folder's latest session. If that fails, `latest` searches instead.
     pub fn note_latest(&self, folder: &Path, name: &str) {
         let pointer = self.pointer(folder);
         if std::fs::remove_file(&pointer).is_err() {
             let _ = Environment::make_private(&self.latest);
         }
+        // A link is written in one step.
         let _ = std::os::unix::fs::symlink(name, pointer);
     }
 
-    pub fn newest_first(&self) -> Vec<(String, SystemTime)> {
-        let entries = std::fs::read_dir(&self.sessions)
+    /// Every session, from the one that was written last.
+    pub fn newest_first(&self) -> Vec<Entry> {
+        let mut entries = Vec::new();
+        for file in std::fs::read_dir(&self.sessions)
             .into_iter()
             .flatten()
-            .flatten();
-        let named = entries.filter_map(|entry| {
-            Some((
-                entry
-                    .file_name()
-                    .to_str()?
-                    .strip_suffix(".jsonl")?
-                    .to_owned(),
-                entry.metadata().ok()?.modified().ok()?,
-            ))
-        });
-        let mut all: Vec<_> = named.collect();
-        all.sort_by(|a, b| (b.1, &b.0).cmp(&(a.1, &a.0)));
-        all
+            .flatten()
+        {
+            if let Some(name) = file
+                .file_name()
+                .to_str()
+                .and_then(|name| name.strip_suffix(EXTENSION))
+                && let Ok(updated) = file.metadata().and_then(|metadata| metadata.modified())
+            {
+                entries.push(Entry {
+                    name: name.to_owned(),
+                    updated,
+                });
+            }
+        }
+        entries.sort_by(|a, b| (b.updated, &b.name).cmp(&(a.updated, &a.name)));
+        entries
     }
 
-    /// A damaged session is still listed, with its fault in place of its prompt.
-    pub fn summary(&self, name: &str, updated: SystemTime) -> Summary {
-        let (history, fault) = self.read(name, usize::MAX).map_or_else(
-            |error| (History::default(), Some(error.message)),
-            |history| (history, None),
-        );
-        let asked = history.events.iter().find_map(|event| {
-            if let Event::Message {
-                message: message @ Message::User(_),
-            } = event
-            {
-                Some(message.text())
-            } else {
-                None
+    /// Describes a session. A damaged one has its fault in place of its prompt.
+    pub fn summary(&self, entry: Entry) -> Summary {
+        let (history, prompt) = match self.read(&entry.name, usize::MAX) {
+            Ok(history) => {
+                let prompt = first_question(&history).unwrap_or_default();
+                (history, prompt)
             }
+            Err(error) => (History::default(), error.message),
+        };
+        let status = history.events.iter().rev().find_map(|event| match event {
+            Event::Undo | Event::Compacted { .. } => None,
+            Event::End(report) => Some(Some(report.status)),
+            _ => Some(None),
         });
+        let updated = entry.updated.max(SystemTime::UNIX_EPOCH);
         Summary {
-            name: name.to_owned(),
             path: self
                 .sessions
-                .join(format!("{name}.jsonl"))
+                .join(entry.name.clone() + EXTENSION)
                 .display()
                 .to_string(),
-            updated: humantime::format_rfc3339_seconds(updated.max(SystemTime::UNIX_EPOCH))
-                .to_string(),
+            name: entry.name,
+            folder: history.header.and_then(|header| header.folder),
+            updated: humantime::format_rfc3339_seconds(updated).to_string(),
             model: history
                 .setups
                 .last()
-                .and_then(|setup| setup.provider.model.clone()),
-            status: if let Some(Event::End(report)) = history.events.last() {
-                Some(report.status)
-            } else {
-                None
-            },
-            prompt: clip(
-                fault
-                    .or(asked)
-                    .unwrap_or_default()
-                    .trim()
-                    .lines()
-                    .next()
-                    .unwrap_or_default(),
-                200,
-            )
-            .into_owned(),
-            folder: history.header.and_then(|header| header.folder),
+                .and_then(|setup| setup.config.provider.model.clone()),
+            status: status.flatten(),
+            prompt: clip(prompt.trim().lines().next().unwrap_or_default(), 200).into_owned(),
         }
     }
 
-    /// A session that is being written is left alone.
+    /// Removes a session, unless it is being written.
     pub fn remove(&self, name: &str) -> Result<()> {
         let path = self.existing(name)?;
-        let file = File::open(&path).map_err(|cause| Error::file("remove", &path, cause))?;
-        file.try_lock().map_err(|_| {
-            Error::usage(
-                ErrorKind::SessionBusy,
-                format!("the session `{name}` is in use"),
-            )
-            .hint("wait for its run to end")
-        })?;
-        std::fs::remove_file(&path).map_err(|cause| Error::file("remove", &path, cause))
+        let unremovable = |cause| Error::file("remove", &path, cause);
+        let file = File::open(&path).map_err(unremovable)?;
+        if file.try_lock().is_err() {
+            let message = format!("the session `{name}` is in use");
+            return Err(
+                Error::usage(ErrorKind::SessionBusy, message).hint("wait for its run to end")
+            );
+        }
+        std::fs::remove_file(&path).map_err(unremovable)
     }
 
     fn read(&self, name: &str, lines: usize) -> Result<History> {
         let path = self.path(name)?;
-        History::read_from(
-            &File::open(&path).map_err(|cause| Error::file("read", &path, cause))?,
-            &path,
-            lines,
-        )
+        let file = File::open(&path).map_err(|cause| Error::file("read", &path, cause))?;
+        History::read_lines(&file, &path, lines)
     }
 
     fn pointer(&self, folder: &Path) -> PathBuf {
         self.latest
             .join(&digest(folder.as_os_str().as_encoded_bytes())[..32])
     }
+}
+
+fn first_question(history: &History) -> Option<String> {
+    history.events.iter().find_map(|event| match event {
+        Event::Message(Message::User(content)) => Some(content.text()),
+        _ => None,
+    })
 }

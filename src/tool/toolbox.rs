@@ -1,50 +1,105 @@
 //! The tools that are on offer.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
+use futures_util::future::LocalBoxFuture;
 use indexmap::IndexMap;
 
-use super::command::CommandTool;
-use super::mock::Mock;
-use super::{Backend, Schema};
-use crate::config::{Location, Secrets, ToolLimits, ToolSpec};
-use crate::secrets::Masker;
-use crate::template::Inputs;
+use super::arguments::repair;
+use super::backend::{Backend, CommandTool, HttpPool, HttpTool, Mock};
+use super::output::{OutputStore, ReadOutput};
+use crate::config::Location;
+use crate::config::tools::{DiffInputs, Signature, ToolAction, ToolLimits, ToolSpec};
+use crate::secrets::Secrets;
 use crate::text::suggest;
-use crate::types::arguments::{Arguments, Json};
 use crate::types::error::{Error, ErrorKind, Result};
-use crate::types::message::Definition;
+use crate::types::message::{Definition, ToolCall};
 
+/// One tool of any kind.
 #[derive(Clone)]
 pub struct Tool {
     pub definition: Definition,
-    pub rules: ToolLimits,
-    pub inputs: Inputs,
-    pub schema: Rc<Schema>,
-    /// Where its schema was written, if in a tools file.
-    pub location: Option<Location>,
+    pub signature: Rc<Signature>,
+    pub limits: ToolLimits,
+    pub kind: ToolKind,
+    /// The folder in which its `path` inputs must lie.
+    pub cwd: PathBuf,
+    pub diff: Option<DiffInputs>,
     pub backend: Rc<dyn Backend>,
 }
 
+/// Where a tool comes from.
+#[derive(Clone)]
+pub enum ToolKind {
+    /// From this place in a tools file.
+    Declared(Location),
+    Mcp,
+    /// `read_output`, which needs no approval.
+    BuiltIn,
+}
+
+/// Tools by name, with what they all share.
 #[derive(Clone)]
 pub struct Toolbox {
     tools: IndexMap<String, Rc<Tool>>,
     pub secrets: Rc<Secrets>,
+    pub store: Rc<OutputStore>,
+    /// Where the tools that may change during a run come from.
+    pub updates: Option<Rc<dyn ToolUpdates>>,
+}
+
+/// A source of tools whose list can change, as an MCP server's can.
+pub trait ToolUpdates {
+    /// The number of the latest list, and its tools if that number is not `known`.
+    fn latest(&self, known: u64) -> LocalBoxFuture<'_, (u64, Option<Vec<Tool>>)>;
 }
 
 impl Tool {
-    pub fn command(spec: ToolSpec, caller: &Path) -> Self {
-        Self {
-            definition: spec.definition,
-            rules: spec.rules,
-            inputs: spec.inputs,
-            schema: Rc::new(Schema::new(spec.schema)),
-            location: Some(spec.location),
-            backend: Rc::new(CommandTool {
-                spec: spec.command,
+    /// The tool that a file declares. `caller` is the user's working folder.
+    pub fn declared(spec: &ToolSpec, caller: &Path, pool: &Rc<HttpPool>) -> Self {
+        let backend: Rc<dyn Backend> = match &spec.action {
+            ToolAction::Command(command) => Rc::new(CommandTool {
+                spec: command.clone(),
                 caller: caller.to_owned(),
             }),
+            ToolAction::Http(http) => Rc::new(HttpTool {
+                spec: http.clone(),
+                pool: pool.clone(),
+                read_only: spec.limits.read_only,
+            }),
+        };
+        Self {
+            definition: spec.definition.clone(),
+            signature: spec.signature.clone(),
+            limits: spec.limits,
+            kind: ToolKind::Declared(spec.location.clone()),
+            cwd: spec.cwd.clone(),
+            diff: spec.diff.clone(),
+            backend,
+        }
+    }
+
+    /// `read_output`, for one conversation.
+    pub fn read_output(backend: ReadOutput) -> Self {
+        let definition = ReadOutput::definition();
+        Self {
+            signature: Rc::new(Signature::of_schema(definition.parameters.clone())),
+            definition,
+            limits: ToolLimits {
+                confirm: false,
+                is_trusted: true,
+                read_only: true,
+                repeatable: true,
+                timeout: Duration::from_secs(60),
+                // It cuts by itself, and adds a line that says where to go on.
+                max_output: 2 * ReadOutput::MAX_OUTPUT,
+            },
+            kind: ToolKind::BuiltIn,
+            cwd: PathBuf::new(),
+            diff: None,
+            backend: Rc::new(backend),
         }
     }
 
@@ -52,60 +107,42 @@ impl Tool {
         &self.definition.name
     }
 
-    /// A schema that does not compile is a mistake in the file, not the model's.
+    /// Fails if its schema does not compile, which is a mistake in the file and not the model's.
     pub fn check_schema(&self) -> Result<()> {
-        match (&self.location, self.schema.compiled()) {
-            (Some(location), Err(cause)) => Err(location
-                .error(format!("the schema of `{}` is invalid", self.name()), "")
-                .hint(cause)),
-            _ => Ok(()),
-        }
-    }
-
-    /// The arguments that the tool would get, defaults included. An error says what is wrong.
-    pub fn accept(&self, text: &str, masker: &Masker) -> Result<Arguments, String> {
-        let mut arguments =
-            Arguments::parse(text).map_err(|problem| format!("the arguments are {problem}"))?;
-        arguments.0.retain(|name, value| {
-            !(value.is_null()
-                && self
-                    .inputs
-                    .get(name)
-                    .is_some_and(|input| !input.required && !input.nullable))
-        });
-        self.schema.check(&arguments.json().value(), masker)?;
-        for (name, default) in self
-            .inputs
-            .iter()
-            .filter_map(|(name, input)| Some((name, input.default.as_ref()?)))
+        if let ToolKind::Declared(location) = &self.kind
+            && let Err(cause) = self.signature.schema.compiled()
         {
-            arguments
-                .0
-                .entry(name.clone())
-                .or_insert_with(|| Json::of(default));
+            let message = format!("the schema of `{}` is invalid", self.name());
+            return Err(location.error(message, "").hint(cause));
         }
-        Ok(arguments)
+        Ok(())
     }
 }
 
 impl Toolbox {
-    pub fn new(tools: impl IntoIterator<Item = Tool>, secrets: Rc<Secrets>) -> Self {
-        let named = tools.into_iter().map(|mut tool| {
-            secrets.masker.apply(&mut tool.definition.description);
-            secrets.masker.apply_json(&mut tool.definition.parameters);
-            (tool.name().to_owned(), Rc::new(tool))
-        });
+    pub fn new(secrets: Rc<Secrets>) -> Self {
         Self {
-            tools: named.collect(),
+            tools: IndexMap::new(),
             secrets,
+            store: Rc::default(),
+            updates: None,
         }
+    }
+
+    /// Adds a tool, with any secret in what the model is told of it masked.
+    pub fn insert(&mut self, mut tool: Tool) {
+        self.secrets.masker.apply(&mut tool.definition.description);
+        self.secrets
+            .masker
+            .apply_json(&mut tool.definition.parameters);
+        self.tools.insert(tool.name().to_owned(), Rc::new(tool));
     }
 
     pub fn get(&self, name: &str) -> Option<&Rc<Tool>> {
         self.tools.get(name)
     }
 
-    /// For a name that the user gave.
+    /// The tool that the user named.
     pub fn require(&self, name: &str) -> Result<&Rc<Tool>> {
         self.get(name).ok_or_else(|| {
             Error::usage(
@@ -124,6 +161,7 @@ impl Toolbox {
         self.tools.keys().map(String::as_str)
     }
 
+    /// What the model is told about each tool.
     pub fn definitions(&self) -> Vec<&Definition> {
         self.iter().map(|tool| &tool.definition).collect()
     }
@@ -132,27 +170,51 @@ impl Toolbox {
         self.tools.is_empty()
     }
 
+    /// Keeps only the tools that are `wanted`.
     pub fn retain(&mut self, wanted: impl Fn(&Tool) -> bool) {
         self.tools.retain(|_, tool| wanted(tool));
     }
 
-    /// The same tools, of which those in `outputs` only pretend to run.
+    /// Puts `tools` in place of the tools of MCP servers.
+    pub fn replace_mcp_tools(&mut self, tools: Vec<Tool>) {
+        self.retain(|tool| !matches!(tool.kind, ToolKind::Mcp));
+        for tool in tools {
+            self.insert(tool);
+        }
+    }
+
+    /// Mends a model's slips in the name and the arguments of a call, where they leave no doubt.
+    pub fn repair(&self, call: &mut ToolCall) {
+        if self.get(&call.name).is_none() {
+            let name = call.name.split("<|").next().unwrap_or_default().trim();
+            let name = name.strip_prefix("functions.").unwrap_or(name);
+            if self.get(name).is_some() {
+                call.name = name.to_owned();
+            }
+        }
+        if let Some(tool) = self.get(&call.name)
+            && let Some(mended) = repair(&tool.signature, &call.arguments, tool.limits.read_only)
+        {
+            call.arguments = mended;
+        }
+    }
+
+    /// The same tools, of which those in `outputs` only pretend to run, and need no approval.
     pub fn with_mocks(&self, outputs: &IndexMap<String, String>) -> Result<Self> {
         let mut mocked = self.clone();
+        // A new list would bring the real tools back.
+        if !outputs.is_empty() {
+            mocked.updates = None;
+        }
         for (name, output) in outputs {
-            let real = self.require(name)?;
-            let backend = Rc::new(Mock {
-                real: real.backend.clone(),
+            let mut tool = Tool::clone(self.require(name)?);
+            tool.backend = Rc::new(Mock {
+                real: tool.backend,
                 output: output.clone(),
             });
-            mocked.tools[name] = Rc::new(Tool {
-                backend,
-                rules: ToolLimits {
-                    confirm: false,
-                    ..real.rules
-                },
-                ..Tool::clone(real)
-            });
+            tool.limits.confirm = false;
+            tool.limits.is_trusted = true;
+            mocked.tools[name] = Rc::new(tool);
         }
         Ok(mocked)
     }

@@ -15,11 +15,10 @@ pub struct Json(Box<RawValue>);
 
 impl Json {
     pub fn parse(text: &str) -> serde_json::Result<Self> {
-        // A full parse also refuses what a raw value lets through: lone surrogates and endless nesting.
+        // A full parse refuses what a raw value lets through: lone surrogates and endless nesting.
         if depth(&serde_json::from_str(text)?) > DEEPEST {
-            return Err(serde::de::Error::custom(format!(
-                "it is nested more than {DEEPEST} deep"
-            )));
+            let problem = format!("it is nested more than {DEEPEST} deep");
+            return Err(serde::de::Error::custom(problem));
         }
         RawValue::from_string(compact(text)).map(Self)
     }
@@ -30,17 +29,29 @@ impl Json {
     }
 
     pub fn of(value: &Value) -> Self {
-        Self(serde_json::value::to_raw_value(value).expect("a JSON value serializes"))
+        Self::serialized(value)
     }
 
+    /// An array of `items`.
+    pub fn array(items: &[Self]) -> Self {
+        Self::serialized(&items)
+    }
+
+    fn serialized(value: &impl Serialize) -> Self {
+        Self(serde_json::value::to_raw_value(value).expect("JSON values serialize"))
+    }
+
+    /// The JSON text.
     pub fn text(&self) -> &str {
         self.0.get()
     }
 
+    /// The parsed value, in which a very long number is rounded.
     pub fn value(&self) -> Value {
         serde_json::from_str(self.text()).unwrap_or_default()
     }
 
+    /// The contents, if it is a string.
     pub fn string(&self) -> Option<String> {
         serde_json::from_str(self.text()).ok()
     }
@@ -50,9 +61,17 @@ impl Json {
         self.string().unwrap_or_else(|| self.text().to_owned())
     }
 
+    /// The items, if it is an array.
     pub fn items(&self) -> Option<Vec<Self>> {
         let items: Vec<Box<RawValue>> = serde_json::from_str(self.text()).ok()?;
         Some(items.into_iter().map(Self).collect())
+    }
+
+    /// The fields, if it is an object.
+    pub fn fields(&self) -> Option<Arguments> {
+        let fields: IndexMap<String, Box<RawValue>> = serde_json::from_str(self.text()).ok()?;
+        let fields = fields.into_iter().map(|(name, raw)| (name, Self(raw)));
+        Some(Arguments(fields.collect()))
     }
 
     pub fn is_null(&self) -> bool {
@@ -67,55 +86,55 @@ impl<'de> Deserialize<'de> for Json {
 }
 
 fn depth(value: &Value) -> usize {
-    let inside = value.as_array().into_iter().flatten().chain(
-        value
-            .as_object()
-            .into_iter()
-            .flat_map(|fields| fields.values()),
-    );
-    inside.map(|inner| 1 + depth(inner)).max().unwrap_or(0)
+    let deepest_inside = match value {
+        Value::Array(items) => items.iter().map(depth).max(),
+        Value::Object(fields) => fields.values().map(depth).max(),
+        _ => None,
+    };
+    deepest_inside.map_or(0, |inside| inside + 1)
 }
 
 /// Drops the white space between the tokens of valid JSON.
 fn compact(json: &str) -> String {
-    let (mut in_string, mut escaped) = (false, false);
-    let mut text = json.to_owned();
-    text.retain(|c| {
-        in_string ^= c == '"' && !escaped;
-        escaped = c == '\\' && !escaped;
-        in_string || !c.is_ascii_whitespace()
-    });
-    text
+    let mut compacted = String::with_capacity(json.len());
+    let mut copied = 0;
+    let mut in_string = false;
+    let mut is_escaped = false;
+    for (at, byte) in json.bytes().enumerate() {
+        if byte == b'"' && !is_escaped {
+            in_string = !in_string;
+        } else if !in_string && byte.is_ascii_whitespace() {
+            compacted.push_str(&json[copied..at]);
+            copied = at + 1;
+        }
+        is_escaped = byte == b'\\' && !is_escaped;
+    }
+    compacted.push_str(&json[copied..]);
+    compacted
 }
 
-/// The arguments of one call.
+/// The arguments of one call, by name.
 #[derive(Clone, Debug, Default)]
 pub struct Arguments(pub IndexMap<String, Json>);
 
 impl Arguments {
-    /// Blank text and `null` mean no arguments.
+    /// Reads a JSON object. Blank text and `null` mean no arguments.
     pub fn parse(text: &str) -> Result<Self, String> {
         if matches!(text.trim(), "" | "null") {
             return Ok(Self::default());
         }
         let json = Json::parse(text).map_err(|error| format!("not valid JSON ({error})"))?;
-        let fields: IndexMap<String, Box<RawValue>> =
-            serde_json::from_str(json.text()).map_err(|_| "not a JSON object")?;
-        Ok(Self(
-            fields
-                .into_iter()
-                .map(|(name, raw)| (name, Json(raw)))
-                .collect(),
-        ))
+        json.fields().ok_or_else(|| "not a JSON object".to_owned())
     }
 
-    /// `null` counts as absent.
+    /// The argument of this name. `null` counts as absent.
     pub fn get(&self, name: &str) -> Option<&Json> {
         self.0.get(name).filter(|json| !json.is_null())
     }
 
+    /// All the arguments as one object.
     pub fn json(&self) -> Json {
-        Json(serde_json::value::to_raw_value(&self.0).expect("a map of JSON values serializes"))
+        Json::serialized(&self.0)
     }
 }
 
@@ -125,12 +144,10 @@ mod tests {
 
     #[test]
     fn numbers_and_strings_stay_as_written() {
-        let arguments = Arguments::parse(
-            "{ \"n\" : 123456789012345678901234567890,\n \"s\": [\"a \\\\\", \" \\\" \", 1.10] }",
-        )
-        .unwrap();
+        let text = r#"{ "n" : 123456789012345678901234567890,
+            "s": ["a \\", " \" ", 1.10] }"#;
         assert_eq!(
-            arguments.json().text(),
+            Arguments::parse(text).unwrap().json().text(),
             r#"{"n":123456789012345678901234567890,"s":["a \\"," \" ",1.10]}"#
         );
     }

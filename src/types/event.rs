@@ -1,48 +1,56 @@
 //! What happens in a run. The terminal, `--json`, `--jsonl` and the session log all read these.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::secrets::Masker;
-use crate::types::arguments::Json;
-use crate::types::error::{Error, Result, Status};
-use crate::types::message::{Finish, Message, Reply, Usage};
+use super::arguments::Json;
+use super::call::{Call, DecidedBy};
+use super::error::{Error, Result, Status};
+use super::message::{Message, Reply, Usage};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// One thing that happened. Those that serialize are the lines of `--jsonl`.
+#[derive(Clone, Debug, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     /// A message from the user's side joins the conversation.
-    Message {
-        message: Message,
-    },
-    /// The loop asks for the answer in the schema's form. It joins the conversation as the user's.
+    #[serde(skip)]
+    Message(Message),
+    /// The loop itself has something to tell the model. It joins the conversation as the user's.
+    #[serde(skip)]
     Reminder {
         text: String,
+        /// The tools have done their part, and only the answer's form is still wanted.
+        is_closing: bool,
     },
+    /// The model has replied. A reply that is not `kept` stays out of the conversation.
+    #[serde(skip)]
+    Reply {
+        reply: Reply,
+        kept: bool,
+        /// Random text from which the keys of its calls are made, so that every copy of the log
+        /// gives the same ones.
+        nonce: String,
+    },
+    /// The last question, and all that followed it, leaves the conversation.
+    #[serde(skip)]
+    Undo,
+    /// A summary takes the place of the conversation so far.
+    #[serde(skip)]
+    Compacted { summary: String, usage: Usage },
     /// The model is about to be asked.
-    Step {
-        step: u32,
-    },
+    Step { step: u32 },
+    /// Room has been made in the request, so that it fits the model's window.
+    Context(ContextChange),
     /// The request as sent, under `-v` only.
-    Request {
-        url: String,
-        body: String,
-    },
-    Text {
-        text: String,
-    },
-    Reasoning {
-        text: String,
-    },
+    Request { url: String, body: String },
+    /// A piece of the reply's text.
+    Text { text: String },
+    /// A piece of the model's reasoning.
+    Reasoning { text: String },
     /// The request failed, and is sent again after a wait.
     Retry {
         attempt: u32,
         wait_ms: u64,
         reason: String,
-    },
-    /// The model has replied. A reply that is not `kept` stays out of the conversation.
-    Reply {
-        reply: Reply,
-        kept: bool,
     },
     /// A call has been read and checked; nothing has run yet.
     Call(Call),
@@ -51,52 +59,70 @@ pub enum Event {
         id: String,
         name: String,
         read_only: bool,
+        started_at: Option<String>,
+        decided_by: Option<DecidedBy>,
+        #[serde(skip)]
+        key: Option<String>,
     },
+    /// A running call has printed `text`. A last line that ends in `\r` is not finished yet, and
+    /// comes again.
+    Output {
+        id: String,
+        stream: Stream,
+        text: String,
+    },
+    /// A call has ended.
     Result(Call),
+    /// The run has ended.
     End(Report),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Call {
-    pub id: String,
-    pub name: String,
-    pub arguments: Json,
-    pub status: CallStatus,
-    pub exit_code: Option<i32>,
-    /// What the model is told.
-    pub output: Option<String>,
-    pub duration_ms: u64,
-    /// The command with its values, for a person to read.
-    pub command: Option<String>,
-    /// What else decides what it does, such as `stdin: …`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub details: Vec<String>,
-    /// Changes whenever what would run changes.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub fingerprint: Option<String>,
-    /// The last lines that a failed command wrote to stderr.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stderr: Option<String>,
+impl Event {
+    /// Whether it is a line of `--jsonl`. The others only change the conversation.
+    pub fn is_public(&self) -> bool {
+        !matches!(
+            self,
+            Self::Message(_)
+                | Self::Reminder { .. }
+                | Self::Reply { .. }
+                | Self::Undo
+                | Self::Compacted { .. }
+        )
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// One of a tool's two outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum CallStatus {
-    Ok,
-    Failed,
-    Timeout,
-    Invalid,
-    Declined,
-    Pending,
-    Interrupted,
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// What is left out of the requests from now on.
+#[derive(Clone, Debug, Serialize)]
+pub struct ContextChange {
+    /// The window, in tokens.
+    pub window: u64,
+    /// The estimated size of the request, in tokens.
+    pub tokens: u64,
+    /// How many results have given way to a line.
+    pub elided: usize,
+    /// How many messages are folded into a note.
+    pub folded: usize,
+    /// How many results are cut.
+    pub cut: usize,
+    /// How to get a larger window. It is given once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
 }
 
 /// The outcome of a run: the `--json` object.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
     pub status: Status,
     pub answer: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<Json>,
     pub error: Option<Failure>,
     pub model: Option<String>,
@@ -107,100 +133,58 @@ pub struct Report {
     pub duration_ms: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// An error as a program is told of it.
+#[derive(Clone, Debug, Serialize)]
 pub struct Failure {
     pub code: String,
     pub message: String,
 }
 
-/// A consumer of events. An error from it ends the run.
+/// A consumer of events.
 pub trait Sink {
+    /// Takes one event. An error ends the run.
     fn accept(&self, event: &Event) -> Result<()>;
-}
 
-impl Sink for Vec<&dyn Sink> {
-    fn accept(&self, event: &Event) -> Result<()> {
-        self.iter().try_for_each(|sink| sink.accept(event))
+    /// Whether it has a use for `Event::Output`, which costs a little to make.
+    fn wants_output(&self) -> bool {
+        false
     }
 }
 
+/// Passes each event to several sinks, in order.
+impl Sink for Vec<&dyn Sink> {
+    fn accept(&self, event: &Event) -> Result<()> {
+        for sink in self {
+            sink.accept(event)?;
+        }
+        Ok(())
+    }
+
+    fn wants_output(&self) -> bool {
+        self.iter().any(|sink| sink.wants_output())
+    }
+}
+
+/// Ignores every event.
 impl Sink for () {
     fn accept(&self, _: &Event) -> Result<()> {
         Ok(())
     }
 }
 
-impl Event {
-    /// Streamed text is masked as a stream instead, and calls by the gate that makes them.
-    pub fn mask(&mut self, masker: &Masker) {
-        match self {
-            Self::Message { message } => message.mask(masker),
-            Self::Request { url, body } => {
-                [url, body].into_iter().for_each(|text| masker.apply(text))
-            }
-            Self::Retry { reason: text, .. } | Self::Reminder { text } => masker.apply(text),
-            Self::Reply { reply, .. } => {
-                reply.message.mask(masker);
-                if let Finish::Refused(words) = &mut reply.finish {
-                    masker.apply(words);
-                }
-            }
-            _ => {}
-        }
-    }
-}
-
-impl Call {
-    /// A call of which nothing is known yet but what was asked.
-    pub fn pending(id: &str, name: &str, arguments: &str, masker: &Masker) -> Self {
-        let arguments = if matches!(arguments.trim(), "" | "null") {
-            "{}"
-        } else {
-            arguments
-        };
-        Self {
-            id: id.to_owned(),
-            name: masker.masked(name),
-            arguments: Json::lenient(&masker.masked(arguments)),
-            status: CallStatus::Pending,
-            exit_code: None,
-            output: None,
-            duration_ms: 0,
-            command: None,
-            details: Vec::new(),
-            fingerprint: None,
-            stderr: None,
-        }
-    }
-
-    pub fn show(&mut self, command: String, details: &[(&str, String)]) {
-        self.command = Some(command);
-        self.details = details
-            .iter()
-            .map(|(name, value)| format!("{name}: {value}"))
-            .collect();
-    }
-
-    pub fn ended(self, status: CallStatus, output: impl Into<String>) -> Self {
-        Self {
-            status,
-            output: Some(output.into()),
-            fingerprint: None,
-            ..self
-        }
-    }
-}
-
 impl Report {
+    /// The report of a run that failed before it began.
     pub fn of_failure(error: &Error) -> Self {
         let mut report = Self::default();
         report.fail(error);
         report
     }
 
+    /// Marks the run as failed, with no answer.
     pub fn fail(&mut self, error: &Error) {
         self.status = error.status;
-        (self.answer, self.data) = (None, None);
+        self.answer = None;
+        self.data = None;
         self.error = Some(Failure {
             code: error.kind.to_string(),
             message: error.in_full(),

@@ -1,8 +1,9 @@
 //! The plain types that every layer shares.
 
 pub mod arguments;
+pub mod call;
 pub mod cancel;
 pub mod error;
 pub mod event;
-mod format1;
 pub mod message;
+pub mod schema;

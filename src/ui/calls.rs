@@ -1,98 +1,153 @@
 //! How a call is put into lines.
 
+use anstyle::Style;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::style::{self, ATTENTION, BAD, BOLD, DIM, GOOD, Palette};
+use super::style::{self, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, Palette};
 use crate::text::{clip, visible};
 use crate::types::arguments::Arguments;
-use crate::types::event::{Call, CallStatus};
+use crate::types::call::{Call, CallStatus};
 
-/// The name and the arguments, on one line of at most `columns`.
-pub fn headline(call: &Call, palette: Palette, columns: usize) -> String {
-    let name = clip(&visible(&clip(&call.name, 100)), columns.max(8)).into_owned();
-    let pairs = Arguments::parse(call.arguments.text())
-        .unwrap_or_default()
-        .0
-        .into_iter()
-        .map(|(name, value)| {
-            let bare = value
-                .string()
-                .filter(|text| !text.is_empty() && !text.contains([' ', '"']));
-            format!(" {name}={}", bare.as_deref().unwrap_or(value.text()))
-        });
-    let room = columns.saturating_sub(name.width());
-    let arguments = if room < 5 {
-        String::new()
-    } else {
-        visible(&clip(&pairs.collect::<String>(), room))
-    };
-    palette.paint(BOLD, &name) + &clip(&arguments, room)
+/// A headline says no more than this, however wide the stream.
+const WIDEST_HEADLINE: usize = 200;
+
+/// Draws calls at one width.
+#[derive(Clone, Copy)]
+pub struct Pen {
+    pub palette: Palette,
+    pub columns: usize,
 }
 
-/// A call that has ended, with its outcome and time.
-pub fn outcome(call: &Call, palette: Palette, columns: usize) -> String {
-    let time = style::duration(call.duration_ms);
-    let (mark, colour, how) = match (call.status, call.exit_code) {
-        (CallStatus::Ok, _) => ("✓", GOOD, time),
-        (CallStatus::Failed, Some(code)) => ("✗", BAD, format!("exit {code} · {time}")),
-        (CallStatus::Failed, None) => ("✗", BAD, format!("failed · {time}")),
-        (CallStatus::Timeout, _) => ("✗", BAD, format!("timed out · {time}")),
-        (CallStatus::Invalid, _) => ("✗", BAD, "invalid".into()),
-        (CallStatus::Declined, _) => ("-", DIM, "declined".into()),
-        (CallStatus::Interrupted, _) => ("!", ATTENTION, "interrupted".into()),
-        (CallStatus::Pending, _) => ("?", ATTENTION, "waiting".into()),
-    };
-    let headline = headline(call, palette, columns.saturating_sub(how.width() + 5));
-    format!(
-        "{} {headline} {}",
-        palette.paint(colour, mark),
-        palette.paint(DIM, &format!("· {how}"))
-    )
-}
+impl Pen {
+    /// The name and the arguments, on one line.
+    pub fn headline(self, call: &Call) -> String {
+        let columns = self.columns.min(WIDEST_HEADLINE);
+        let name = visible(&clip(&call.name, 100));
+        let name = clip(&name, columns.max(8));
+        let mut line = self.palette.paint(BOLD, &name);
+        let room = columns.saturating_sub(name.width());
+        if room >= 5 {
+            // Clipped first as well, so that a megabyte is not escaped only to be dropped.
+            line += &clip(&visible(&clip(&argument_pairs(call), room)), room);
+        }
+        line
+    }
 
-/// What would run: the command, then its details.
-pub fn review(call: &Call, palette: Palette, columns: usize) -> String {
-    let command = quoted(
-        call.command.as_deref().unwrap_or_default(),
-        palette,
-        columns,
-    );
-    call.details.iter().fold(command, |text, detail| {
-        text + &quoted(detail, palette, columns)
-    })
-}
+    /// A call with its outcome and time, on one line.
+    pub fn outcome(self, call: &Call) -> String {
+        let (mark, colour) = match call.status {
+            CallStatus::Ok => ("✓", GOOD),
+            CallStatus::Failed | CallStatus::Timeout | CallStatus::Invalid => ("✗", BAD),
+            CallStatus::Declined => ("-", DIM),
+            CallStatus::Interrupted => ("!", ATTENTION),
+            CallStatus::Pending => ("?", ATTENTION),
+        };
+        let facts = format!("· {}", facts(call).join(" · "));
+        let columns = self.columns.saturating_sub(facts.width() + 3);
+        let headline = Self { columns, ..self }.headline(call);
+        format!(
+            "{} {headline} {}",
+            self.palette.paint(colour, mark),
+            self.palette.paint(DIM, &facts)
+        )
+    }
 
-/// All of `text`, with nothing hidden. Every row starts with a gutter, so none can pass for ours,
-/// and a row that only continues a long line has a gutter of its own.
-pub fn quoted(text: &str, palette: Palette, columns: usize) -> String {
-    let room = columns.saturating_sub(2).max(8);
-    let (mut shown, mut lines) = (
-        String::new(),
-        text.strip_suffix('\n')
+    /// What would run: the command, then its details.
+    pub fn review(self, call: &Call) -> String {
+        let mut rows = self.quoted(call.command.as_deref().unwrap_or_default());
+        for detail in &call.details {
+            rows.extend(self.quoted(&detail.to_string()));
+        }
+        rows.join("\n") + "\n"
+    }
+
+    /// A call that waits for approval, with all that whoever approves it goes by.
+    pub fn waiting(self, call: &Call) -> String {
+        let mut facts = format!("id {}", call.id);
+        if let Some(rule) = &call.rule {
+            facts += &format!(" · asked by the rule at {rule}");
+        }
+        let facts = self.palette.paint(DIM, &visible(&facts));
+        format!("{}\n{}  {facts}\n", self.outcome(call), self.review(call))
+    }
+
+    /// The rows of all of `text`, with nothing hidden.
+    pub fn quoted(self, text: &str) -> Vec<String> {
+        let mut rows = Vec::new();
+        let mut lines = text
+            .strip_suffix('\n')
             .unwrap_or(text)
             .split('\n')
-            .peekable(),
-    );
-    while let Some(line) = lines.next() {
-        let blanks =
-            std::iter::from_fn(|| lines.next_if(|next| line.is_empty() && next.is_empty())).count();
-        let line = if blanks > 0 {
-            format!("⟨{} empty lines⟩", blanks + 1)
-        } else {
-            visible(line)
-        };
-        shown += &palette.paint(DIM, "│ ");
+            .peekable();
+        while let Some(line) = lines.next() {
+            let mut blanks = 1;
+            while line.is_empty() && lines.next_if_eq(&"").is_some() {
+                blanks += 1;
+            }
+            if blanks > 1 {
+                rows.extend(self.rows(&format!("⟨{blanks} empty lines⟩"), PLAIN));
+            } else {
+                rows.extend(self.rows(&visible(line), PLAIN));
+            }
+        }
+        rows
+    }
+
+    /// The rows of one harmless line. Each starts with a gutter, so none can pass for ours, and a
+    /// row that only continues the line has a gutter of its own.
+    pub fn rows(self, line: &str, style: Style) -> Vec<String> {
+        let room = self.columns.saturating_sub(2).max(8);
+        let mut starts = vec![0];
         let mut used = 0;
-        for c in line.chars() {
+        for (at, c) in line.char_indices() {
             let width = c.width().unwrap_or(1);
             if used + width > room {
-                shown += &format!("\n{}", palette.paint(DIM, "┆ "));
+                starts.push(at);
                 used = 0;
             }
             used += width;
-            shown.push(c);
         }
-        shown.push('\n');
+        starts.push(line.len());
+
+        let mut rows = Vec::new();
+        for bounds in starts.windows(2) {
+            let gutter = if rows.is_empty() { "│ " } else { "┆ " };
+            let piece = &line[bounds[0]..bounds[1]];
+            rows.push(self.palette.paint(DIM, gutter) + &self.palette.paint(style, piece));
+        }
+        rows
     }
-    shown
+}
+
+/// The arguments as ` name=value`, with quotes only where a value needs them.
+fn argument_pairs(call: &Call) -> String {
+    let mut pairs = String::new();
+    for (name, value) in Arguments::parse(call.arguments.text())
+        .unwrap_or_default()
+        .0
+    {
+        let shown = match value.string() {
+            Some(text) if !text.is_empty() && !text.contains([' ', '"', '\n']) => text,
+            _ => value.text().to_owned(),
+        };
+        pairs += &format!(" {name}={shown}");
+    }
+    pairs
+}
+
+/// How the call ended, and how long it took if it ran.
+fn facts(call: &Call) -> Vec<String> {
+    let time = style::duration(call.duration_ms);
+    let mut facts = match (call.status, call.exit_code) {
+        (CallStatus::Ok, _) => vec![time],
+        (CallStatus::Failed, Some(code)) => vec![format!("exit {code}"), time],
+        (CallStatus::Failed, None) => vec!["failed".into(), time],
+        (CallStatus::Timeout, _) => vec!["timed out".into(), time],
+        (CallStatus::Pending, _) => vec!["waiting".into()],
+        (status, _) => vec![status.to_string()],
+    };
+    if call.truncated {
+        facts.push("truncated".into());
+    }
+    facts
 }

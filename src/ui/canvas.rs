@@ -2,7 +2,7 @@
 
 use std::io::Result;
 
-use dialoguer::console::Term;
+use console::Term;
 use indicatif::{ProgressDrawTarget, TermLike};
 
 const FRAMES_A_SECOND: u8 = 20;
@@ -12,6 +12,7 @@ const FRAMES_A_SECOND: u8 = 20;
 #[derive(Debug)]
 struct Canvas(Term);
 
+/// The place to draw on.
 pub fn canvas() -> ProgressDrawTarget {
     ProgressDrawTarget::term_like_with_hz(
         Box::new(Canvas(Term::buffered_stderr())),

@@ -7,48 +7,43 @@ use super::style::{ACCENT, BAD, Palette};
 use crate::text::escape_controls;
 use crate::types::error::{Error, Place};
 
+/// The lines of an error, without a last line end.
 pub fn render(error: &Error, palette: Palette, columns: usize) -> String {
     let mut text = match &error.place {
-        Some(place) => with_caret(&escape_controls(&error.message), place, palette, columns),
-        None => format!(
-            "{} {}",
-            palette.paint(BAD.bold(), "error:"),
-            fold(&error.message, columns, "       ")
-        ),
+        Some(place) => with_caret(&error.message, place, palette, columns),
+        None => {
+            let label = palette.paint(BAD.bold(), "error:");
+            format!("{label} {}", fold(&error.message, columns, "       "))
+        }
     };
     for hint in &error.hints {
-        text += &format!(
-            "\n{} {}",
-            palette.paint(ACCENT.bold(), "hint:"),
-            fold(hint, columns, "      ")
-        );
+        let label = palette.paint(ACCENT.bold(), "hint:");
+        text += &format!("\n{label} {}", fold(hint, columns, "      "));
     }
     text
 }
 
 fn with_caret(message: &str, place: &Place, palette: Palette, columns: usize) -> String {
-    let [before, marked, after, path, label] = [
-        &place.before,
-        &place.marked,
-        &place.after,
-        &place.path,
-        &place.label,
-    ]
-    .map(|text| escape_controls(text));
-    let caret = AnnotationKind::Primary.span(before.len()..before.len() + marked.len());
-    let caret = caret.label(Some(&*label).filter(|label| !label.is_empty()));
-    let snippet = Snippet::source(format!("{before}{marked}{after}\n"))
+    let mut line = escape_controls(&place.before).into_owned();
+    let start = line.len();
+    line += &escape_controls(&place.marked);
+    let mut caret = AnnotationKind::Primary.span(start..line.len());
+    if !place.label.is_empty() {
+        caret = caret.label(escape_controls(&place.label));
+    }
+    line += &escape_controls(&place.after);
+    line.push('\n');
+
+    let snippet = Snippet::source(line)
         .line_start(place.line)
-        .path(&*path);
+        .path(escape_controls(&place.path));
+    let title = Level::ERROR.primary_title(escape_controls(message));
     let renderer = if palette.coloured {
         Renderer::styled()
     } else {
         Renderer::plain()
     };
-    let report = Level::ERROR
-        .primary_title(message)
-        .element(snippet.annotation(caret));
     renderer
         .term_width(columns.clamp(60, 160))
-        .render(&[report])
+        .render(&[title.element(snippet.annotation(caret))])
 }

@@ -1,22 +1,29 @@
 //! Reads a line, with editing and history.
 
+use std::io::ErrorKind::InvalidData;
 use std::path::PathBuf;
 
 use rustyline::error::ReadlineError;
-use rustyline::{Behavior, Config, DefaultEditor};
+use rustyline::{Behavior, Cmd, Config, DefaultEditor, KeyCode, KeyEvent, Modifiers};
 
-use super::tty::{SavedModes, Tty, lost};
+use super::tty::{Tty, lost};
 use crate::config::Environment;
+use crate::process::SavedModes;
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result};
 
 const END_BRACKETED_PASTE: &str = "\x1b[?2004l\r\n";
+const REMEMBERED_LINES: usize = 1000;
 
+/// A line editor, in which Alt-Enter starts a new line.
 pub struct Editor {
     lines: DefaultEditor,
+    /// Empty where nobody is prompted.
+    prompt: &'static str,
     history: Option<PathBuf>,
 }
 
+/// What a person did at the editor.
 pub enum Typed {
     Line(String),
     /// Ctrl-C.
@@ -25,63 +32,102 @@ pub enum Typed {
     End,
 }
 
+/// Asks for one line on the terminal, beginning as `start`. Ctrl-D gives an empty one.
+pub async fn read_line(
+    prompt: &'static str,
+    start: &str,
+    cancellation: &Cancellation,
+) -> Result<String> {
+    let editor = Editor::new(Behavior::PreferTerm, prompt)?;
+    match editor.read_from(start.to_owned(), cancellation).await? {
+        (_, Typed::Line(line)) => Ok(line),
+        (_, Typed::End) => Ok(String::new()),
+        (_, Typed::Interrupt) => Err(Error::interrupted(ErrorKind::Sigint)),
+    }
+}
+
 impl Editor {
-    /// Reads the terminal itself if `on_tty`, and else stdin. Earlier lines are kept in `history`.
-    pub fn new(on_tty: bool, history: Option<PathBuf>) -> Result<Self> {
-        let behavior = if on_tty {
-            Behavior::PreferTerm
-        } else {
-            Behavior::Stdio
-        };
-        let config = Config::builder()
-            .behavior(behavior)
-            .max_history_size(1000)
-            .map_err(lost)?
-            .build();
-        let mut lines = DefaultEditor::with_config(config).map_err(lost)?;
-        // Without its history, the editor still works.
-        let _ = history.as_ref().map(|path| lines.load_history(path));
-        Ok(Self { lines, history })
+    /// Reads the lines of stdin, with no prompt.
+    pub fn on_stdin() -> Result<Self> {
+        Self::new(Behavior::Stdio, "")
     }
 
-    pub fn read(&mut self, prompt: &str, start: &str) -> Result<Typed> {
-        match self.lines.readline_with_initial(prompt, (start, "")) {
-            Ok(line) => Ok(Typed::Line(line)),
-            Err(ReadlineError::Interrupted) => Ok(Typed::Interrupt),
-            Err(ReadlineError::Eof) => Ok(Typed::End),
-            Err(ReadlineError::Io(cause)) if cause.kind() == std::io::ErrorKind::InvalidData => {
-                Err(Error::usage(ErrorKind::Input, "the input is not UTF-8")
-                    .hint("convert it, or set the terminal to UTF-8"))
-            }
-            Err(cause) => Err(lost(cause)),
+    /// Reads the terminal itself. Earlier lines are kept in the file `history`.
+    pub fn on_terminal(history: Option<PathBuf>) -> Result<Self> {
+        let mut editor = Self::new(Behavior::PreferTerm, "> ")?;
+        if let Some(path) = &history {
+            // Without its history, the editor still works.
+            let _ = editor.lines.load_history(path);
+        }
+        editor.history = history;
+        Ok(editor)
+    }
+
+    fn new(behavior: Behavior, prompt: &'static str) -> Result<Self> {
+        let config = Config::builder().behavior(behavior);
+        let config = config.max_history_size(REMEMBERED_LINES).map_err(lost)?;
+        let mut lines = DefaultEditor::with_config(config.build()).map_err(lost)?;
+        lines.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
+        Ok(Self {
+            lines,
+            prompt,
+            history: None,
+        })
+    }
+
+    /// Reads the next line, unless a request to stop comes first.
+    pub async fn read_unless_stopped(self, cancellation: &Cancellation) -> Result<(Self, Typed)> {
+        self.read_from(String::new(), cancellation).await
+    }
+
+    /// Adds a line to the history.
+    pub fn remember(&mut self, line: &str) {
+        let _ = self.lines.add_history_entry(line);
+        if let Some(path) = &self.history
+            && let Some(folder) = path.parent()
+            && Environment::make_private(folder).is_ok()
+        {
+            let _ = self.lines.append_history(path);
         }
     }
 
-    /// As `read`, but a request to stop ends the wait.
-    pub async fn read_unless_stopped(
+    async fn read_from(
         mut self,
-        prompt: &'static str,
-        stop: &Cancellation,
+        start: String,
+        cancellation: &Cancellation,
     ) -> Result<(Self, Typed)> {
-        let modes = (!prompt.is_empty()).then(SavedModes::now).flatten();
-        let reading =
-            tokio::task::spawn_blocking(move || self.read(prompt, "").map(|typed| (self, typed)));
-        let read = stop
+        let modes = if self.prompt.is_empty() {
+            None
+        } else {
+            SavedModes::now()
+        };
+        let reading = tokio::task::spawn_blocking(move || {
+            let typed = self.read(&start)?;
+            Ok((self, typed))
+        });
+        let read = cancellation
             .unless_stopped(async { reading.await.map_err(lost)? })
             .await;
-        if read.is_err() && modes.is_some() {
-            // The editor's thread is abandoned, and with it, its own tidying up.
-            let _ = Tty::open().map(|tty| tty.write(END_BRACKETED_PASTE));
+        // After a stop the editor's thread is abandoned, and with it, its own tidying up.
+        if read.is_err()
+            && modes.is_some()
+            && let Some(tty) = Tty::open()
+        {
+            let _ = tty.write(END_BRACKETED_PASTE);
         }
-        drop(modes);
         read
     }
 
-    pub fn remember(&mut self, line: &str) {
-        let _ = self.lines.add_history_entry(line);
-        if let Some(path) = &self.history {
-            let _ = path.parent().map(Environment::make_private);
-            let _ = self.lines.append_history(path);
+    fn read(&mut self, start: &str) -> Result<Typed> {
+        match self.lines.readline_with_initial(self.prompt, (start, "")) {
+            Ok(line) => Ok(Typed::Line(line)),
+            Err(ReadlineError::Interrupted) => Ok(Typed::Interrupt),
+            Err(ReadlineError::Eof) => Ok(Typed::End),
+            Err(ReadlineError::Io(cause)) if cause.kind() == InvalidData => {
+                let error = Error::usage(ErrorKind::Input, "the input is not UTF-8");
+                Err(error.hint("convert it, or set the terminal to UTF-8"))
+            }
+            Err(cause) => Err(lost(cause)),
         }
     }
 }

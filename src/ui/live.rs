@@ -1,74 +1,167 @@
 //! The lines at the foot of the terminal that change while something is under way.
 
-use std::collections::HashMap;
+use std::collections::VecDeque;
+use std::io::stderr;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use rustix::termios::LocalModes;
 
 use super::canvas::canvas;
+use super::screen::{Screen, Size};
+use super::style::DIM;
+use crate::process::SavedModes;
+use crate::text::{clip, escape_controls};
 
 const TICK: Duration = Duration::from_millis(100);
+/// How many lines of output a call shows when there is room.
+const TAIL_LINES: usize = 5;
 
-/// Shows nothing unless it is `enabled`.
+/// Spinners, each with the last lines of its output. None is drawn where the screen cannot
+/// redraw.
 pub struct Live {
-    enabled: bool,
+    screen: Screen,
+    is_enabled: bool,
     area: Option<MultiProgress>,
-    lines: HashMap<String, ProgressBar>,
+    spinners: IndexMap<String, Spinner>,
+    /// While this is held, typed keys are not echoed into the spinners.
+    silenced: Option<SavedModes>,
+}
+
+struct Spinner {
+    bar: ProgressBar,
+    tail: Tail,
+}
+
+/// The last lines of an output.
+#[derive(Default)]
+struct Tail {
+    lines: VecDeque<String>,
+    /// The last line is not finished, and will come again.
+    ends_in_draft: bool,
 }
 
 impl Live {
     /// What a line needs beside its text: the spinner and the time.
     pub const MARGIN: usize = 8;
 
-    pub fn new(enabled: bool) -> Self {
+    pub fn new(screen: Screen) -> Self {
         Self {
-            enabled,
+            screen,
+            is_enabled: screen.animates(),
             area: None,
-            lines: HashMap::new(),
+            spinners: IndexMap::new(),
+            silenced: None,
         }
     }
 
-    /// Adds or changes the line named `key`.
-    pub fn show(&mut self, key: &str, text: impl FnOnce() -> String) {
-        if !self.enabled {
+    /// Draws nothing from now on.
+    pub fn disable(&mut self) {
+        self.is_enabled = false;
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        self.is_enabled
+    }
+
+    /// Adds or changes the spinner named `key`.
+    pub fn show(&mut self, key: &str, text: String) {
+        if !self.is_enabled {
             return;
         }
+        if let Some(spinner) = self.spinners.get(key) {
+            spinner.bar.set_prefix(text);
+            return;
+        }
+        if self.spinners.is_empty() {
+            self.silence_keys();
+        }
+        let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed}{msg}")
+            .expect("the template is valid")
+            .tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ ");
         let area = self
             .area
             .get_or_insert_with(|| MultiProgress::with_draw_target(canvas()));
-        if let Some(line) = self.lines.get(key) {
-            return line.set_message(text());
-        }
-        let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}")
-            .expect("the template is valid");
-        let line = area.add(
+        let bar = area.add(
             ProgressBar::new_spinner()
-                .with_style(style.tick_chars("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ "))
-                .with_message(text()),
+                .with_style(style)
+                .with_prefix(text),
         );
-        line.enable_steady_tick(TICK);
-        self.lines.insert(key.to_owned(), line);
+        bar.enable_steady_tick(TICK);
+        self.spinners.insert(
+            key.to_owned(),
+            Spinner {
+                bar,
+                tail: Tail::default(),
+            },
+        );
+        self.draw_tails();
+    }
+
+    /// Adds what has been printed to the lines under the spinner named `key`.
+    pub fn add_output(&mut self, key: &str, text: &str) {
+        if let Some(spinner) = self.spinners.get_mut(key) {
+            spinner.tail.push(text);
+            self.draw_tails();
+        }
     }
 
     pub fn remove(&mut self, key: &str) {
-        if let Some((area, line)) = self.area.as_ref().zip(self.lines.remove(key)) {
-            line.finish_and_clear();
-            area.remove(&line);
+        if let Some(spinner) = self.spinners.shift_remove(key)
+            && let Some(area) = &self.area
+        {
+            spinner.bar.finish_and_clear();
+            area.remove(&spinner.bar);
+        }
+        if self.spinners.is_empty() {
+            self.silenced = None;
         }
     }
 
+    /// Removes every spinner.
     pub fn clear(&mut self) {
-        self.lines
-            .drain()
-            .for_each(|(_, line)| line.finish_and_clear());
+        for (_, spinner) in self.spinners.drain(..) {
+            spinner.bar.finish_and_clear();
+        }
         self.area = None;
+        self.silenced = None;
     }
 
-    /// Runs `write` with the lines out of the way.
+    /// Runs `write` with the spinners out of the way.
     pub fn above(&self, write: impl FnOnce()) {
         match &self.area {
-            Some(area) if !self.lines.is_empty() => area.suspend(write),
+            Some(area) if !self.spinners.is_empty() => area.suspend(write),
             _ => write(),
+        }
+    }
+
+    /// Shares half the terminal among the calls, so that nothing live can scroll off its top.
+    fn draw_tails(&self) {
+        let size = Size::of(stderr());
+        let share = (size.rows / 2 / self.spinners.len().max(1)).saturating_sub(1);
+        for spinner in self.spinners.values() {
+            let mut text = String::new();
+            for line in spinner.tail.last(share) {
+                let line = clip(line, size.columns.saturating_sub(3));
+                text += &format!("\n  {}", self.screen.err.palette.paint(DIM, &line));
+            }
+            if text != spinner.bar.message() {
+                spinner.bar.set_message(text);
+            }
+        }
+    }
+
+    fn silence_keys(&mut self) {
+        // In a pipeline the modes may be a pager's, which would be left with ours.
+        if self.screen.out.is_terminal
+            && let Some(modes) = SavedModes::now()
+            && modes.is_in_foreground()
+            && modes
+                .change(|modes| modes.local_modes -= LocalModes::ECHO)
+                .is_ok()
+        {
+            self.silenced = Some(modes);
         }
     }
 }
@@ -76,5 +169,45 @@ impl Live {
 impl Drop for Live {
     fn drop(&mut self) {
         self.clear();
+    }
+}
+
+impl Tail {
+    fn push(&mut self, text: &str) {
+        if self.ends_in_draft {
+            self.lines.pop_back();
+        }
+        self.ends_in_draft = false;
+        for line in text.split_inclusive('\n') {
+            if line.trim().is_empty() {
+                continue;
+            }
+            self.ends_in_draft = line.ends_with('\r');
+            self.lines
+                .push_back(escape_controls(line.trim_end()).replace('\t', "  "));
+            if self.lines.len() > TAIL_LINES {
+                self.lines.pop_front();
+            }
+        }
+    }
+
+    fn last(&self, count: usize) -> impl Iterator<Item = &String> {
+        self.lines
+            .iter()
+            .skip(self.lines.len().saturating_sub(count))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tail_keeps_the_last_lines_and_replaces_an_unfinished_one() {
+        let mut tail = Tail::default();
+        tail.push("1\n2\n\n3\n4\n5\n10%\r");
+        tail.push("90%\r");
+        tail.push("done\x07\n");
+        assert_eq!(tail.lines, ["2", "3", "4", "5", "done⟨U+0007⟩"]);
     }
 }

@@ -1,5 +1,7 @@
-//! Everything that a person sees or types. Text from elsewhere is made harmless here, on its way out.
+//! Everything that a person sees or types. Text from elsewhere is made harmless here, on its way
+//! out.
 
+mod audit;
 mod batch;
 mod calls;
 mod canvas;
@@ -13,19 +15,22 @@ mod narrator;
 mod printer;
 mod prompt;
 mod relay;
+mod review;
 mod screen;
+mod spool;
 mod style;
 mod tty;
 mod verdicts;
 mod view;
 
+pub use self::audit::{audit, last_exchange, usage_report};
 pub use self::batch::BatchProgress;
 pub use self::editor::{Editor, Typed};
-pub use self::listing::{columns, transcript};
+pub use self::listing::columns;
 pub use self::printer::{Format, OutputMode};
 pub use self::prompt::Prompter;
 pub use self::relay::Relay;
+pub use self::review::review_page;
 pub use self::screen::{Screen, Verbosity};
-pub use self::tty::SavedModes;
 pub use self::verdicts::{verdict_line, verdict_summary};
 pub use self::view::View;

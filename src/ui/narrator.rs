@@ -2,37 +2,43 @@
 
 use std::collections::HashMap;
 
+use indicatif::HumanCount;
+
+use super::calls::Pen;
 use super::live::Live;
 use super::markdown::fold;
+use super::screen::{Screen, Verbosity};
 use super::style::{self, DIM};
-use super::{Screen, Verbosity, calls};
-use crate::text::{clip, count, escape_controls, visible};
+use crate::text::{clip, count, escape_controls, tail, visible};
+use crate::types::call::{Call, CallStatus, DecidedBy};
 use crate::types::error::Status;
-use crate::types::event::{Call, CallStatus, Event, Report};
+use crate::types::event::{ContextChange, Event, Report};
 
-/// The key of the live line for the model. No call has an empty id.
+/// The key of the model's spinner. No call has an empty id.
 const MODEL: &str = "";
+/// How many lines are shown of why a call could not run.
+const REASON_LINES: usize = 4;
 
+/// Turns events into progress lines and spinners.
 pub struct Narrator {
     screen: Screen,
-    live: Live,
-    /// The calls that have been announced and have not ended.
+    pub live: Live,
+    /// By id, the calls that have been announced and have not started.
     headlines: HashMap<String, String>,
-    /// The end of the reasoning so far, while the model's line shows it.
+    /// The end of the reasoning so far, while the model's spinner shows it.
     thought: Option<String>,
     /// Reasoning has been written out, and its last line is not ended.
-    mid_line: bool,
+    is_mid_line: bool,
 }
 
 impl Narrator {
-    pub fn new(screen: Screen, animated: bool) -> Self {
-        let live = Live::new(animated && screen.animates());
+    pub fn new(screen: Screen) -> Self {
         Self {
             screen,
-            live,
+            live: Live::new(screen),
             headlines: HashMap::new(),
             thought: None,
-            mid_line: false,
+            is_mid_line: false,
         }
     }
 
@@ -40,67 +46,80 @@ impl Narrator {
     pub fn make_room(&mut self) {
         self.live.clear();
         self.thought = None;
-        if std::mem::take(&mut self.mid_line) {
+        if self.is_mid_line {
             self.screen.tell("\n");
+            self.is_mid_line = false;
         }
     }
 
+    /// Shows a spinner that says `what`.
     pub fn waiting_for(&mut self, what: &str) {
-        let room = self.screen.err_columns().saturating_sub(Live::MARGIN);
-        self.live.show(MODEL, || {
-            self.screen
-                .err
-                .palette
-                .paint(DIM, &clip(&visible(what), room))
-        });
+        if self.live.is_enabled() {
+            let pen = self.spinner_pen();
+            let text = pen.palette.paint(DIM, &clip(&visible(what), pen.columns));
+            self.live.show(MODEL, text);
+        }
     }
 
     pub fn follow(&mut self, event: &Event) {
-        let (palette, verbose) = (
-            self.screen.err.palette,
-            self.screen.verbosity == Verbosity::Verbose,
-        );
+        if let Event::End(report) = event {
+            self.close(report);
+        }
+        if self.screen.verbosity == Verbosity::Quiet {
+            return;
+        }
         match event {
-            Event::End(report) => self.close(report),
-            _ if self.screen.verbosity == Verbosity::Quiet => {}
             Event::Step { .. } => self.await_reply(),
             Event::Request { url, body } => {
-                self.say(&palette.paint(DIM, &escape_controls(&format!("POST {url}\n{body}"))))
+                let request = format!("POST {url}\n{body}");
+                self.say(
+                    &self
+                        .screen
+                        .err
+                        .palette
+                        .paint(DIM, &escape_controls(&request)),
+                );
             }
-            Event::Reasoning { text } if verbose => {
-                self.live.clear();
-                self.screen
-                    .tell(&palette.paint(DIM, &escape_controls(text)));
-                self.mid_line = !text.ends_with('\n');
-            }
-            Event::Reasoning { text } => self.show_thought(text),
+            Event::Reasoning { text } => self.show_reasoning(text),
             Event::Retry {
                 attempt,
                 wait_ms,
                 reason,
             } => {
                 self.make_room();
-                self.screen.note(&format!(
-                    "{reason}; retry {attempt} in {}",
-                    style::duration(*wait_ms)
-                ));
+                let wait = style::duration(*wait_ms);
+                self.screen
+                    .note(&format!("{reason}; retry {attempt} in {wait}"));
                 self.await_reply();
             }
+            Event::Context(change) => self.live.above(|| self.screen.note(&describe(change))),
             Event::Reply { .. } => self.make_room(),
-            Event::Call(call) if self.screen.animates() => {
-                let room = self.screen.err_columns().saturating_sub(Live::MARGIN);
+            Event::Call(call) if self.live.is_enabled() => {
                 self.headlines
-                    .insert(call.id.clone(), calls::headline(call, palette, room));
+                    .insert(call.id.clone(), self.spinner_pen().headline(call));
             }
-            Event::Started { id, .. } => self
-                .live
-                .show(id, || self.headlines.remove(id).unwrap_or_default()),
+            Event::Started { id, .. } => {
+                if let Some(headline) = self.headlines.remove(id) {
+                    self.live.show(id, headline);
+                }
+            }
+            Event::Output { id, text, .. } => self.live.add_output(id, text),
             Event::Result(call) => self.report(call),
-            Event::Message { .. }
-            | Event::Reminder { .. }
-            | Event::Text { .. }
-            | Event::Call(_) => {}
+            _ => {}
         }
+    }
+
+    fn pen(&self) -> Pen {
+        Pen {
+            palette: self.screen.err.palette,
+            columns: self.screen.err_columns(),
+        }
+    }
+
+    fn spinner_pen(&self) -> Pen {
+        let mut pen = self.pen();
+        pen.columns = pen.columns.saturating_sub(Live::MARGIN);
+        pen
     }
 
     fn await_reply(&mut self) {
@@ -108,83 +127,106 @@ impl Narrator {
         self.waiting_for("waiting for the model");
     }
 
-    fn show_thought(&mut self, more: &str) {
-        let Some(thought) = self.thought.as_mut().filter(|_| self.screen.animates()) else {
-            return;
-        };
-        thought.push_str(more);
-        let room = self
-            .screen
-            .err_columns()
-            .saturating_sub(Live::MARGIN + "thinking: ".len());
-        thought.drain(..thought.ceil_char_boundary(thought.len().saturating_sub(room)));
-        let status = format!("thinking: {}", thought.replace(['\n', '\t', '\r'], " "));
-        self.waiting_for(&status);
+    fn show_reasoning(&mut self, more: &str) {
+        if self.screen.verbosity == Verbosity::Verbose {
+            self.live.clear();
+            self.screen
+                .tell(&self.screen.err.palette.paint(DIM, &escape_controls(more)));
+            self.is_mid_line = !more.ends_with('\n');
+        } else if self.live.is_enabled()
+            && let Some(earlier) = self.thought.take()
+        {
+            let room = self
+                .spinner_pen()
+                .columns
+                .saturating_sub("thinking: ".len());
+            let thought = tail(&(earlier + more), room).replace(['\n', '\t', '\r'], " ");
+            self.waiting_for(&format!("thinking: {thought}"));
+            self.thought = Some(thought);
+        }
     }
 
+    /// Replaces a call's spinner with its outcome.
     fn report(&mut self, call: &Call) {
         self.headlines.remove(&call.id);
         self.live.remove(&call.id);
-        let (palette, columns) = (self.screen.err.palette, self.screen.err_columns());
-        let told = call.output.as_deref().unwrap_or_default();
-        let excerpt =
-            |line: &str| clip(&escape_controls(&line.replace('\t', " ")), 3 * columns).into_owned();
-        let beneath: Vec<String> = match (call.status, call.exit_code) {
-            _ if self.screen.verbosity == Verbosity::Verbose => {
-                escape_controls(told).lines().map(str::to_owned).collect()
-            }
-            (CallStatus::Invalid | CallStatus::Failed, None) => {
-                told.lines().take(4).map(excerpt).collect()
-            }
-            _ => call
-                .stderr
-                .iter()
-                .flat_map(|stderr| stderr.lines())
-                .map(excerpt)
-                .collect(),
-        };
-        let indented =
-            |line: &String| format!("  {}", fold(line, self.screen.prose_columns(), "  "));
-        let beneath = beneath
-            .iter()
-            .map(|line| format!("\n{}", palette.paint(DIM, &indented(line))));
-        self.say(&(calls::outcome(call, palette, columns) + &beneath.collect::<String>()));
+        let pen = self.pen();
+        let mut text = pen.outcome(call);
+        for line in self.lines_beneath(call) {
+            let folded = fold(&line, self.screen.prose_columns(), "  ");
+            text += &format!("\n  {}", pen.palette.paint(DIM, &folded));
+        }
+        self.say(&text);
     }
 
-    fn close(&mut self, report: &Report) {
-        let (screen, palette) = (self.screen, self.screen.err.palette);
+    /// What explains an outcome: why the call did not run, or the last that it printed.
+    fn lines_beneath(&self, call: &Call) -> Vec<String> {
+        let told = call.output.as_deref().unwrap_or_default();
+        if self.screen.verbosity == Verbosity::Verbose {
+            return told.lines().map(str::to_owned).collect();
+        }
+        let has_reason = match call.status {
+            CallStatus::Invalid | CallStatus::Failed => call.exit_code.is_none(),
+            CallStatus::Declined => {
+                matches!(call.decided_by, Some(DecidedBy::Rule | DecidedBy::Approver))
+            }
+            _ => false,
+        };
+        let lines: Vec<_> = match call.stderr.as_ref().or(call.stdout.as_ref()) {
+            Some(printed) => printed.lines().collect(),
+            None if has_reason => told.lines().take(REASON_LINES).collect(),
+            None => Vec::new(),
+        };
+        let room = 3 * self.screen.err_columns();
+        lines
+            .iter()
+            .map(|line| clip(&line.replace('\t', " "), room).into_owned())
+            .collect()
+    }
+
+    fn close(&self, report: &Report) {
+        let screen = &self.screen;
         if report.status == Status::NeedsApproval {
             // Whoever approves later goes by these, so `-q` does not silence them.
-            for call in report
-                .calls
-                .iter()
-                .filter(|call| call.status == CallStatus::Pending && call.command.is_some())
-            {
-                let columns = screen.err_columns();
-                screen.tell(&format!(
-                    "{}\n{}",
-                    calls::outcome(call, palette, columns),
-                    calls::review(call, palette, columns)
-                ));
+            for call in &report.calls {
+                if call.status == CallStatus::Pending && call.command.is_some() {
+                    screen.tell(&self.pen().waiting(call));
+                }
             }
         }
-        if report.steps > 0
-            && report.status == Status::Ok
-            && (screen.err.is_terminal || screen.verbosity == Verbosity::Verbose)
-        {
-            let (steps, time) = (
-                count(report.steps as usize, "step"),
-                style::duration(report.duration_ms),
-            );
-            screen.note(
-                &[vec![steps], style::usage(report.usage), vec![time]]
-                    .concat()
-                    .join(" · "),
-            );
+        let is_wanted = screen.err.is_terminal || screen.verbosity == Verbosity::Verbose;
+        if is_wanted && report.status == Status::Ok && report.steps > 0 {
+            let mut figures = vec![count(report.steps as usize, "step")];
+            figures.extend(style::usage(report.usage));
+            figures.push(style::duration(report.duration_ms));
+            screen.note(&figures.join(" · "));
         }
     }
 
     fn say(&self, line: &str) {
         self.live.above(|| self.screen.tell_line(line));
     }
+}
+
+/// What was left out to fit the window, in one line.
+fn describe(change: &ContextChange) -> String {
+    let mut parts = Vec::new();
+    if change.elided > 0 {
+        parts.push(format!("{} left out", count(change.elided, "old result")));
+    }
+    if change.folded > 0 {
+        parts.push(format!("{} folded", count(change.folded, "message")));
+    }
+    if change.cut > 0 {
+        parts.push(format!("{} cut", count(change.cut, "result")));
+    }
+    let window = HumanCount(change.window);
+    let mut line = format!(
+        "to fit the context window of {window} tokens: {}",
+        parts.join(", ")
+    );
+    if let Some(hint) = &change.hint {
+        line += &format!("; {hint}");
+    }
+    line
 }

@@ -1,19 +1,26 @@
 //! Writes a run's result to stdout, in the form that was asked for.
 
+use super::calls::Pen;
 use super::markdown::Markdown;
-use super::{Screen, calls};
+use super::screen::Screen;
 use crate::text::escape_controls;
+use crate::types::call::CallStatus;
 use crate::types::error::{Result, Status};
-use crate::types::event::{CallStatus, Event, Report};
+use crate::types::event::{Event, Report};
 
+/// What stdout carries.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Format {
+    /// The answer.
     #[default]
     Text,
+    /// The report.
     Json,
+    /// Every event.
     Jsonl,
 }
 
+/// How a run is printed.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OutputMode {
     pub format: Format,
@@ -22,22 +29,34 @@ pub struct OutputMode {
     /// Markdown is left as it is on a terminal.
     pub raw: bool,
     /// The answer is data, which is printed only once it is known to be valid.
-    pub data: bool,
+    pub is_data: bool,
 }
 
+/// Turns events into stdout.
 pub struct Printer {
     screen: Screen,
-    mode: OutputMode,
+    pub mode: OutputMode,
     /// Renders the reply that is being streamed.
     markdown: Option<Markdown>,
-    mid_line: bool,
+    is_mid_line: bool,
     /// The latest reply has been shown.
-    streamed: bool,
+    has_streamed: bool,
+}
+
+impl Format {
+    /// The format that a word of the command line asks for, if it asks for one.
+    pub fn of_option(word: &str) -> Option<Self> {
+        match word {
+            "--json" => Some(Self::Json),
+            "--jsonl" => Some(Self::Jsonl),
+            _ => None,
+        }
+    }
 }
 
 impl OutputMode {
-    pub fn streams_text(self, screen: &Screen) -> bool {
-        self.format == Format::Text && !self.data && (self.stream || screen.out.is_terminal)
+    fn streams_text(self, screen: &Screen) -> bool {
+        self.format == Format::Text && !self.is_data && (self.stream || screen.out.is_terminal)
     }
 
     /// Whether text goes to a program while the run is under way, and so cannot be taken back.
@@ -52,8 +71,8 @@ impl Printer {
             screen,
             mode,
             markdown: None,
-            mid_line: false,
-            streamed: false,
+            is_mid_line: false,
+            has_streamed: false,
         }
     }
 
@@ -61,91 +80,92 @@ impl Printer {
     pub fn speaks_at(&self, event: &Event) -> bool {
         match event {
             Event::Text { .. } => self.mode.streams_text(&self.screen),
-            other => matches!(other, Event::End(_)),
+            Event::End(_) => true,
+            _ => false,
         }
     }
 
     pub fn follow(&mut self, event: &Event) -> Result<()> {
         match (self.mode.format, event) {
-            (
-                Format::Jsonl,
-                Event::Message { .. } | Event::Reminder { .. } | Event::Reply { .. },
-            ) => Ok(()),
-            (Format::Jsonl, _) => self.screen.print_json(event),
+            (Format::Text, _) => self.follow_as_text(event),
             (Format::Json, Event::End(report)) => self.screen.print_json(report),
-            (Format::Json, _) => Ok(()),
-            (Format::Text, Event::Text { text }) if self.speaks_at(event) => self.text(text),
-            (Format::Text, Event::Step { .. }) => {
-                self.streamed = false;
-                Ok(())
-            }
-            (Format::Text, Event::Reply { .. } | Event::Retry { .. }) => self.end_text(),
-            (Format::Text, Event::End(report)) => {
-                self.end_text().and_then(|()| self.conclude(report))
-            }
-            (Format::Text, _) => Ok(()),
+            (Format::Jsonl, _) if event.is_public() => self.screen.print_json(event),
+            _ => Ok(()),
         }
+    }
+
+    fn follow_as_text(&mut self, event: &Event) -> Result<()> {
+        match event {
+            Event::Step { .. } => self.has_streamed = false,
+            Event::Text { text } if self.speaks_at(event) => self.text(text)?,
+            Event::Reply { .. } | Event::Retry { .. } | Event::Context(_) => self.end_text()?,
+            Event::End(report) => {
+                self.end_text()?;
+                if report.status == Status::Ok {
+                    self.conclude(report)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     fn text(&mut self, text: &str) -> Result<()> {
+        self.has_streamed = true;
         let screen = self.screen;
-        let shown = match screen.out.is_terminal {
-            false => text.into(),
-            true if self.mode.raw || self.mode.data || screen.dumb => escape_controls(text),
-            true => self
-                .markdown
-                .get_or_insert_with(|| Markdown::new(screen.out.palette, screen.out_columns()))
-                .feed(text)
-                .into(),
-        };
-        self.streamed = true;
-        self.write(&shown)
+        if !screen.out.is_terminal {
+            return self.write(text);
+        }
+        if self.mode.raw || self.mode.is_data || screen.is_dumb {
+            return self.write(&escape_controls(text));
+        }
+        let start = || Markdown::new(screen.out.palette, screen.out_columns());
+        let rendered = self.markdown.get_or_insert_with(start).feed(text);
+        self.write(&rendered)
     }
 
+    /// Writes what the renderer holds back, and ends the line.
     fn end_text(&mut self) -> Result<()> {
-        let rest = self
-            .markdown
-            .take()
-            .map(Markdown::finish)
-            .unwrap_or_default();
-        self.write(&rest)?;
-        if self.mid_line {
-            self.write("\n")
-        } else {
-            Ok(())
+        if let Some(markdown) = self.markdown.take() {
+            self.write(&markdown.finish())?;
         }
+        if self.is_mid_line {
+            self.write("\n")?;
+        }
+        Ok(())
     }
 
     fn write(&mut self, text: &str) -> Result<()> {
         if text.is_empty() {
             return Ok(());
         }
-        self.mid_line = !text.ends_with('\n');
+        self.is_mid_line = !text.ends_with('\n');
         self.screen.print(text)
     }
 
     fn conclude(&mut self, report: &Report) -> Result<()> {
-        if report.status != Status::Ok {
-            return Ok(());
-        }
-        match &report.answer {
-            Some(_) if self.streamed => Ok(()),
-            Some(answer) => self
-                .text(answer.trim_end_matches('\n'))
-                .and_then(|()| self.end_text()),
+        let Some(answer) = &report.answer else {
             // Only a dry run ends well without an answer.
-            None => report
-                .calls
-                .iter()
-                .filter(|call| call.status == CallStatus::Pending)
-                .try_for_each(|call| {
-                    let (palette, columns) = (self.screen.out.palette, self.screen.out_columns());
-                    let headline = calls::headline(call, palette, columns.min(200));
-                    self.screen.print(&format!(
-                        "{headline}\n{}",
-                        calls::review(call, palette, columns)
-                    ))
-                }),
+            return self.list_pending(report);
+        };
+        if !self.has_streamed {
+            self.text(answer.trim_end_matches('\n'))?;
+            self.end_text()?;
         }
+        Ok(())
+    }
+
+    fn list_pending(&self, report: &Report) -> Result<()> {
+        let pen = Pen {
+            palette: self.screen.out.palette,
+            columns: self.screen.out_columns(),
+        };
+        for call in &report.calls {
+            if call.status == CallStatus::Pending {
+                self.screen
+                    .print(&format!("{}\n{}", pen.headline(call), pen.review(call)))?;
+            }
+        }
+        Ok(())
     }
 }

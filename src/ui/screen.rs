@@ -12,6 +12,10 @@ use super::style::{ATTENTION, DIM, Palette};
 use crate::text::escaped_json;
 use crate::types::error::{Error, Result};
 
+/// How wide a line of progress may be in a log.
+const LOG_COLUMNS: usize = 200;
+
+/// How much is said on stderr.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Verbosity {
     Quiet,
@@ -19,65 +23,87 @@ pub enum Verbosity {
     Verbose,
 }
 
+/// The two output streams.
 #[derive(Clone, Copy, Debug)]
 pub struct Screen {
-    pub out: Stream,
-    pub err: Stream,
+    pub out: Channel,
+    pub err: Channel,
     pub verbosity: Verbosity,
     /// For the terminal itself, wherever the two streams go.
     pub(super) tty_palette: Palette,
     /// The terminal cannot move its cursor or style its text.
-    pub(super) dumb: bool,
+    pub(super) is_dumb: bool,
 }
 
+/// What one stream can show.
 #[derive(Clone, Copy, Debug)]
-pub struct Stream {
+pub struct Channel {
     pub is_terminal: bool,
     pub(super) palette: Palette,
 }
 
-/// Columns and rows.
-pub fn size_of(terminal: impl AsFd) -> (usize, usize) {
-    let size = rustix::termios::tcgetwinsize(terminal)
-        .ok()
-        .filter(|size| size.ws_col > 0 && size.ws_row > 0);
-    size.map_or((80, 24), |size| (size.ws_col.into(), size.ws_row.into()))
+/// The size of a terminal.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    pub columns: usize,
+    pub rows: usize,
+}
+
+impl Size {
+    /// The usual 80 by 24, if the terminal does not say.
+    pub fn of(terminal: impl AsFd) -> Self {
+        match rustix::termios::tcgetwinsize(terminal) {
+            Ok(size) if size.ws_col > 0 && size.ws_row > 0 => Self {
+                columns: size.ws_col.into(),
+                rows: size.ws_row.into(),
+            },
+            _ => Self {
+                columns: 80,
+                rows: 24,
+            },
+        }
+    }
 }
 
 impl Screen {
     pub fn new(colour: ColorChoice, verbosity: Verbosity) -> Self {
-        let dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
-        let unwanted = dumb || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        let stream = |is_terminal: bool| {
-            let coloured = colour == ColorChoice::Always
-                || (colour == ColorChoice::Auto && is_terminal && !unwanted);
-            Stream {
-                is_terminal,
-                palette: Palette { coloured },
-            }
+        let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+        let has_no_color = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        let tty_palette = Palette {
+            coloured: match colour {
+                ColorChoice::Always => true,
+                ColorChoice::Never => false,
+                ColorChoice::Auto => !is_dumb && !has_no_color,
+            },
         };
-        let (out, err) = (
-            stream(stdout().is_terminal()),
-            stream(stderr().is_terminal()),
-        );
+        let pipe_palette = Palette {
+            coloured: colour == ColorChoice::Always,
+        };
+        let channel = |is_terminal: bool| Channel {
+            is_terminal,
+            palette: if is_terminal {
+                tty_palette
+            } else {
+                pipe_palette
+            },
+        };
         Self {
-            out,
-            err,
+            out: channel(stdout().is_terminal()),
+            err: channel(stderr().is_terminal()),
             verbosity,
-            tty_palette: stream(true).palette,
-            dumb,
+            tty_palette,
+            is_dumb,
         }
     }
 
     /// Writes to stdout as it is: for our own text, and for what is already harmless.
     pub fn print(&self, text: &str) -> Result<()> {
         let mut out = stdout().lock();
-        out.write_all(text.as_bytes())
-            .and_then(|()| out.flush())
-            .map_err(Error::output)
+        out.write_all(text.as_bytes()).map_err(Error::output)?;
+        out.flush().map_err(Error::output)
     }
 
-    /// One line of JSON.
+    /// Writes one line of JSON to stdout.
     pub fn print_json(&self, value: &impl Serialize) -> Result<()> {
         let mut line = serde_json::to_string(value).map_err(|cause| Error::output(cause.into()))?;
         if self.out.is_terminal {
@@ -87,29 +113,23 @@ impl Screen {
         self.print(&line)
     }
 
-    /// A remark that `-q` silences.
+    /// Says something that `-q` silences.
     pub fn note(&self, text: &str) {
         if self.verbosity > Verbosity::Quiet {
             self.remark(text);
         }
     }
 
-    /// A remark without which the run would make no sense.
+    /// Says something without which the run would make no sense.
     pub fn remark(&self, text: &str) {
-        self.tell_line(
-            &self
-                .err
-                .palette
-                .paint(DIM, &fold(text, self.prose_columns(), "")),
-        );
+        let folded = fold(text, self.prose_columns(), "");
+        self.tell_line(&self.err.palette.paint(DIM, &folded));
     }
 
     pub fn warn(&self, text: &str) {
-        self.tell_line(&format!(
-            "{} {}",
-            self.err.palette.paint(ATTENTION, "warning:"),
-            fold(text, self.prose_columns(), "         ")
-        ));
+        let label = self.err.palette.paint(ATTENTION, "warning:");
+        let folded = fold(text, self.prose_columns(), "         ");
+        self.tell_line(&format!("{label} {folded}"));
     }
 
     pub fn error(&self, error: &Error) {
@@ -120,7 +140,7 @@ impl Screen {
         ));
     }
 
-    /// A run goes on without its stderr.
+    /// Writes to stderr. A run goes on if that fails.
     pub(super) fn tell(&self, text: &str) {
         let _ = stderr().write_all(text.as_bytes());
     }
@@ -129,10 +149,10 @@ impl Screen {
         self.tell(&format!("{line}\n"));
     }
 
-    /// In a log, a sentence stays on one line, where it can be searched for.
+    /// How wide a sentence may be. In a log it stays on one line, where it can be searched for.
     pub(super) fn prose_columns(&self) -> usize {
         if self.err.is_terminal {
-            size_of(stderr()).0
+            Size::of(stderr()).columns
         } else {
             usize::MAX
         }
@@ -141,16 +161,16 @@ impl Screen {
     /// How wide a line of progress may be.
     pub(super) fn err_columns(&self) -> usize {
         if self.err.is_terminal {
-            size_of(stderr()).0
+            Size::of(stderr()).columns
         } else {
-            200
+            LOG_COLUMNS
         }
     }
 
     /// How wide a listing may be. A program that reads one gets all of it.
     pub fn out_columns(&self) -> usize {
         if self.out.is_terminal {
-            size_of(stdout()).0
+            Size::of(stdout()).columns
         } else {
             usize::MAX
         }
@@ -158,6 +178,6 @@ impl Screen {
 
     /// Whether stderr may hold lines that are redrawn.
     pub(super) fn animates(&self) -> bool {
-        self.err.is_terminal && !self.dumb && self.verbosity > Verbosity::Quiet
+        self.err.is_terminal && !self.is_dumb && self.verbosity > Verbosity::Quiet
     }
 }

@@ -3,6 +3,9 @@
 //! Only the terminal's own colours are used, and none that fades on a light or a dark background.
 
 use anstyle::{AnsiColor, Style};
+use indicatif::HumanCount;
+
+use crate::types::message::Usage;
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -12,6 +15,7 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 pub const ACCENT: Style = AnsiColor::Cyan.on_default();
 pub const ATTENTION: Style = AnsiColor::Magenta.on_default().bold();
 
+/// Applies styles, or leaves text plain where there is no colour.
 #[derive(Clone, Copy, Debug)]
 pub struct Palette {
     pub coloured: bool,
@@ -27,24 +31,26 @@ impl Palette {
     }
 }
 
+/// A length of time, in the unit that suits it.
 pub fn duration(milliseconds: u64) -> String {
-    match milliseconds {
-        ..1000 => format!("{milliseconds} ms"),
-        1000..60_000 => format!("{:.1} s", milliseconds as f64 / 1000.0),
-        _ => format!(
-            "{} min {} s",
-            milliseconds / 60_000,
-            milliseconds / 1000 % 60
-        ),
+    let seconds = milliseconds / 1000;
+    match seconds {
+        0 => format!("{milliseconds} ms"),
+        1..60 => format!("{:.1} s", milliseconds as f64 / 1000.0),
+        _ => format!("{} min {} s", seconds / 60, seconds % 60),
     }
 }
 
-/// Nothing, if the server did not count.
-pub fn usage(usage: crate::types::message::Usage) -> Vec<String> {
-    let tokens =
-        (usage.total() > 0).then(|| format!("{} tokens", indicatif::HumanCount(usage.total())));
-    tokens
-        .into_iter()
-        .chain(usage.cost.map(|cost| format!("${cost:.4}")))
-        .collect()
+/// The tokens and the cost, each only if it is known.
+pub fn usage(usage: Usage) -> Vec<String> {
+    let mut figures = Vec::new();
+    if usage.total() > 0 {
+        figures.push(format!("{} tokens", HumanCount(usage.total())));
+    }
+    figures.extend(usage.cost.map(dollars));
+    figures
+}
+
+pub fn dollars(cost: f64) -> String {
+    format!("${cost:.4}")
 }

@@ -1,44 +1,89 @@
 //! Both streams as one consumer of events, so that they take turns on a terminal that they share.
 
+use std::any::Any;
 use std::cell::RefCell;
 
 use super::narrator::Narrator;
-use super::printer::Printer;
-use super::{OutputMode, Screen};
+use super::printer::{Format, OutputMode, Printer};
+use super::screen::{Screen, Verbosity};
+use crate::runtime::Console;
 use crate::types::error::Result;
 use crate::types::event::{Event, Sink};
 
+/// Shows a run: its progress on stderr, and its result on stdout.
 pub struct View {
     narrator: RefCell<Narrator>,
-    printer: RefCell<Printer>,
+    printer: Option<RefCell<Printer>>,
 }
 
 impl View {
     pub fn new(screen: Screen, mode: OutputMode) -> Self {
-        // The program at the other end of the pipe may be writing to this terminal too.
-        let narrator = Narrator::new(screen, !mode.feeds_a_program(&screen));
+        let mut narrator = Narrator::new(screen);
+        if mode.feeds_a_program(&screen) {
+            // The program at the other end of the pipe may be writing to this terminal too.
+            narrator.live.disable();
+        }
         Self {
-            narrator: narrator.into(),
-            printer: Printer::new(screen, mode).into(),
+            narrator: RefCell::new(narrator),
+            printer: Some(RefCell::new(Printer::new(screen, mode))),
         }
     }
 
-    /// Shows a spinner for as long as `work` takes.
-    pub async fn during<T>(screen: Screen, what: &str, work: impl Future<Output = T>) -> T {
-        let mut narrator = Narrator::new(screen, true);
-        narrator.waiting_for(what);
-        work.await
+    /// A view that leaves stdout to the caller.
+    pub fn progress_only(screen: Screen) -> Self {
+        Self {
+            narrator: RefCell::new(Narrator::new(screen)),
+            printer: None,
+        }
     }
 }
 
 impl Sink for View {
     fn accept(&self, event: &Event) -> Result<()> {
-        let (mut narrator, mut printer) = (self.narrator.borrow_mut(), self.printer.borrow_mut());
-        if printer.speaks_at(event) {
-            narrator.make_room();
+        let mut narrator = self.narrator.borrow_mut();
+        let mut printed = Ok(());
+        if let Some(printer) = &self.printer {
+            let mut printer = printer.borrow_mut();
+            if printer.speaks_at(event) {
+                narrator.make_room();
+            }
+            printed = printer.follow(event);
         }
-        let printed = printer.follow(event);
         narrator.follow(event);
         printed
+    }
+
+    fn wants_output(&self) -> bool {
+        let prints_events =
+            |printer: &RefCell<Printer>| printer.borrow().mode.format == Format::Jsonl;
+        self.printer.as_ref().is_some_and(prints_events) || self.narrator.borrow().live.is_enabled()
+    }
+}
+
+impl Console for Screen {
+    fn note(&self, text: &str) {
+        Screen::note(self, text);
+    }
+
+    fn remark(&self, text: &str) {
+        Screen::remark(self, text);
+    }
+
+    fn warn(&self, text: &str) {
+        Screen::warn(self, text);
+    }
+
+    fn busy(&self, what: &str) -> Box<dyn Any> {
+        let mut narrator = Narrator::new(*self);
+        narrator.waiting_for(what);
+        Box::new(narrator)
+    }
+
+    fn is_watched(&self) -> bool {
+        self.err.is_terminal
+    }
+
+    fn is_verbose(&self) -> bool {
+        self.verbosity == Verbosity::Verbose
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Project, WEATHER, answer, call, calls, lagos, tool, wait_until};
+use crate::support::{Project, WEATHER, answer, call, calls, lagos, tool};
 
 const ASK: &str = "atlas-tools ask go";
 const CHOICES: &str = "[y]es [N]o [a]lways [e]dit [r]eason:";
@@ -146,7 +146,8 @@ fn nothing_that_will_run_can_be_hidden() {
     );
     let project = Project::new(&tools, [calls(&[("t", json!({ "text": text }))])]);
     let terminal = project.terminal(80, ASK);
-    terminal.sees("│ cat; echo 'a⟨4000 spaces⟩b⟨LF×3⟩⟨ESC⟩[2K⟨U+202E⟩c'\n│ stdin: a⟨4000 spaces⟩b\n│ ⟨2 empty lines⟩\n│ ⟨ESC⟩[2K⟨U+202E⟩c\n│ cwd: /");
+    terminal.sees("│ cat; echo '{{text}}'\n│ stdin: {{text}}\n│ cwd: /");
+    terminal.sees("text · 4 lines\n│ a⟨4000 spaces⟩b\n│\n│\n│ ⟨ESC⟩[2K⟨U+202E⟩c\n");
     terminal.sees("│ env: MODE=x\n│ pass_env: ATLAS_API_KEY\n");
 }
 
@@ -164,11 +165,11 @@ fn an_edit_never_puts_a_mask_in_a_secrets_place() {
     let project = Project::new(
         WEATHER,
         [
-            call("weather", json!({ "city": "postgres" })),
+            call("weather", json!({ "city": "pw-7Hq2xK9d" })),
             answer("Done."),
         ],
     )
-    .with("DB_PASSWORD", "postgres");
+    .with("DB_PASSWORD", "pw-7Hq2xK9d");
     let mut terminal = project.terminal(100, ASK);
     terminal
         .answers(CHOICES, "e")
@@ -179,7 +180,7 @@ fn an_edit_never_puts_a_mask_in_a_secrets_place() {
         .answers("PASSWORD]!\"}", "\x02\x02\x7f\r")
         .answers(CHOICES, "y");
     terminal.exits(0);
-    assert_eq!(project.read("ran"), "postgres\n");
+    assert_eq!(project.read("ran"), "pw-7Hq2xK9d\n");
 }
 
 #[test]
@@ -195,7 +196,6 @@ fn a_running_call_is_shown_as_edited_and_a_typed_out_yes_goes_no_further() {
         .answers("\"old\"}", "\x15{\"text\":\"new\"}\r")
         .answers(CHOICES, "y");
     terminal.sees(" t text=new ").types("es\r");
-    wait_until("the echo", || terminal.raw().matches("es\r\n").count() == 2);
     project.write("go", "");
     terminal.sees("Done.").answers(">", "\x04");
     terminal.exits(0);

@@ -91,7 +91,8 @@ fn each_outcome_of_a_command_is_told() {
         (
             "printf 0123456789",
             "max_output = 4",
-            "01\n[… 6 bytes left out …]\n89",
+            "01\n[… 6 bytes left out, of an output of 1 line. To search or read them, \
+             use read_output with call \"id0\" …]\n89",
         ),
         ("cat", "stdin = '<{{*}}>'", "<{\"text\":\"\"}>"),
         ("cat; printf %s \"$A\"", "env.A = 'x{{text}}y'", "xy"),

@@ -184,7 +184,11 @@ fn full_pipes_and_background_children_do_not_hold_up_a_run() {
         &tool("while [ -e named.toml ]; do sleep 0.1; done & echo a", ""),
         [],
     );
-    assert_eq!(project.told_of(&[("t", json!({}))]), ["a\n"]);
+    let told = project.told_of(&[("t", json!({}))]).concat();
+    assert!(
+        told.starts_with("a\n[The command has exited, but something that it started"),
+        "{told}"
+    );
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn each_kind_of_mistake_is_named() {
 
 #[test]
 fn a_file_saved_on_windows_gives_the_same_tools() {
-    let text = atlas_tools::config::STARTER_TOOLS;
+    let text = include_str!("../../tools.example.toml");
     let saved = Project::new(&format!("\u{feff}\n{text}\n\n").replace('\n', "\r\n"), []);
     saved
         .run("tools --json")

@@ -25,7 +25,8 @@ fn the_schema_takes_the_starter_tools_and_refuses_a_misspelt_key() {
     let schema = jsonschema::validator_for(&Project::empty().run("man --schema").json()).unwrap();
     let is_valid = |text: &str| schema.is_valid(&toml::from_str(text).unwrap());
     assert!(
-        is_valid(atlas_tools::config::STARTER_TOOLS) && !is_valid(&format!("{WEATHER}timout = 1"))
+        is_valid(include_str!("../../tools.example.toml"))
+            && !is_valid(&format!("{WEATHER}timout = 1"))
     );
 }
 

@@ -155,7 +155,7 @@ fn over_http_pages_are_joined_names_mended_and_content_described() {
     );
     project
         .run(&format!("run -t web.toml {second}"))
-        .prints("[image, image/png, about 3 bytes]\n{\"n\":1}");
+        .prints("[image, image/png, 3 bytes]\n{\"n\":1}");
     assert_eq!(
         (
             &server.last_request()["params"]["name"],

@@ -4,6 +4,8 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::PathBuf;
 
+use sha2::{Digest, Sha256};
+
 use crate::docs::ROOT;
 use crate::support::Project;
 
@@ -69,7 +71,8 @@ fn release() -> Project {
 
 fn checksum(project: &Project, archive: &str) -> String {
     let bytes = std::fs::read(project.folder.join("dist").join(archive)).unwrap();
-    atlas_tools::text::digest(bytes)
+    let digest = Sha256::digest(bytes);
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[test]

@@ -21,14 +21,16 @@ fn tools_get_the_users_secrets_but_no_providers_key() {
             .with("DB", "pg://u:password1@h");
         assert_eq!(
             project.told_of(&[("t", json!({}))]),
-            [format!("{lengths} [masked GH_TOKEN] [masked DB]\n")]
+            [format!(
+                "{lengths} [masked GH_TOKEN] pg://u:[masked DB]@h\n"
+            )]
         );
         assert!(
             project
                 .run("check")
                 .exits(0)
                 .out
-                .contains("t: will not get ATLAS_API_KEY, COPY")
+                .contains("  will not get ATLAS_API_KEY, COPY")
         );
     }
 }
@@ -49,7 +51,7 @@ fn a_secret_is_masked_wherever_text_leaves() {
         [],
     );
     project.write("key", KEY);
-    let mut seen = project.run("run t").exits(1).out;
+    let mut seen = project.run("run t").exits(1).err;
     for (flags, last) in [
         ("-v --stream", split.clone()),
         ("--jsonl", split),

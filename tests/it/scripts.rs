@@ -85,7 +85,9 @@ fn events_and_streamed_text_are_flushed_as_they_happen() {
             .iter()
             .map(|event| &event["type"])
             .collect::<Vec<_>>(),
-        ["step", "call", "started", "result", "step", "text", "end"]
+        [
+            "step", "call", "started", "output", "result", "step", "text", "end"
+        ]
     );
 }
 
@@ -180,7 +182,7 @@ fn messages_stdin_and_files_make_the_prompt() {
     let earlier = json!([{ "role": "system", "content": "s" }, { "role": "user", "content": "u" }, { "role": "assistant", "content": "a" }]);
     project.write("earlier.json", earlier.to_string());
     project.write("note", "\u{feff}text");
-    project.write("picture", b"GIF89a");
+    project.write("picture", b"GIF89a\0");
     project
         .pipe(
             "ask --messages earlier.json -f note -f picture add -5",
@@ -195,13 +197,13 @@ fn messages_stdin_and_files_make_the_prompt() {
         json!({ "type": "text", "text": "add -5\n\npiped\n\n<file name=\"note\">\ntext\n</file>" });
     assert_eq!(
         messages[3]["content"],
-        json!([text, { "type": "image_url", "image_url": { "url": "data:image/gif;base64,R0lGODlh" } }])
+        json!([text, { "type": "image_url", "image_url": { "url": "data:image/gif;base64,R0lGODlhAA==" } }])
     );
     assert_eq!(Value::from(&messages[..3]), earlier);
     project
         .pipe("ask --messages -", "{}")
         .fails(2, &["array of messages"]);
-    project.pipe("ask go", b"\xff\xfe").fails(2, &["UTF-8"]);
+    project.pipe("ask go", b"caf\xe9").fails(2, &["UTF-8"]);
     project.run("ask").fails(2, &["no prompt"]);
 }
 

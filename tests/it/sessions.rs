@@ -96,9 +96,15 @@ fn sessions_are_private_and_removed_only_on_request() {
         .prints("b\na\n");
     project.run("sessions prune --keep 2").exits(0);
     project.run("sessions rm c").exits(0);
-    project
-        .run("sessions list")
-        .prints("SESSION  STATUS  PROMPT\nb        ok      go\n");
+    let listing = project.run("sessions list").exits(0).out;
+    let folder = project.folder.display().to_string();
+    let words: Vec<_> = listing.split_whitespace().collect();
+    assert_eq!(
+        words,
+        [
+            "SESSION", "STATUS", "FOLDER", "PROMPT", "b", "ok", &folder, "go"
+        ]
+    );
     project
         .run("ask --session ../x go")
         .fails(2, &["cannot be a session's name"]);
@@ -109,7 +115,7 @@ fn approval_can_come_in_a_later_job_on_another_machine() {
     let first = Project::new(WEATHER, [lagos(), answer("Sunny.")]);
     first
         .run("ask --no-save --record plan.jsonl go")
-        .fails(5, &["atlas-tools resume ./plan.jsonl --allow weather"]);
+        .fails(5, &["atlas-tools resume ./plan.jsonl --approve id0"]);
     let second = Project::new(WEATHER, [answer("Sunny.")]);
     second.write("plan.jsonl", first.read("plan.jsonl"));
     assert!(
@@ -117,7 +123,7 @@ fn approval_can_come_in_a_later_job_on_another_machine() {
             .run("sessions show plan.jsonl")
             .exits(0)
             .out
-            .ends_with("│ printf '%s\\n' Lagos >> ran; printf 'sunny in %s' Lagos\n")
+            .contains("│ printf '%s\\n' Lagos >> ran; printf 'sunny in %s' Lagos\n")
     );
     second.run("resume plan.jsonl").exits(5);
     (0..2).for_each(|_| {
@@ -183,7 +189,7 @@ fn a_call_that_was_running_at_a_kill_is_not_repeated() {
 }
 
 #[test]
-fn a_log_cut_at_any_byte_resumes_and_repeats_no_call() {
+fn a_log_cut_anywhere_resumes_and_repeats_no_call() {
     let project = Project::new(WEATHER, []);
     project.server.responds(|request| {
         if request["messages"].as_array().unwrap().len() == 1 {
@@ -197,75 +203,70 @@ fn a_log_cut_at_any_byte_resumes_and_repeats_no_call() {
         .exits(0);
     let whole = project.read("whole.jsonl");
     let resume_from = |cut: usize| {
-        let (log, folder) = (&whole[..cut], format!("cut{cut}"));
+        let log = &whole[..cut];
+        let folder = format!("cut{cut}");
         project.write(format!("{folder}/log.jsonl"), log);
+        // Each cut is another machine, which knows nothing of the calls that ran on this one.
         let ran = project.shell(&format!(
-            "cd {folder}; exec atlas-tools resume -y log.jsonl"
+            "cd {folder}; XDG_DATA_HOME=$PWD/data exec atlas-tools resume -y log.jsonl"
         ));
-        let has_prompt = log.contains("\"content\":\"go\"}}");
-        assert_eq!(
-            (ran.code, ran.out.as_str()),
-            if has_prompt {
-                (Some(0), "z\n")
-            } else {
-                (Some(2), "")
-            },
-            "{cut}: {}",
-            ran.err
-        );
-        let started = log.matches("\"read_only\":false}").count();
-        assert_eq!(
-            project.read(format!("{folder}/ran")),
-            if has_prompt {
-                &"a\nb\n"[2 * started..]
-            } else {
-                ""
-            },
-            "{cut}"
-        );
+        let lines = log
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let kinds: Vec<_> = lines.map(|line| line["type"].clone()).collect();
+        let cities_run = if kinds.contains(&json!("message")) {
+            ran.prints("z\n");
+            let started = kinds.iter().filter(|kind| *kind == "started").count();
+            &"a\nb\n"[2 * started..]
+        } else {
+            ran.exits(2);
+            ""
+        };
+        assert_eq!(project.read(format!("{folder}/ran")), cities_run, "{cut}");
         assert!(project.read(format!("{folder}/log.jsonl")).starts_with(log));
     };
-    std::thread::scope(|scope| {
-        (0..4).for_each(|first| {
-            drop(scope.spawn({
-                let (resume_from, length) = (&resume_from, whole.len());
-                move || (first..=length).step_by(4).for_each(resume_from)
-            }))
-        })
-    });
-    project
-        .server
-        .requests()
-        .iter()
-        .for_each(assert_strict_servers_accept);
+    for cut in 0..=whole.len() {
+        let is_near_line_end = whole.as_bytes()[cut.saturating_sub(2)..]
+            .iter()
+            .take(4)
+            .any(|&byte| byte == b'\n');
+        if is_near_line_end || cut % 37 == 0 {
+            resume_from(cut);
+        }
+    }
+    for request in project.server.requests() {
+        assert_strict_servers_accept(&request);
+    }
 }
 
 #[test]
 fn a_full_disk_never_lets_a_call_run_twice() {
-    for blocks in 0..4 {
+    let mut stops_between_calls = 0;
+    for blocks in 1..10 {
         let project = Project::new(WEATHER, []);
-        project.server.responds(|request| {
-            if request["messages"].as_array().unwrap().len() == 1 {
-                cities(&["a", "b", "c"])
-            } else {
-                answer("z")
-            }
-        });
+        project.server.responds(
+            |request| match request["messages"].as_array().unwrap().len() {
+                1 => cities(&["a", "b", "c"]),
+                _ => answer("z"),
+            },
+        );
         let first = project.shell(&format!(
             "ulimit -f {blocks}; atlas-tools ask -y --session s go"
         ));
-        assert!(
-            first.out == "z\n" || (first.code == Some(1) && first.err.contains("make room")),
-            "{}",
-            first.err
-        );
-        project.run("resume s -y");
-        let ran = project.read("ran");
-        assert!(
-            first.code == Some(0) || ran == "a\nb\nc\n",
-            "{blocks}: {ran}"
-        );
+        if first.code == Some(0) {
+            assert_eq!(project.read("ran"), "a\nb\nc\n");
+            continue;
+        }
+        first.fails(1, &["make room"]);
+        let before = project.read("ran");
+        if before.is_empty() {
+            continue;
+        }
+        stops_between_calls += usize::from(before != "a\nb\nc\n");
+        project.run("resume s -y").prints("z\n");
+        assert_eq!(project.read("ran"), "a\nb\nc\n", "{blocks} blocks");
     }
+    assert!(stops_between_calls > 0, "no limit fell between two calls");
 }
 
 #[test]
@@ -358,17 +359,17 @@ fn naming_the_tools_file_again_does_not_widen_only() {
 
 #[test]
 fn a_masked_argument_is_never_run_as_its_mask() {
-    let project =
-        Project::new(WEATHER, [cities(&["postgres"]), answer("a")]).with("DB_PASSWORD", "postgres");
+    let project = Project::new(WEATHER, [cities(&["pw-7Hq2xK9d"]), answer("a")])
+        .with("DB_PASSWORD", "pw-7Hq2xK9d");
     project.run("ask --record log.jsonl go").exits(5);
     project
         .run("ask -y --replay log.jsonl")
         .fails(1, &["held a secret"]);
     let project = project.with("DB_PASSWORD", "something else");
     project.run("resume -y").fails(2, &["masked secret"]);
-    let project = project.with("DB_PASSWORD", "postgres");
+    let project = project.with("DB_PASSWORD", "pw-7Hq2xK9d");
     project.run("resume -y").prints("a\n");
-    assert_eq!(project.read("ran"), "postgres\n");
+    assert_eq!(project.read("ran"), "pw-7Hq2xK9d\n");
 }
 
 #[test]

@@ -12,6 +12,6 @@ mod tests;
 pub use self::address::Address;
 pub use self::entry::{Api, Catalog};
 pub use self::price::Price;
-pub use self::provider::{Provider, bare_key};
+pub use self::provider::Provider;
 pub use self::selection::Selection;
 pub use self::settings::Settings;

@@ -7,7 +7,7 @@ use super::entry::{Api, Entry, ModelSettings};
 use super::provider::Provider;
 use super::settings::{ATLAS, ATLAS_KEY, Settings};
 use crate::config::environment::Environment;
-use crate::config::secrets::is_secret_name;
+use crate::secrets::is_secret_name;
 use crate::text::suggest;
 use crate::types::error::{Error, ErrorKind, Result};
 

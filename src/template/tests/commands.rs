@@ -36,7 +36,7 @@ fn values_travel_beside_the_script() {
     let shown = tool
         .compile()
         .unwrap()
-        .show(&arguments(&values), &Masker::new([]));
+        .show(&arguments(&values), &Masker::default());
     assert_eq!(
         shown.unwrap(),
         r#"echo 'it'\''s' "[\"a b\",\"c\"]" '3' 'a b' c # text"#

@@ -34,7 +34,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
         assert!(
-            began.elapsed() < Duration::from_secs(60),
+            began.elapsed() < Duration::from_secs(30),
             "gave up waiting for {what}"
         );
         std::thread::sleep(Duration::from_millis(10));

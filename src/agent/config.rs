@@ -1,0 +1,40 @@
+//! How the model is to be asked, and how far a run may go.
+
+use std::rc::Rc;
+
+use super::waiting::Decisions;
+use crate::config::Bounds;
+use crate::tool::Tool;
+use crate::types::call::DecidedBy;
+use crate::types::message::ToolChoice;
+use crate::types::schema::Schema;
+
+/// The settings of the loop.
+#[derive(Default)]
+pub struct AgentConfig {
+    pub system: Option<String>,
+    pub choice: ToolChoice,
+    /// What the answer must be.
+    pub schema: Option<Schema>,
+    pub verify: Option<Verify>,
+    pub bounds: Bounds,
+    /// The window that the user set, in tokens. It outranks what the model says.
+    pub context_window: Option<u64>,
+    /// The most tokens in a reply, for which a request must leave room.
+    pub max_tokens: Option<u64>,
+    /// What `resume` was told about the calls that are waiting.
+    pub decisions: Decisions,
+    /// Stop at the first calls, and run none.
+    pub dry_run: bool,
+    /// Text goes to a reader who cannot be told to discard it.
+    pub text_is_final: bool,
+    /// Mend no slip and stop no circle, as a recording of format 1 expects.
+    pub takes_replies_as_they_are: bool,
+}
+
+/// The tool that must succeed before an answer counts.
+pub struct Verify {
+    pub tool: Rc<Tool>,
+    /// None if whatever named it may not approve it.
+    pub approved_by: Option<DecidedBy>,
+}

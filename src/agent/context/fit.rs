@@ -1,0 +1,316 @@
+//! Fits a conversation into a number of bytes. Everything here is pure.
+//!
+//! Old results give way first, then the oldest steps and turns are folded, and last the newest
+//! results are cut. System messages and the question are never touched.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::size::text_size;
+use crate::text::{head, tail};
+use crate::tool::output::{READ_OUTPUT, cut_note};
+use crate::types::message::{Message, Part, ToolOutput};
+
+/// The id under which `read_output` opens the conversation itself.
+pub const EARLIER: &str = "earlier";
+
+/// Room is made down to this share of it, so that many requests then extend one another.
+const TARGET_PERCENT: usize = 60;
+/// More than any of the notes takes, with the message that it is in.
+const NOTE_SIZE: usize = 260;
+/// No result is cut to less.
+const SHORTEST_CUT: usize = 200;
+
+/// A conversation, as fitting needs it.
+#[derive(Clone, Copy)]
+pub struct History<'a> {
+    pub messages: &'a [Rc<Message>],
+    /// The size of each message.
+    pub sizes: &'a [usize],
+    /// The index of the current question.
+    pub question: Option<usize>,
+    /// Whether the notes may name `read_output`.
+    pub can_read_back: bool,
+}
+
+/// What is left out of a history. It only ever grows, so that requests begin alike.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cuts {
+    /// The messages before this index are folded into a note.
+    folded_before: usize,
+    /// The results before this index have given way to a line.
+    elided_before: usize,
+    /// The size to which each of these results is cut.
+    limits: BTreeMap<usize, usize>,
+}
+
+/// The cuts that make `history` fit into `room` bytes, or if none can, the most that there may be.
+pub fn fit(history: History, mut cuts: Cuts, room: usize) -> Cuts {
+    if cuts.size(history) <= room {
+        return cuts;
+    }
+    let target = room / 100 * TARGET_PERCENT;
+    let newest = history.newest_step();
+    cuts.elide(history, newest, target);
+    cuts.fold(history, newest, room, target);
+    cuts.cut_newest(history, newest, room);
+    cuts
+}
+
+impl History<'_> {
+    /// Where the part begins that the model is about to act on.
+    fn newest_step(&self) -> usize {
+        let is_reply = |message: &Rc<Message>| matches!(**message, Message::Assistant(_));
+        let last_reply = self.messages.iter().rposition(is_reply);
+        last_reply.max(self.question).unwrap_or(0)
+    }
+
+    fn is_pinned(&self, index: usize) -> bool {
+        let is_system = matches!(
+            *self.messages[index],
+            Message::System(_) | Message::Developer(_)
+        );
+        is_system || self.question == Some(index)
+    }
+
+    fn is_result(&self, index: usize) -> bool {
+        matches!(*self.messages[index], Message::Tool { .. })
+    }
+
+    /// Whether the kept part may begin here. A result needs its call, and some servers refuse two
+    /// user messages in a row.
+    fn can_begin_at(&self, index: usize) -> bool {
+        match *self.messages[index] {
+            Message::Assistant(_) => true,
+            Message::User(_) => self.question.is_none_or(|question| index <= question),
+            _ => false,
+        }
+    }
+}
+
+impl Cuts {
+    /// Whether nothing is left out.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// How many messages are folded.
+    pub fn folded(&self, history: History) -> usize {
+        (0..self.folded_before)
+            .filter(|&index| !history.is_pinned(index))
+            .count()
+    }
+
+    /// How many of the results that are not folded have given way to a line.
+    pub fn elided(&self, history: History) -> usize {
+        let indices = self.folded_before..self.elided_before;
+        indices
+            .filter(|&index| self.is_elided(history, index))
+            .count()
+    }
+
+    /// How many results are cut.
+    pub fn cut(&self) -> usize {
+        self.limits.len()
+    }
+
+    /// The most that the messages take, with these cuts.
+    pub fn size(&self, history: History) -> usize {
+        let note = if self.folded_before > 0 { NOTE_SIZE } else { 0 };
+        let sizes = (0..history.messages.len()).map(|index| self.size_of(history, index));
+        note + sizes.sum::<usize>()
+    }
+
+    /// The messages to send.
+    pub fn apply(&self, history: History) -> Vec<Rc<Message>> {
+        let mut sent = Vec::new();
+        let mut note_at = None;
+        for (index, message) in history.messages.iter().enumerate() {
+            if index < self.folded_before && !history.is_pinned(index) {
+                continue;
+            }
+            if history.question == Some(index) || index >= self.folded_before {
+                note_at.get_or_insert(sent.len());
+            }
+            sent.push(
+                self.shortened(history, index)
+                    .map_or_else(|| message.clone(), Rc::new),
+            );
+        }
+        let folded = self.folded(history);
+        if let Some(at) = note_at
+            && folded > 0
+        {
+            add_note(&mut sent, at, &fold_note(folded, history.can_read_back));
+        }
+        sent
+    }
+
+    fn is_elided(&self, history: History, index: usize) -> bool {
+        index < self.elided_before
+            && history.is_result(index)
+            && history.sizes[index] > 2 * NOTE_SIZE
+    }
+
+    fn size_of(&self, history: History, index: usize) -> usize {
+        if index < self.folded_before && !history.is_pinned(index) {
+            0
+        } else if self.is_elided(history, index) {
+            NOTE_SIZE + 2 * id_of(&history.messages[index]).len()
+        } else {
+            self.limits
+                .get(&index)
+                .copied()
+                .unwrap_or(history.sizes[index])
+        }
+    }
+
+    fn shortened(&self, history: History, index: usize) -> Option<Message> {
+        let Message::Tool { call_id, output } = &*history.messages[index] else {
+            return None;
+        };
+        let call = history.can_read_back.then_some(call_id.as_str());
+        let text = if self.is_elided(history, index) {
+            elision_note(output.text.len(), call)
+        } else {
+            cut_to(&output.text, *self.limits.get(&index)?, call_id, call)
+        };
+        Some(Message::Tool {
+            call_id: call_id.clone(),
+            output: ToolOutput::from(text),
+        })
+    }
+
+    /// Lets old results give way, oldest first.
+    fn elide(&mut self, history: History, newest: usize, target: usize) {
+        let mut size = self.size(history);
+        while size > target && self.elided_before < newest {
+            let index = self.elided_before;
+            size -= self.size_of(history, index);
+            self.elided_before += 1;
+            size += self.size_of(history, index);
+        }
+        let limits = std::mem::take(&mut self.limits).into_iter();
+        self.limits = limits
+            .filter(|&(index, _)| !self.is_elided(history, index))
+            .collect();
+    }
+
+    /// Folds the oldest steps and turns.
+    fn fold(&mut self, history: History, newest: usize, room: usize, target: usize) {
+        let size_of = |index: usize| self.size_of(history, index);
+        let is_foldable = |index: &usize| !history.is_pinned(*index);
+        let mut foldable: usize = (self.folded_before..newest)
+            .filter(is_foldable)
+            .map(size_of)
+            .sum();
+        let fixed = self.size(history) - foldable;
+        // Large new results are cut anyway, and should not also cost the model all its past.
+        let newest_results = (newest..history.messages.len()).filter(|&i| history.is_result(i));
+        let uncuttable = fixed - newest_results.map(size_of).sum::<usize>();
+        let share = room.saturating_sub(uncuttable) / 4;
+        let allowed = target
+            .saturating_sub(fixed + NOTE_SIZE)
+            .max(share.saturating_sub(NOTE_SIZE));
+
+        let mut boundary = self.folded_before;
+        while boundary < newest && (foldable > allowed || !history.can_begin_at(boundary)) {
+            if is_foldable(&boundary) {
+                foldable -= size_of(boundary);
+            }
+            boundary += 1;
+        }
+        if (self.folded_before..boundary).any(|index| is_foldable(&index)) {
+            self.folded_before = boundary;
+            self.limits.retain(|&index, _| index >= boundary);
+        }
+    }
+
+    /// Shares the room that is left among the newest results. A short one leaves the rest its part.
+    fn cut_newest(&mut self, history: History, newest: usize, room: usize) {
+        let size = self.size(history);
+        if size <= room {
+            return;
+        }
+        let mut results: Vec<_> = (newest..history.messages.len())
+            .filter(|&index| history.is_result(index))
+            .map(|index| (self.size_of(history, index), index))
+            .collect();
+        results.sort_unstable();
+        let others = size - results.iter().map(|(size, _)| size).sum::<usize>();
+        // A little is left for the next step, which may be a search of what is cut.
+        let mut left = room.saturating_sub(others) / 5 * 4;
+        for (done, &(size, index)) in results.iter().enumerate() {
+            let shortest = SHORTEST_CUT + NOTE_SIZE + 2 * id_of(&history.messages[index]).len();
+            let share = (left / (results.len() - done)).max(shortest);
+            if size > share {
+                self.limits.insert(index, share);
+            }
+            left = left.saturating_sub(size.min(share));
+        }
+    }
+}
+
+fn id_of(message: &Message) -> &str {
+    match message {
+        Message::Tool { call_id, .. } => call_id,
+        _ => "",
+    }
+}
+
+/// The ends of `text` around a note, in a message of at most `limit` bytes.
+fn cut_to(text: &str, limit: usize, id: &str, call: Option<&str>) -> String {
+    let half = limit.saturating_sub(NOTE_SIZE + 2 * id.len()) / 2;
+    if text_size(text) <= 2 * half {
+        return format!("{text}\n[Its images are left out, to fit the context window.]");
+    }
+    let longest = half.min(text.len() / 2);
+    let mut start = head(text, longest);
+    let mut end = tail(text, longest);
+    // Escapes take room too.
+    start = head(
+        start,
+        longest.min(half * start.len() / text_size(start).max(1)),
+    );
+    end = tail(end, longest.min(half * end.len() / text_size(end).max(1)));
+    while text_size(start) > half {
+        start = head(start, start.len() / 10 * 9);
+    }
+    while text_size(end) > half {
+        end = tail(end, end.len() / 10 * 9);
+    }
+    let note = cut_note(text.len() - start.len() - end.len(), None, call);
+    format!("{start}\n{note}\n{end}")
+}
+
+fn elision_note(length: usize, call: Option<&str>) -> String {
+    let note = format!("[This result of {length} bytes is left out, to fit the context window.");
+    match call {
+        Some(id) => format!("{note} To read it, use {READ_OUTPUT} with call \"{id}\".]"),
+        None => format!("{note}]"),
+    }
+}
+
+fn fold_note(folded: usize, can_read_back: bool) -> String {
+    let note = format!(
+        "[{folded} earlier messages of this conversation are left out, to fit the context window."
+    );
+    if can_read_back {
+        format!("{note} To read them, use {READ_OUTPUT} with call \"{EARLIER}\".]")
+    } else {
+        format!("{note}]")
+    }
+}
+
+/// Puts the note into the user message at `at`, or else into a new one before it.
+fn add_note(sent: &mut Vec<Rc<Message>>, at: usize, note: &str) {
+    let Message::User(content) = &*sent[at] else {
+        return sent.insert(at, Rc::new(Message::user(note)));
+    };
+    let mut content = content.clone();
+    match content.parts.last_mut() {
+        Some(Part::Text(text)) => *text = format!("{text}\n\n{note}"),
+        _ => content.parts.push(Part::Text(note.to_owned())),
+    }
+    sent[at] = Rc::new(Message::User(content));
+}

@@ -1,0 +1,480 @@
+//! One run of the loop, from a question to its answer.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::time::Instant;
+
+use super::answer::{self, Answer};
+use super::budget::Budget;
+use super::call_as_text::called_tool;
+use super::config::{AgentConfig, Verify};
+use super::context::message_size;
+use super::conversation::{Conversation, OpenCall};
+use super::journal::Journal;
+use super::request::{Asking, Exchange};
+use super::{read_back, waiting};
+use crate::provider::Model;
+use crate::tool::approval::RuleCounts;
+use crate::tool::output::READ_OUTPUT;
+use crate::tool::{Gate, PreparedCall, Ruling, Step, Toolbox};
+use crate::types::call::CallStatus;
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::event::{Event, Report, Sink};
+use crate::types::message::{Message, Reply, ToolCall, ToolChoice};
+
+/// A model, the gate for its calls, and the settings of the loop.
+#[derive(Clone, Copy)]
+pub struct Agent<'a> {
+    pub model: &'a dyn Model,
+    pub gate: Gate<'a>,
+    pub config: &'a AgentConfig,
+}
+
+/// The state of one run.
+struct Run<'a> {
+    agent: Agent<'a>,
+    journal: Journal<'a>,
+    cancellation: Cancellation,
+    budget: Budget,
+    /// The gate's tools, until an MCP server changes its list.
+    toolbox: Cow<'a, Toolbox>,
+    toolbox_version: u64,
+    counts: RefCell<RuleCounts>,
+    choice: ToolChoice,
+    /// The model has ignored `choice` once, so it is offered only what it may call.
+    is_narrowed: bool,
+    was_told_of_schema: bool,
+    was_told_of_call_as_text: bool,
+    /// `verify` has passed, and no tool has run since.
+    is_verified: bool,
+}
+
+impl Agent<'_> {
+    /// Adds `input` to the conversation and carries it on to an answer. The report is complete
+    /// whether or not that succeeds.
+    pub async fn run(
+        &self,
+        conversation: &mut Conversation,
+        input: Vec<Message>,
+        sink: &dyn Sink,
+        cancellation: &Cancellation,
+    ) -> (Report, Result<()>) {
+        let began = Instant::now();
+        let mut run = Run {
+            agent: *self,
+            journal: Journal::new(conversation, sink, &self.gate.toolbox.secrets),
+            cancellation: cancellation.within(self.config.bounds.max_time),
+            budget: Budget::new(self.config.bounds),
+            toolbox: Cow::Borrowed(self.gate.toolbox),
+            toolbox_version: 0,
+            counts: RefCell::default(),
+            choice: self.config.choice.clone(),
+            is_narrowed: false,
+            was_told_of_schema: false,
+            was_told_of_call_as_text: false,
+            is_verified: false,
+        };
+        let answered = run.seek_answer(input).await;
+        let mut report = Report {
+            model: Some(self.model.name().to_owned()),
+            steps: run.budget.steps,
+            usage: run.budget.usage,
+            calls: run.journal.into_calls(),
+            duration_ms: began.elapsed().as_millis() as u64,
+            ..Report::default()
+        };
+        match answered {
+            Ok(None) => {}
+            Ok(Some(answer)) => {
+                report.answer = Some(answer.text);
+                report.data = answer.data;
+            }
+            Err(error) => {
+                let error = error.masked(self.gate.masker());
+                report.fail(&error);
+                return (report, Err(error));
+            }
+        }
+        (report, Ok(()))
+    }
+}
+
+impl Run<'_> {
+    /// The loop itself. A dry run that reaches calls has no answer.
+    async fn seek_answer(&mut self, input: Vec<Message>) -> Result<Option<Answer>> {
+        let mut must_ask = !input.is_empty();
+        for message in input {
+            self.journal.record(Event::Message(message))?;
+        }
+        let mut calls = self.take_up_waiting_calls()?;
+        if !must_ask && !self.journal.conversation.ends_in_question() {
+            self.stop_forcing();
+        }
+        loop {
+            if calls.is_empty() {
+                if !must_ask && let Some(answer) = self.conclude().await? {
+                    return Ok(Some(answer));
+                }
+            } else if self.agent.config.dry_run {
+                return self.show_calls(calls).map(|()| None);
+            } else {
+                self.run_calls(calls).await?;
+            }
+            must_ask = false;
+            calls = self.ask().await?;
+        }
+    }
+
+    /// Prepares the calls that never started, and counts those that have run for the rules.
+    fn take_up_waiting_calls(&mut self) -> Result<Vec<PreparedCall>> {
+        let gate = self.agent.gate;
+        let open_calls: Vec<OpenCall> = self.journal.conversation.waiting().cloned().collect();
+        let mut calls = Vec::new();
+        for open in open_calls {
+            if open.started {
+                self.journal
+                    .record(Event::Result(waiting::interrupted(&open, gate.masker())))?;
+            } else {
+                let toolbox = self.toolbox_for([&open.asked].into_iter());
+                calls.push(waiting::prepare(
+                    &open,
+                    &toolbox,
+                    &self.agent.config.decisions,
+                )?);
+            }
+        }
+        if gate.policy.has_memory() {
+            for call in self.journal.conversation.ran() {
+                gate.count_earlier(call, self.counts.get_mut());
+            }
+        }
+        Ok(calls)
+    }
+
+    /// Gets a reply that can be kept, and prepares its calls.
+    async fn ask(&mut self) -> Result<Vec<PreparedCall>> {
+        let last = self.journal.conversation.messages().last();
+        let mut may_be_empty = last.is_some_and(|last| matches!(**last, Message::Tool { .. }));
+        loop {
+            self.check_limits()?;
+            self.budget.steps += 1;
+            self.journal.record(Event::Step {
+                step: self.budget.steps,
+            })?;
+            let is_closing = self.journal.conversation.is_closing();
+            let choice = if is_closing {
+                ToolChoice::None
+            } else {
+                self.choice.clone()
+            };
+            let Exchange {
+                mut reply,
+                request_bytes,
+            } = self.request(&choice).await?;
+            self.mend(&mut reply);
+
+            let reply_bytes = match reply.usage {
+                Some(usage) if usage.total() > 0 => 0,
+                _ => message_size(&Message::Assistant(reply.message.clone())),
+            };
+            let priced = self.budget.spend(reply.usage, request_bytes + reply_bytes);
+            let usable = answer::check_whole(&reply).and(answer::check_choice(&reply, &choice));
+            // The conversation gets them masked, and the tools as the model wrote them.
+            let calls = reply.message.calls.clone();
+            let nonce = uuid::Uuid::new_v4().simple().to_string();
+            self.journal.record(Event::Reply {
+                reply,
+                kept: usable.is_ok(),
+                nonce,
+            })?;
+            priced?;
+            let Err(error) = usable else {
+                self.stop_forcing();
+                return self.prepare(&calls);
+            };
+            match error.kind {
+                ErrorKind::EmptyAnswer if may_be_empty => may_be_empty = false,
+                ErrorKind::ToolChoice if !self.is_narrowed => self.is_narrowed = true,
+                _ => return Err(error),
+            }
+        }
+    }
+
+    async fn request(&mut self, choice: &ToolChoice) -> Result<Exchange> {
+        self.follow_tool_changes().await?;
+        let Agent {
+            model,
+            gate,
+            config,
+        } = self.agent;
+        let mut tools = self.toolbox.definitions();
+        let is_closing = self.journal.conversation.is_closing();
+        match choice {
+            ToolChoice::None if self.is_narrowed || is_closing => tools.clear(),
+            ToolChoice::Named(name) if self.is_narrowed => tools.retain(|tool| tool.name == *name),
+            _ => {}
+        }
+        let schema = if self.sends_schema() {
+            config.schema.as_ref()
+        } else {
+            None
+        };
+        let asking = Asking {
+            model,
+            config,
+            secrets: &gate.toolbox.secrets,
+            tools,
+            choice,
+            schema: schema.map(|schema| gate.masker().masked_json(&schema.written)),
+            can_read_back: self.can_read_back() && *choice == ToolChoice::Auto,
+            cancellation: &self.cancellation,
+        };
+        let exchanged = asking.send(&mut self.journal).await;
+        if let Err(Error {
+            kind: ErrorKind::ContextTooLong,
+            ..
+        }) = &exchanged
+            && self.journal.conversation.ends_in_question()
+        {
+            // Left in, the question would make every later request too long as well.
+            self.journal.record(Event::Undo)?;
+        }
+        exchanged
+    }
+
+    async fn follow_tool_changes(&mut self) -> Result<()> {
+        let Some(updates) = self.toolbox.updates.clone() else {
+            return Ok(());
+        };
+        let listing = async { Ok(updates.latest(self.toolbox_version).await) };
+        let (version, tools) = self.cancellation.unless_stopped(listing).await?;
+        self.toolbox_version = version;
+        if let Some(tools) = tools {
+            self.toolbox.to_mut().replace_mcp_tools(tools);
+        }
+        Ok(())
+    }
+
+    /// Repairs the slips in a reply's calls, so that what is logged and shown is what runs.
+    fn mend(&self, reply: &mut Reply) {
+        let calls = &mut reply.message.calls;
+        self.journal.conversation.make_ids_unique(calls);
+        if !self.agent.config.takes_replies_as_they_are {
+            let toolbox = self.toolbox_for(calls.iter());
+            for call in calls {
+                toolbox.repair(call);
+            }
+        }
+    }
+
+    fn prepare(&self, calls: &[ToolCall]) -> Result<Vec<PreparedCall>> {
+        let toolbox = self.toolbox_for(calls.iter());
+        let mut prepared = Vec::new();
+        for (asked, open) in calls.iter().zip(self.journal.conversation.waiting()) {
+            let mut call = PreparedCall::new(asked, &toolbox)?;
+            call.keep_key(open.key.as_deref());
+            prepared.push(call);
+        }
+        Ok(prepared)
+    }
+
+    /// The tools, with `read_output` among them if one of `calls` needs it.
+    fn toolbox_for<'c>(&self, mut calls: impl Iterator<Item = &'c ToolCall>) -> Cow<'_, Toolbox> {
+        let mut toolbox = Cow::Borrowed(&*self.toolbox);
+        if self.can_read_back() && calls.any(|call| call.name.contains(READ_OUTPUT)) {
+            toolbox
+                .to_mut()
+                .insert(read_back::tool(self.journal.conversation));
+        }
+        toolbox
+    }
+
+    /// A model that is offered no tools may not take any, and a user's own `read_output` wins.
+    fn can_read_back(&self) -> bool {
+        !self.toolbox.is_empty() && self.toolbox.get(READ_OUTPUT).is_none()
+    }
+
+    /// Announces the calls of a dry run, and ends those that could never run.
+    fn show_calls(&mut self, mut calls: Vec<PreparedCall>) -> Result<()> {
+        self.announce(&mut calls)?;
+        let foreseen = self.agent.gate.dry_run(calls, &self.counts.borrow());
+        for call in foreseen {
+            if call.status != CallStatus::Pending {
+                self.journal.record(Event::Result(call))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn announce(&mut self, calls: &mut [PreparedCall]) -> Result<()> {
+        let step = Step::new(&self.counts, self.journal.sink, &self.cancellation);
+        let announced = self.agent.gate.announce(calls, step);
+        for prepared in calls {
+            self.journal.apply(prepared.call.clone().into());
+        }
+        announced
+    }
+
+    /// Passes the model's calls through the gate, and applies the results.
+    async fn run_calls(&mut self, mut calls: Vec<PreparedCall>) -> Result<()> {
+        self.announce(&mut calls)?;
+        // A call is not run if the model could never learn its result.
+        self.check_limits()?;
+        self.is_verified = false;
+        let repeats = RefCell::new(self.journal.conversation.repeats.clone());
+        let step = Step {
+            repeats: (!self.agent.config.takes_replies_as_they_are).then_some(&repeats),
+            keeps_output: self.can_read_back(),
+            ..Step::new(&self.counts, self.journal.sink, &self.cancellation)
+        };
+        let outcome = self.agent.gate.run_calls(calls, step).await;
+        for result in outcome.results {
+            self.journal.apply(result);
+        }
+        outcome.ended
+    }
+
+    /// The answer, if the conversation ends in one that will do. If it will not, the model is
+    /// told why.
+    async fn conclude(&mut self) -> Result<Option<Answer>> {
+        let Some(text) = self.journal.conversation.last_answer().map(str::to_owned) else {
+            return Ok(None);
+        };
+        let Agent { gate, config, .. } = self.agent;
+        let schema = config.schema.as_ref();
+        let conformed = schema.map(|schema| answer::conform(&text, schema, gate.masker()));
+        let mut objection = None;
+        if !matches!(conformed, Some(Ok(_))) {
+            objection = self.object_to_call_as_text(&text)?;
+        }
+        if let (None, Some(verify)) = (&objection, &config.verify) {
+            objection = self.verify(verify).await?;
+        }
+        if let Some(text) = objection {
+            self.journal.record(Event::Reminder {
+                text,
+                is_closing: false,
+            })?;
+            return Ok(None);
+        }
+
+        let (Some(schema), Some(conformed)) = (schema, conformed) else {
+            return Ok(Some(Answer { text, data: None }));
+        };
+        let form = format!("only JSON that meets this schema: {}", schema.written);
+        let text = match conformed {
+            Ok(answer) if self.sends_schema() || self.budget.steps == 0 => return Ok(Some(answer)),
+            Err(problem) if self.was_told_of_schema => {
+                let message = format!("the answer does not meet the schema: {problem}");
+                return Err(Error::model(ErrorKind::Schema, message));
+            }
+            Err(problem) if self.sends_schema() => {
+                self.was_told_of_schema = true;
+                format!("That answer cannot be used: {problem}. Reply with {form}")
+            }
+            _ => format!("Now give your answer as {form}"),
+        };
+        self.journal.record(Event::Reminder {
+            text,
+            is_closing: true,
+        })?;
+        Ok(None)
+    }
+
+    /// What to tell a model whose answer is a call written as text. The second time, it fails.
+    fn object_to_call_as_text(&mut self, text: &str) -> Result<Option<String>> {
+        let may_call = self.choice != ToolChoice::None && !self.journal.conversation.is_closing();
+        if !may_call || self.agent.config.takes_replies_as_they_are {
+            return Ok(None);
+        }
+        let Some(name) = called_tool(text, |name| self.toolbox.get(name).is_some()) else {
+            return Ok(None);
+        };
+        if std::mem::replace(&mut self.was_told_of_call_as_text, true) {
+            let message = format!("the model wrote a call to `{name}` as text, so it was not run");
+            return Err(Error::model(ErrorKind::CallAsText, message).hint(
+                "choose a model that is trained for tools, and check the server's chat template",
+            ));
+        }
+        Ok(Some(format!(
+            "You wrote a call to `{name}` as text, so it was not run. \
+             Make it as a real tool call, or answer without it."
+        )))
+    }
+
+    /// Runs the tool that checks an answer. If it fails, returns what to tell the model.
+    async fn verify(&mut self, verify: &Verify) -> Result<Option<String>> {
+        if self.is_verified || self.agent.config.dry_run {
+            return Ok(None);
+        }
+        let gate = Gate {
+            fail_on_error: false,
+            ..self.agent.gate
+        };
+        let mut call = PreparedCall::named(&verify.tool, "{}", &gate.toolbox.secrets)?;
+        // The same in a replay, since a cut output names it.
+        call.call.id = format!("verify_{}", self.journal.conversation.messages().len());
+        call.ruling = verify.approved_by.map(Ruling::Approved);
+        let mut calls = vec![call];
+        self.announce(&mut calls)?;
+        let step = Step {
+            keeps_output: self.can_read_back(),
+            ..Step::new(&self.counts, self.journal.sink, &self.cancellation)
+        };
+        let mut outcome = gate.run_calls(calls, step).await;
+        let result = outcome.results.remove(0);
+        let status = result.call.status;
+        let output = result.call.tool_output().text;
+        self.journal.apply(result);
+        outcome.ended?;
+
+        let name = verify.tool.name();
+        match status {
+            CallStatus::Ok => {
+                self.is_verified = true;
+                Ok(None)
+            }
+            CallStatus::Declined | CallStatus::Invalid => {
+                let message = format!("the answer cannot be checked by `{name}`: {output}");
+                Err(Error::new(Status::Failed, ErrorKind::ToolFailed, message))
+            }
+            _ => Ok(Some(format!(
+                "The check `{name}` has failed, so the work is not done. \
+                 Mend what it reports, then answer again.\n{output}"
+            ))),
+        }
+    }
+
+    /// Whether the schema goes out with this request. llama.cpp and Ollama silently stop calling
+    /// tools when one is present.
+    fn sends_schema(&self) -> bool {
+        self.journal.conversation.is_closing()
+            || self.toolbox.is_empty()
+            || self.agent.config.choice == ToolChoice::None
+            || self.agent.model.takes_schema_with_tools()
+    }
+
+    /// A tool is forced only once, or the loop would never end.
+    fn stop_forcing(&mut self) {
+        if self.choice != ToolChoice::None {
+            self.choice = ToolChoice::Auto;
+            self.is_narrowed = false;
+        }
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        let Err(mut error) = self.budget.check() else {
+            return self.cancellation.check();
+        };
+        if let Some(verify) = &self.agent.config.verify {
+            error.message += &format!("; `{}` has not passed", verify.tool.name());
+        }
+        if error.kind == ErrorKind::MaxSteps && self.journal.conversation.is_circling() {
+            let hint = "the model went in circles, making the same calls again; unless it was \
+                waiting for something, say more in the prompt or try another model";
+            error.hints.insert(0, hint.into());
+        }
+        Err(error)
+    }
+}

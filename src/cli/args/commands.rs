@@ -1,0 +1,381 @@
+//! The options of each command.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgGroup, Args, Subcommand, ValueEnum, value_parser};
+use clap_complete::ArgValueCandidates;
+use strum::VariantNames;
+
+use super::groups::{
+    ApprovalArgs, BoundsArgs, LoopArgs, ModelArgs, OutputArgs, PolicyArgs, ProviderArgs,
+    RequestArgs, SessionArgs, ToolsArgs,
+};
+use crate::batch::{Format, Shard};
+use crate::cli::candidates::{session_names, task_inputs, task_names, tool_inputs, tool_names};
+use crate::config::parse_dollars;
+use crate::provider::Rate;
+
+// What `ask` and `task` share.
+#[derive(Args)]
+pub struct QuestionArgs {
+    /// Attach a text file or an image; repeatable
+    #[arg(short, long, value_name = "FILE", help_heading = "Request")]
+    pub file: Vec<PathBuf>,
+    /// Begin with an OpenAI messages array
+    #[arg(long, value_name = "FILE|-", help_heading = "Request")]
+    pub messages: Option<PathBuf>,
+    /// Do not read stdin
+    #[arg(long, help_heading = "Request")]
+    pub no_stdin: bool,
+    #[command(flatten)]
+    pub run: LoopArgs,
+    /// Show the first calls, and run none
+    #[arg(long, help_heading = "Approval")]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub output: OutputArgs,
+    #[command(flatten)]
+    pub session: SessionArgs,
+    /// Take the model's side from a recording; the tools really run
+    #[arg(long, value_name = "FILE", help_heading = "Sessions")]
+    #[arg(conflicts_with_all = ["latest", "session", "record"])]
+    pub replay: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct AskArgs {
+    /// What to ask. Piped stdin is added to it
+    #[arg(allow_negative_numbers = true)]
+    pub prompt: Vec<String>,
+    #[command(flatten)]
+    pub question: QuestionArgs,
+}
+
+#[derive(Args)]
+pub struct TaskArgs {
+    /// The task. Without one, they are listed
+    #[arg(add = ArgValueCandidates::new(task_names))]
+    pub name: Option<String>,
+    /// Its inputs; a repeated name makes an array
+    #[arg(value_name = "NAME=VALUE", add = ArgValueCandidates::new(task_inputs))]
+    pub values: Vec<String>,
+    /// Its inputs as one JSON object
+    #[arg(
+        long,
+        value_name = "JSON|-",
+        conflicts_with = "values",
+        requires = "name"
+    )]
+    pub args: Option<String>,
+    #[command(flatten)]
+    pub question: QuestionArgs,
+}
+
+#[derive(Args)]
+pub struct ChatArgs {
+    /// Attach a text file or an image to the first message; repeatable
+    #[arg(short, long, value_name = "FILE", help_heading = "Request")]
+    pub file: Vec<PathBuf>,
+    #[command(flatten)]
+    pub run: LoopArgs,
+    /// Do not render Markdown
+    #[arg(long, help_heading = "Output")]
+    pub raw: bool,
+    #[command(flatten)]
+    pub session: SessionArgs,
+}
+
+#[derive(Args)]
+pub struct ResumeArgs {
+    /// A session's name, or the path of a log [default: this folder's latest session]
+    #[arg(add = ArgValueCandidates::new(session_names))]
+    pub session: Option<String>,
+    /// Run these waiting calls, and no others
+    #[arg(
+        long,
+        value_name = "ID,…",
+        value_delimiter = ',',
+        help_heading = "Approval"
+    )]
+    pub approve: Vec<String>,
+    /// Do not run these waiting calls; the model is told
+    #[arg(
+        long,
+        value_name = "ID,…",
+        value_delimiter = ',',
+        help_heading = "Approval"
+    )]
+    pub decline: Vec<String>,
+    /// Run all the calls that are waiting now, and no later one
+    #[arg(long, help_heading = "Approval")]
+    pub approve_waiting: bool,
+    #[command(flatten)]
+    pub run: LoopArgs,
+    /// Show the next calls, and run none
+    #[arg(long, help_heading = "Approval")]
+    pub dry_run: bool,
+    #[command(flatten)]
+    pub output: OutputArgs,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The tool. Naming it is the approval
+    #[arg(required_unless_present = "calls", add = ArgValueCandidates::new(tool_names))]
+    pub tool: Option<String>,
+    /// Its inputs; a repeated name makes an array
+    #[arg(value_name = "NAME=VALUE", add = ArgValueCandidates::new(tool_inputs))]
+    pub values: Vec<String>,
+    /// Its inputs as one JSON object
+    #[arg(long, value_name = "JSON|-", conflicts_with = "values")]
+    pub args: Option<String>,
+    /// Read an assistant message or a completion on stdin, and print the tool messages
+    #[arg(long, conflicts_with_all = ["tool", "args"])]
+    pub calls: bool,
+    #[command(flatten)]
+    pub tools: ToolsArgs,
+    #[command(flatten)]
+    pub approval: ApprovalArgs,
+    /// Show the tool's command, and do not run it
+    #[arg(long, help_heading = "Approval", conflicts_with = "calls")]
+    pub dry_run: bool,
+    /// With --calls, end with exit 1 when a tool fails
+    #[arg(long, help_heading = "Bounds")]
+    pub fail_on_tool_error: bool,
+}
+
+#[derive(Args)]
+pub struct BatchArgs {
+    /// The rows: JSON Lines, a JSON array, CSV or TSV [default: stdin]
+    pub file: Option<PathBuf>,
+    /// The format of the rows [default: by the file's extension, or else JSON]
+    #[arg(long, value_name = "FORMAT", value_parser = format_parser())]
+    pub input_format: Option<Format>,
+    /// Make each prompt from the row's fields, as in 'Classify {{text}}'
+    #[arg(long, value_name = "TEMPLATE")]
+    pub prompt: Option<String>,
+    /// Run this task for each row, with the row's fields as its inputs
+    #[arg(long, value_name = "NAME", conflicts_with = "prompt")]
+    #[arg(add = ArgValueCandidates::new(task_names))]
+    pub task: Option<String>,
+    /// The field that identifies a row, or '' for none [default: id]
+    #[arg(long, value_name = "FIELD")]
+    pub id: Option<String>,
+    /// How many rows run at once
+    #[arg(short, long, value_name = "N", default_value_t = 8)]
+    #[arg(value_parser = value_parser!(u16).range(1..=4096))]
+    pub jobs: u16,
+    /// Send at most so many requests, as in 50/s or 3000/m
+    #[arg(long, value_name = "N/UNIT")]
+    pub rate: Option<Rate>,
+    /// Begin no new row once this run has used N tokens
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub budget_tokens: Option<u64>,
+    /// Begin no new row once this run has cost DOLLARS
+    #[arg(long, value_name = "DOLLARS", value_parser = parse_dollars)]
+    pub budget_cost: Option<f64>,
+    /// Append the results to FILE, and skip the rows that are ok there
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Write the rows with their answers to a .csv, .tsv or .jsonl file at the end
+    #[arg(long, value_name = "FILE")]
+    pub table: Option<PathBuf>,
+    /// Keep the rows that were finished with another schema, system prompt, task or model
+    #[arg(long, requires = "output")]
+    pub keep: bool,
+    /// Repeat rows that need it even if they had side effects, and those with other settings
+    #[arg(long, requires = "output")]
+    pub redo: bool,
+    /// Take every Nth row, starting at I (from 0)
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    #[command(flatten)]
+    pub run: LoopArgs,
+    /// Stop each row at its first calls, and run none
+    #[arg(long, help_heading = "Approval", conflicts_with_all = ["output", "table"])]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct TestArgs {
+    /// Run only the tests whose names hold one of these
+    #[arg(value_name = "NAME")]
+    pub names: Vec<String>,
+    /// Run each test N times
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    pub repeat: u32,
+    /// Write a JUnit report
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    pub junit: Option<PathBuf>,
+    /// Print one JSON object, on failure too
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+    /// A model to test; repeatable
+    #[arg(short, long, value_name = "NAME", help_heading = "Provider")]
+    pub model: Vec<String>,
+    #[command(flatten)]
+    pub provider: ProviderArgs,
+    #[command(flatten)]
+    pub tools: ToolsArgs,
+    #[command(flatten)]
+    pub request: RequestArgs,
+    #[command(flatten)]
+    pub approval: ApprovalArgs,
+    #[command(flatten)]
+    pub bounds: BoundsArgs,
+}
+
+#[derive(Args)]
+pub struct ToolsListArgs {
+    /// Print the `tools` array of a request
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+    #[command(flatten)]
+    pub tools: ToolsArgs,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// Print one JSON object, on failure too
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+    #[command(flatten)]
+    pub tools: ToolsArgs,
+    #[command(flatten)]
+    pub policy: PolicyArgs,
+    #[command(flatten)]
+    pub model: ModelArgs,
+}
+
+#[derive(Args)]
+pub struct ImportArgs {
+    #[command(subcommand)]
+    pub source: ImportSource,
+}
+
+#[derive(Subcommand)]
+pub enum ImportSource {
+    /// Print HTTP tools for the operations of an OpenAPI 3 document
+    #[command(
+        after_help = "Example:\n  atlas-tools import openapi api.yaml --only 'list*' > api.toml"
+    )]
+    Openapi {
+        /// The document, in JSON or YAML
+        #[arg(value_name = "FILE|-")]
+        file: PathBuf,
+        /// Keep only the tools whose names match
+        #[arg(long, value_name = "GLOB,…", value_delimiter = ',')]
+        only: Vec<String>,
+        /// The server's address, in place of the document's own
+        #[arg(long, value_name = "URL")]
+        base_url: Option<String>,
+        /// A header for every tool, in which ${NAME} is a variable; repeatable
+        #[arg(long, value_name = "'NAME: VALUE'")]
+        header: Vec<String>,
+    },
+    /// Print the MCP servers of a desktop host's or an editor's settings
+    #[command(after_help = "Example:\n  atlas-tools import mcp .vscode/mcp.json >> tools.toml")]
+    Mcp {
+        /// The settings, in JSON
+        #[arg(value_name = "FILE|-")]
+        file: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct TrustArgs {
+    /// Take the trust back
+    #[arg(long)]
+    pub revoke: bool,
+}
+
+#[derive(Args)]
+pub struct ModelsArgs {
+    /// Print a JSON array; `tool_calling` is true, false or null
+    #[arg(long, help_heading = "Output")]
+    pub json: bool,
+    #[command(flatten)]
+    pub provider: ProviderArgs,
+}
+
+#[derive(Args)]
+pub struct SessionsArgs {
+    #[command(subcommand)]
+    pub action: SessionsAction,
+}
+
+#[derive(Subcommand)]
+pub enum SessionsAction {
+    /// List the sessions, newest first
+    List {
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show a conversation: each call, who decided it, and what waits for approval
+    Show {
+        /// A session's name, or the path of a log [default: this folder's latest session]
+        #[arg(add = ArgValueCandidates::new(session_names))]
+        session: Option<String>,
+        /// Print an OpenAI messages array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove sessions by name
+    Rm {
+        /// The sessions
+        #[arg(required = true, add = ArgValueCandidates::new(session_names))]
+        sessions: Vec<String>,
+    },
+    /// Remove old sessions
+    #[command(group = ArgGroup::new("which").required(true).multiple(true))]
+    Prune {
+        /// Those not written for this long, such as 30d
+        #[arg(long, value_name = "TIME", group = "which", value_parser = humantime::parse_duration)]
+        older_than: Option<Duration>,
+        /// All but the newest N
+        #[arg(long, value_name = "N", group = "which")]
+        keep: Option<usize>,
+        /// Only list what would be removed
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+#[derive(Args)]
+pub struct ServeArgs {
+    #[command(flatten)]
+    pub tools: ToolsArgs,
+    #[command(flatten)]
+    pub policy: PolicyArgs,
+}
+
+#[derive(Args)]
+pub struct CompletionsArgs {
+    /// The shell
+    pub shell: Shell,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+#[derive(Args)]
+pub struct ManArgs {
+    /// Print the JSON Schema of the tools file instead, for editors
+    #[arg(long, conflicts_with = "markdown")]
+    pub schema: bool,
+    /// Print it as Markdown
+    #[arg(long)]
+    pub markdown: bool,
+}
+
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::VARIANTS).try_map(|name| name.parse::<Format>())
+}

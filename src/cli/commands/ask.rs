@@ -1,0 +1,146 @@
+//! `ask` and `task`: one question, through to its answer.
+
+use serde_json::json;
+
+use super::turn;
+use crate::cli::args::{AskArgs, InputsArgs, QuestionArgs, TaskArgs};
+use crate::cli::context::Context;
+use crate::runtime::{
+    Attachments, InputReader, Layers, RuntimeBuilder, files_in_force, is_stdin, task_prompt,
+};
+use crate::session::{Carry, Replay, Saving, Session};
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::Message;
+use crate::ui::{Format, columns};
+
+/// Where the prompt comes from.
+enum Prompt<'a> {
+    Words(String),
+    Task {
+        name: String,
+        inputs: InputsArgs<'a>,
+    },
+}
+
+pub async fn ask(args: AskArgs, context: &mut Context) -> Result<()> {
+    answer(
+        Prompt::Words(args.prompt.join(" ")),
+        &args.question,
+        context,
+    )
+    .await
+}
+
+pub async fn task(args: TaskArgs, context: &mut Context) -> Result<()> {
+    let Some(name) = args.name else {
+        return list_tasks(&args.question, context);
+    };
+    let inputs = InputsArgs {
+        pairs: &args.values,
+        json: args.args.as_deref(),
+    };
+    answer(Prompt::Task { name, inputs }, &args.question, context).await
+}
+
+async fn answer(prompt: Prompt<'_>, args: &QuestionArgs, context: &mut Context) -> Result<()> {
+    context.cancellation = context.cancellation.within(args.run.bounds.max_time);
+    let replay = args.replay.as_deref().map(Replay::load).transpose()?;
+    if replay.as_ref().is_some_and(|replay| replay.has_more_turns) {
+        context
+            .screen
+            .warn("the recording has several questions, and only the first is replayed");
+    }
+    let recorded_prompt = replay.as_ref().map(Replay::prompt);
+    let saving = if args.dry_run || replay.is_some() {
+        Saving::Off
+    } else {
+        args.session.saving()
+    };
+    let record_to = args.session.record.clone();
+    let session = Session::open(
+        &args.session.choice(),
+        saving,
+        record_to,
+        &context.environment,
+    )?;
+    let mut layers = Layers {
+        earlier: session.earlier(Carry::Conversation),
+        replay,
+        ..args.run.layers()?
+    };
+    if let Prompt::Task { name, .. } = &prompt {
+        layers.task = Some(name.clone());
+    }
+
+    let mut builder = RuntimeBuilder::new(layers, context.host())?;
+    let mut reader = InputReader::new(context.host());
+    let text = match (prompt, &builder.task) {
+        (Prompt::Task { inputs, .. }, Some(task)) => {
+            task_prompt(task, &inputs.json(&task.signature, &mut reader).await?)?
+        }
+        (Prompt::Words(text) | Prompt::Task { name: text, .. }, _) => text,
+    };
+    builder.find_credentials().await?;
+    let mut input = read_input(text, args, &mut reader, &builder.origin()).await?;
+    if input.is_empty() {
+        input = recorded_prompt.ok_or_else(|| no_prompt(&session))?;
+    }
+    let mut runtime = builder.start().await?;
+    runtime.agent_config.dry_run = args.dry_run;
+    turn::run_once(session, runtime, input, &args.run, &args.output, context).await
+}
+
+/// The messages to add to the conversation. Empty if nothing was given.
+async fn read_input(
+    prompt: String,
+    args: &QuestionArgs,
+    reader: &mut InputReader<'_>,
+    origin: &str,
+) -> Result<Vec<Message>> {
+    let mut messages = Vec::new();
+    if let Some(path) = &args.messages {
+        messages = reader.messages(path, origin).await?;
+    }
+    let mut attachments = Attachments::default();
+    if !args.no_stdin && !args.file.iter().any(|path| is_stdin(path)) {
+        reader.attach_stdin(&mut attachments).await?;
+    }
+    for path in &args.file {
+        reader.attach_file(path, &mut attachments).await?;
+    }
+    messages.extend(attachments.into_message(prompt));
+    Ok(messages)
+}
+
+fn no_prompt(session: &Session) -> Error {
+    let error = Error::usage(ErrorKind::NoPrompt, "there is no prompt")
+        .hint("give one, as in `atlas-tools ask \"weather in Lagos\"`, or pipe it in");
+    if session.conversation.messages().is_empty() {
+        return error;
+    }
+    error.hint("`atlas-tools resume` carries on a run that stopped")
+}
+
+fn list_tasks(args: &QuestionArgs, context: &Context) -> Result<()> {
+    let tasks = files_in_force(&args.run.tools.tools, &context.environment)?.tasks;
+    if args.output.format() != Format::Text {
+        let entries = tasks.iter().map(|task| {
+            let inputs = &task.signature.schema.written;
+            json!({ "name": task.name, "description": task.description, "inputs": inputs })
+        });
+        return context.show_json(&entries.collect::<Vec<_>>());
+    }
+    if tasks.is_empty() {
+        context
+            .screen
+            .remark("there are no tasks; add a [tasks.NAME] table with a `prompt`");
+        return Ok(());
+    }
+    let rows = tasks.iter().map(|task| {
+        [
+            task.name.clone(),
+            task.signature.described(&task.description),
+        ]
+    });
+    context.show(&columns(&context.screen, ["TASK", "DESCRIPTION"], rows))
+}

@@ -1,0 +1,106 @@
+//! `init` and `trust`: the project's own tools file.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use crate::cli::args::TrustArgs;
+use crate::cli::context::Context;
+use crate::config::tools::{STARTER_TOOLS, ToolsFiles, project_file, trust};
+use crate::tool::approval::{Grants, Policy};
+use crate::types::error::{Error, ErrorKind, Result};
+
+/// Writes the starter tools to `tools.toml`, and trusts that file.
+pub fn init(context: &Context) -> Result<()> {
+    let name = Path::new("tools.toml");
+    let mut file = File::create_new(name).map_err(|cause| match cause.kind() {
+        std::io::ErrorKind::AlreadyExists => Error::usage(
+            ErrorKind::Exists,
+            "tools.toml is here already, and is left as it is",
+        )
+        .hint("move it away first, or edit it"),
+        _ => Error::file("write", name, cause),
+    })?;
+    if let Err(cause) = file.write_all(STARTER_TOOLS.as_bytes()) {
+        let _ = std::fs::remove_file(name);
+        return Err(Error::file("write", name, cause));
+    }
+    let environment = &context.environment;
+    if let Err(error) = trust::grant(environment, &environment.cwd.join(name), STARTER_TOOLS) {
+        context
+            .screen
+            .warn(&format!("the file is not trusted yet: {}", error.message));
+    }
+    context
+        .screen
+        .note("wrote tools.toml; try `atlas-tools run now`");
+    Ok(())
+}
+
+/// Trusts the project's file, and says what that allows, or takes the trust back.
+pub fn trust(args: &TrustArgs, context: &Context) -> Result<()> {
+    let Context {
+        environment,
+        screen,
+        ..
+    } = context;
+    let Some(path) = project_file(environment) else {
+        return Err(
+            Error::usage(ErrorKind::NoToolsFile, "this project has no tools.toml")
+                .hint("`atlas-tools init` writes one; a file named with --tools needs no trust"),
+        );
+    };
+    let shown = |path: &Path| environment.shorten(path).display().to_string();
+    if args.revoke {
+        let was_trusted = trust::revoke(environment, &path)?;
+        let state = if was_trusted {
+            "is no longer trusted"
+        } else {
+            "was not trusted"
+        };
+        screen.note(&format!("{} {state}", shown(&path)));
+        return Ok(());
+    }
+
+    let (files, text) = ToolsFiles::to_be_trusted(&path, environment)?;
+    trust::grant(environment, &path, &text)?;
+    screen.note(&format!("{} is trusted until it changes", shown(&path)));
+    let list = |what: &str, names: Vec<String>| {
+        if !names.is_empty() {
+            screen.note(&format!("{what}: {}", names.join(", ")));
+        }
+    };
+    list(
+        "so are the files that it includes",
+        files.files[1..]
+            .iter()
+            .map(|file| shown(&file.path))
+            .collect(),
+    );
+    let policy = Policy::new(files.rules, Grants::default());
+    let unasked = files
+        .tools
+        .iter()
+        .filter(|tool| policy.may_run_unasked(&tool.definition.name, &tool.limits));
+    list(
+        "these tools run without asking",
+        unasked.map(|tool| tool.definition.name.clone()).collect(),
+    );
+    let verifying = files
+        .tasks
+        .iter()
+        .filter_map(|task| task.config.verify.as_ref());
+    list(
+        "its tasks run these to verify an answer",
+        verifying.map(|verify| verify.tool.clone()).collect(),
+    );
+    list(
+        "these MCP servers are started",
+        files
+            .servers
+            .iter()
+            .map(|server| server.name.clone())
+            .collect(),
+    );
+    Ok(())
+}

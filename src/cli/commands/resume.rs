@@ -1,0 +1,55 @@
+//! `resume`: carries on from a log, with no new question.
+
+use super::turn;
+use crate::agent::Decisions;
+use crate::cli::args::ResumeArgs;
+use crate::cli::context::Context;
+use crate::runtime::{Layers, RuntimeBuilder};
+use crate::session::{Carry, Saving, Session};
+use crate::types::error::Result;
+
+pub async fn run(args: ResumeArgs, context: &mut Context) -> Result<()> {
+    context.cancellation = context.cancellation.within(args.run.bounds.max_time);
+    let saving = if args.dry_run {
+        Saving::Off
+    } else {
+        Saving::On
+    };
+    let session = Session::resume(args.session.as_deref(), saving, &context.environment)?;
+    let decisions = Decisions {
+        approve: args.approve,
+        decline: args.decline,
+        approve_waiting: args.approve_waiting,
+    };
+    session.check_waiting(&decisions, &context.environment)?;
+    let layers = Layers {
+        earlier: session.earlier(Carry::Run),
+        ..args.run.layers()?
+    };
+    // A waiting call was reviewed as it would run there.
+    if let Some(folder) = session.other_folder(&context.environment.cwd)? {
+        context
+            .screen
+            .note(&format!("carrying on in {}", folder.display()));
+        context.environment.cwd = folder;
+    }
+
+    let mut runtime = RuntimeBuilder::new(layers, context.host())?.start().await?;
+    let is_checked = runtime.config.schema.is_some() || runtime.config.verify.is_some();
+    if !is_checked && session.conversation.last_answer().is_some() {
+        context
+            .screen
+            .note("this run had finished, so here is its answer again");
+    }
+    runtime.agent_config.dry_run = args.dry_run;
+    runtime.agent_config.decisions = decisions;
+    turn::run_once(
+        session,
+        runtime,
+        Vec::new(),
+        &args.run,
+        &args.output,
+        context,
+    )
+    .await
+}

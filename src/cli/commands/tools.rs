@@ -1,0 +1,46 @@
+//! `tools`: what is on offer.
+
+use crate::cli::args::ToolsListArgs;
+use crate::cli::context::Context;
+use crate::config::tools::Action;
+use crate::provider::wire::chat::write_tools;
+use crate::runtime::{Layers, RuntimeBuilder};
+use crate::tool::approval::Policy;
+use crate::tool::{Tool, Toolbox};
+use crate::types::error::Result;
+use crate::ui::columns;
+
+pub async fn run(args: ToolsListArgs, context: &Context) -> Result<()> {
+    let layers = Layers {
+        options: args.tools.layer(),
+        ..Layers::default()
+    };
+    let mut builder = RuntimeBuilder::new(layers, context.host())?;
+    builder.remark_on_files();
+    let tools = builder.start_tools(builder.secrets(), |_| true).await?;
+    let toolbox = tools.offered(&builder.config)?;
+    let shown = if args.json {
+        context.show_json(&write_tools(&toolbox.definitions()))
+    } else {
+        context.show(&table(&toolbox, &tools.policy, context))
+    };
+    tools.close().await;
+    shown
+}
+
+/// The tools for a person: their names, whether they ask, and what they do.
+pub fn table(toolbox: &Toolbox, policy: &Policy, context: &Context) -> String {
+    let row = |tool: &Tool| {
+        let rules = policy.rules_for(tool.name(), &tool.limits);
+        let asks = match policy.usual_action(tool.name(), &tool.limits) {
+            Action::Deny => "denied",
+            _ if rules.iter().any(|rule| !rule.is_unconditional()) => "by rule",
+            Action::Ask => "yes",
+            Action::Allow => "no",
+        };
+        let description = tool.signature.described(&tool.definition.description);
+        [tool.name().to_owned(), asks.to_owned(), description]
+    };
+    let rows = toolbox.iter().map(|tool| row(tool));
+    columns(&context.screen, ["TOOL", "ASKS", "DESCRIPTION"], rows)
+}

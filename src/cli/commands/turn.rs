@@ -1,0 +1,66 @@
+//! One run of the loop, as `ask`, `task`, `resume` and `chat` log it and show it.
+
+use crate::agent::Agent;
+use crate::cli::args::{LoopArgs, OutputArgs};
+use crate::cli::context::{Context, unless_closed};
+use crate::runtime::Runtime;
+use crate::session::Session;
+use crate::types::error::Result;
+use crate::types::event::{Event, Sink};
+use crate::types::message::{Message, Usage};
+use crate::ui::{OutputMode, View};
+
+/// Starts the session's logs.
+pub fn begin(session: &mut Session, runtime: &Runtime, context: &Context) -> Result<()> {
+    let setup = runtime.setup(&context.environment);
+    if let Some(warning) = session.begin(&setup, &context.environment)? {
+        context.screen.warn(&warning);
+    }
+    Ok(())
+}
+
+/// Runs the loop once and shows it. Returns what it used, however it ended.
+pub async fn run(
+    session: &mut Session,
+    agent: Agent<'_>,
+    input: Vec<Message>,
+    mode: OutputMode,
+    context: &Context,
+) -> (Usage, Result<()>) {
+    let view = View::new(context.screen, mode);
+    let (report, ended) = session
+        .run_turn(agent, input, &view, &context.cancellation)
+        .await;
+    let usage = report.usage;
+    context.has_reported.set(true);
+    let shown = unless_closed(view.accept(&Event::End(report)));
+    for shortfall in session.shortfalls() {
+        context.screen.warn(&shortfall);
+    }
+    (usage, ended.and(shown))
+}
+
+/// The whole of a command that is one run, from starting its logs to ending its servers.
+pub async fn run_once(
+    mut session: Session,
+    mut runtime: Runtime,
+    input: Vec<Message>,
+    args: &LoopArgs,
+    output: &OutputArgs,
+    context: &Context,
+) -> Result<()> {
+    let mode = output.mode(&runtime.config);
+    runtime.agent_config.text_is_final = mode.feeds_a_program(&context.screen);
+    begin(&mut session, &runtime, context)?;
+    let approver = context.approver(args.approval.approver.as_deref());
+    let (_, ended) = run(
+        &mut session,
+        runtime.agent(Some(&*approver)),
+        input,
+        mode,
+        context,
+    )
+    .await;
+    runtime.close().await;
+    ended
+}

@@ -1,0 +1,124 @@
+//! From the process's arguments to its exit code.
+
+use std::process::ExitCode;
+
+use clap::error::ErrorKind as Refusal;
+use clap::{ColorChoice, Parser};
+
+use super::args::{Cli, Command};
+use super::context::Context;
+use super::exit::Outcome;
+use super::{commands, signals};
+use crate::config::Environment;
+use crate::process::hide_own_environment;
+use crate::runtime::mask_with_environment;
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::event::{Event, Report};
+use crate::ui::{Format, Screen, Verbosity};
+
+/// Runs the program.
+pub fn main() -> ExitCode {
+    commands::answer_the_shell();
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(refusal) => return ExitCode::from(refuse(&refusal).code()),
+    };
+    let screen = cli.screen.screen();
+    let format = cli.command.format();
+    let outcome = start(cli.command, screen).unwrap_or_else(|error| Outcome::Failed {
+        error,
+        is_reported: false,
+    });
+    if let Outcome::Failed { error, is_reported } = &outcome {
+        announce(
+            error,
+            &screen,
+            if *is_reported { Format::Text } else { format },
+        );
+    }
+    ExitCode::from(outcome.code())
+}
+
+/// Runs a command. An error is one from before it could begin.
+fn start(command: Command, screen: Screen) -> Result<Outcome> {
+    hide_own_environment();
+    let environment = Environment::current()?;
+    let executor = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    let executor = executor.map_err(signals::cannot_start)?;
+    let mut context = Context::new(environment, screen, signals::watch()?);
+    let ended = executor.block_on(commands::dispatch(command, &mut context));
+    // A thread may still be waiting on stdin.
+    executor.shutdown_background();
+    Ok(ended.unwrap_or_else(|error| Outcome::Failed {
+        error: mask_with_environment(error, &context.environment),
+        is_reported: context.has_reported.get(),
+    }))
+}
+
+/// Tells a person of an error, and a program that asked for JSON.
+fn announce(error: &Error, screen: &Screen, format: Format) {
+    if !error.is_closed_pipe() {
+        screen.error(error);
+    }
+    // If stdout has gone, the exit code still tells.
+    let _ = match format {
+        Format::Text => Ok(()),
+        Format::Json => screen.print_json(&Report::of_failure(error)),
+        Format::Jsonl => screen.print_json(&Event::End(Report::of_failure(error))),
+    };
+}
+
+/// Answers `--help`, or options that cannot be read.
+fn refuse(refusal: &clap::Error) -> Outcome {
+    let mut error = error_of(refusal);
+    let is_help = matches!(
+        refusal.kind(),
+        Refusal::DisplayHelp
+            | Refusal::DisplayVersion
+            | Refusal::DisplayHelpOnMissingArgumentOrSubcommand
+    );
+    if is_help {
+        let _ = refusal.print();
+        if !refusal.use_stderr() {
+            return Outcome::Done;
+        }
+    } else {
+        if let Ok(environment) = Environment::current() {
+            error = mask_with_environment(error, &environment);
+        }
+        let options = std::env::args_os().take_while(|word| word != "--");
+        let format = options
+            .filter_map(|word| Format::of_option(word.to_str()?))
+            .next();
+        let screen = Screen::new(ColorChoice::Auto, Verbosity::Normal);
+        announce(&error, &screen, format.unwrap_or_default());
+    }
+    Outcome::Failed {
+        error,
+        is_reported: true,
+    }
+}
+
+/// The parser's complaint as one of our errors.
+fn error_of(refusal: &clap::Error) -> Error {
+    let text = refusal.render().to_string();
+    let mut paragraphs = text.split("\n\n").map(str::trim);
+    let message = paragraphs
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ");
+    let mut error = Error::usage(ErrorKind::InvalidOptions, message);
+    for paragraph in paragraphs {
+        error = error.hint(paragraph.trim_start_matches("tip: "));
+    }
+    let command = std::env::args_os().nth(1).unwrap_or_default();
+    match refusal.kind() {
+        Refusal::InvalidSubcommand => error.hint("a question goes after `ask`"),
+        Refusal::UnknownArgument if command == "run" || command == "task" => {
+            error.hint("inputs are written name=value")
+        }
+        _ => error,
+    }
+}

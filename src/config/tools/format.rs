@@ -1,0 +1,423 @@
+//! The tools file as it is written. The doc comments here are what editors show.
+
+use std::borrow::Cow;
+use std::num::{NonZeroU32, NonZeroU64};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::{self, value::MapAccessDeserializer};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// A value that remembers where it was written.
+#[derive(Debug, Deserialize, PartialEq, Eq, Hash)]
+#[serde(transparent)]
+pub struct At<T>(toml::Spanned<T>);
+
+/// A tools file for atlas-tools.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "atlas-tools tools file")]
+pub struct File {
+    /// The system prompt.
+    pub system: Option<String>,
+    /// Other tools files to load: paths or globs, relative to this file.
+    #[serde(default)]
+    pub include: Vec<At<String>>,
+    /// Commands and requests that a model may call, by name.
+    #[serde(default)]
+    pub tools: IndexMap<At<String>, Tool>,
+    /// MCP servers. Their tools are named SERVER_TOOL.
+    #[serde(default)]
+    pub mcp: IndexMap<At<String>, Mcp>,
+    /// Which calls run unasked, which ask, and which never run.
+    #[serde(default)]
+    pub rules: Vec<Rule>,
+    /// Prompts with their settings, for `atlas-tools task NAME`.
+    #[serde(default)]
+    pub tasks: IndexMap<At<String>, Task>,
+    /// What `atlas-tools test` runs.
+    #[serde(default)]
+    pub tests: Vec<Test>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tool {
+    /// What the model reads to decide when to call the tool.
+    pub description: String,
+    /// A string runs in `sh -c`; an array runs directly. `{{name}}` stands for an input.
+    pub command: Option<At<Command>>,
+    /// The shell that runs a `command` string. The default is "sh".
+    pub shell: Option<At<Shell>>,
+    /// Instead of `command`: an HTTP request.
+    pub http: Option<At<Http>>,
+    /// Typed inputs, by name. A string is the description of a required string.
+    #[schemars(with = "Option<IndexMap<String, InputShape>>")]
+    pub inputs: Option<IndexMap<At<String>, Value>>,
+    /// Instead of `inputs`: a whole JSON Schema, as a table or a JSON string.
+    #[schemars(extend("type" = ["object", "string"]))]
+    pub parameters: Option<At<Value>>,
+    /// Sent as the function's `strict`.
+    pub strict: Option<bool>,
+    /// A template fed to the command's standard input.
+    pub stdin: Option<At<String>>,
+    /// `false` runs the tool without asking.
+    pub confirm: Option<bool>,
+    /// Neighbouring read-only calls run at once.
+    #[serde(default)]
+    pub read_only: bool,
+    /// Lets the same call run again after it has given the same result three times.
+    #[serde(default)]
+    pub repeatable: bool,
+    /// The two inputs of a write. The prompt then shows what would change in the file.
+    pub diff: Option<At<DiffInputs>>,
+    /// Such as "500ms" or "2m", or seconds. The default is "60s".
+    pub timeout: Option<At<Amount>>,
+    /// How much output the model gets: bytes, or such as "1MiB". The default is "64KiB".
+    pub max_output: Option<At<Amount>>,
+    /// Exit statuses that count as success. The default is [0].
+    pub ok_codes: Option<At<Vec<u8>>>,
+    /// The working folder, relative to this file.
+    pub cwd: Option<At<PathBuf>>,
+    /// Variables to set. Their values may hold placeholders, and `${NAME}`.
+    #[serde(default)]
+    pub env: IndexMap<At<String>, String>,
+    /// Withheld variables to let through.
+    #[serde(default)]
+    pub pass_env: Vec<String>,
+    /// Confines the command to reading the system's folders and its working folder. Linux only.
+    pub sandbox: Option<Sandbox>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Shell {
+    Sh,
+    Bash,
+}
+
+/// A request. Its texts may hold placeholders, and `${NAME}` for an environment variable.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Http {
+    /// Placeholders are encoded, and may not stand in the scheme, host or port.
+    pub url: String,
+    /// The default is GET, or POST when there is a body.
+    pub method: Option<String>,
+    /// Fields of the query. An absent input leaves its field out, and an array repeats it.
+    #[serde(default)]
+    pub query: Map<String, Value>,
+    /// Fields of a form body.
+    pub form: Option<Map<String, Value>>,
+    /// A JSON body. A string that is one placeholder keeps the input's type.
+    pub json: Option<Value>,
+    #[serde(default)]
+    pub headers: IndexMap<String, String>,
+}
+
+/// The inputs of a tool that writes a whole file.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct DiffInputs {
+    /// The input of type `path` that names the file.
+    pub file: String,
+    /// The input that holds its new text.
+    pub content: String,
+}
+
+/// A rule for calls. `deny` beats `ask`, which beats all that allows.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// A glob for the tool's name.
+    pub tool: At<String>,
+    /// What inputs must be: a glob, an array of choices, or a JSON Schema.
+    #[serde(default)]
+    pub args: IndexMap<At<String>, Value>,
+    /// Holds only once a tool that matches this glob has run in the conversation.
+    pub after: Option<At<String>>,
+    /// Holds only once this many matching calls have run in the conversation.
+    pub after_calls: Option<u32>,
+    pub action: Action,
+    /// Why. The model is told of a denial, and a person of a question.
+    pub reason: Option<String>,
+}
+
+/// What happens to a call.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Action {
+    Allow,
+    Ask,
+    Deny,
+}
+
+/// A prompt with its settings. Options outrank it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Task {
+    /// What `atlas-tools task` lists.
+    #[serde(default)]
+    pub description: String,
+    /// What to ask. `{{name}}` stands for an input.
+    pub prompt: At<String>,
+    /// Typed inputs, as a tool has.
+    #[schemars(with = "Option<IndexMap<String, InputShape>>")]
+    pub inputs: Option<IndexMap<At<String>, Value>>,
+    /// The system prompt, in place of the file's.
+    pub system: Option<At<String>>,
+    pub model: Option<String>,
+    /// Globs for the tools to offer. `[]` offers none.
+    pub only: Option<At<Vec<String>>>,
+    /// "auto", "none", "required", or a tool's name.
+    pub tool_choice: Option<String>,
+    /// A JSON Schema for the answer: a table, or a file relative to this one.
+    #[schemars(extend("type" = ["object", "string"]))]
+    pub schema: Option<At<Value>>,
+    /// A tool that needs no input, and must succeed before an answer counts.
+    pub verify: Option<String>,
+    pub temperature: Option<f64>,
+    /// The most tokens in one reply.
+    pub max_tokens: Option<NonZeroU64>,
+    /// Such as "low", "medium" or "high".
+    pub reasoning_effort: Option<String>,
+    /// The model's window, in tokens.
+    pub context_window: Option<NonZeroU64>,
+    /// The most replies in one run. The default is 20.
+    pub max_steps: Option<NonZeroU32>,
+    /// The most tokens in one run, in and out.
+    pub max_total_tokens: Option<NonZeroU64>,
+    /// The longest that one run may take, such as "2m".
+    pub max_time: Option<At<Amount>>,
+    /// The most dollars that one run may cost.
+    pub max_cost: Option<At<Amount>>,
+    /// The longest that the server may be silent. The default is "5m".
+    pub idle_timeout: Option<At<Amount>>,
+    /// How often a failed request is sent again. The default is 3.
+    pub retries: Option<u32>,
+    /// Ends the run when a tool fails.
+    #[serde(default)]
+    pub fail_on_tool_error: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a string, or an array of strings")]
+pub enum Command {
+    Shell(String),
+    Direct(Vec<String>),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a number, or a string with a unit")]
+pub enum Amount {
+    Number(f64),
+    WithUnit(String),
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+pub enum Sandbox {
+    Switch(bool),
+    Widened(Grants),
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    /// More paths that may be read, relative to the working folder.
+    pub read: Vec<PathBuf>,
+    /// Paths that may be written, relative to the working folder.
+    pub write: Vec<PathBuf>,
+    /// Whether network sockets may be opened.
+    pub network: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Mcp {
+    /// Starts a server that speaks MCP on its standard input and output.
+    pub command: Option<Command>,
+    /// Instead of `command`: the address of a streamable HTTP server.
+    pub url: Option<At<String>>,
+    /// Sent to `url`. `${NAME}` in a value is that environment variable.
+    #[serde(default)]
+    pub headers: IndexMap<String, String>,
+    /// Globs for the server's own tool names. Other tools are left out.
+    pub only: Option<At<Vec<String>>>,
+    /// `false` runs the server's tools without asking.
+    pub confirm: Option<bool>,
+    /// For each call. The default is "60s".
+    pub timeout: Option<At<Amount>>,
+    /// How much output the model gets. The default is "64KiB".
+    pub max_output: Option<At<Amount>>,
+    /// The server's working folder, relative to this file.
+    pub cwd: Option<At<PathBuf>>,
+    /// Variables to set.
+    #[serde(default)]
+    pub env: IndexMap<At<String>, String>,
+    /// Secret variables to let through.
+    #[serde(default)]
+    pub pass_env: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Test {
+    pub name: At<String>,
+    /// Runs this tool, with no model.
+    pub tool: Option<At<String>>,
+    /// The arguments of the tool, or of the task.
+    pub args: Option<Map<String, Value>>,
+    /// A regular expression that the tool's output must contain.
+    pub output: Option<At<String>>,
+    /// The status that the tool must exit with. Without it, the tool must succeed.
+    pub exit_code: Option<i32>,
+    /// What the rules must do with the call. Nothing is run.
+    pub action: Option<Action>,
+    /// Instead of `tool`: asks the model this.
+    pub prompt: Option<String>,
+    /// Instead of `prompt`: runs this task.
+    pub task: Option<String>,
+    /// Outputs by tool name. Mocked tools do not run, and need no approval.
+    pub mock: Option<IndexMap<String, String>>,
+    /// A recording to take the model's side from, relative to this file.
+    pub replay: Option<PathBuf>,
+    /// All the calls that the model must make, in order. `[]` means none.
+    pub calls: Option<Vec<ExpectedCall>>,
+    /// A regular expression that the answer must contain.
+    pub answer: Option<At<String>>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExpectedCall {
+    pub tool: String,
+    /// Arguments that the call must have; it may have more.
+    #[serde(default)]
+    pub args: Map<String, Value>,
+}
+
+/// The types that an input may have.
+pub const TYPES: [&str; 8] = [
+    "string", "integer", "number", "boolean", "array", "object", "path", "null",
+];
+
+/// Describes an input to editors. The input itself is read as free-form JSON Schema.
+struct InputShape;
+
+/// The JSON Schema of a tools file.
+pub fn json_schema() -> Value {
+    schemars::generate::SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<File>()
+        .to_value()
+}
+
+impl JsonSchema for InputShape {
+    fn schema_name() -> Cow<'static, str> {
+        "Input".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        schemars::json_schema!({
+            "description": "A description, or a table of JSON Schema keywords and the keys below.",
+            "type": ["string", "object"],
+            "properties": {
+                "type": { "anyOf": [{ "enum": TYPES }, { "type": "array" }] },
+                "description": { "type": "string" },
+                "default": { "description": "Used when the model leaves the input out." },
+                "enum": { "type": "array" },
+                "optional": {
+                    "type": "boolean",
+                    "description": "The model may leave the input out.",
+                },
+                "flag": {
+                    "type": "string",
+                    "description": "An option to put before the value, such as -n or --limit=.",
+                },
+                "allow_dash": {
+                    "type": "boolean",
+                    "description": "Lets the value begin a word with `-`.",
+                },
+            },
+        })
+    }
+}
+
+impl<T> At<T> {
+    pub fn span(&self) -> Range<usize> {
+        self.0.span()
+    }
+}
+
+impl<T> std::ops::Deref for At<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.get_ref()
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for At<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        T::json_schema(generator)
+    }
+}
+
+// By hand, because an untagged enum would lose the place and name of a misspelt key.
+impl<'de> Deserialize<'de> for Sandbox {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either;
+
+        impl<'de> de::Visitor<'de> for Either {
+            type Value = Sandbox;
+
+            fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                formatter.write_str("true, false, or a table with `read`, `write` and `network`")
+            }
+
+            fn visit_bool<E>(self, on: bool) -> Result<Sandbox, E> {
+                Ok(Sandbox::Switch(on))
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Sandbox, A::Error> {
+                Grants::deserialize(MapAccessDeserializer::new(table)).map(Sandbox::Widened)
+            }
+        }
+
+        deserializer.deserialize_any(Either)
+    }
+}
+
+impl std::fmt::Display for Amount {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(formatter),
+            Self::WithUnit(text) => text.fmt(formatter),
+        }
+    }
+}

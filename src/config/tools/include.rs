@@ -1,0 +1,148 @@
+//! Reads a tools file together with all that it includes.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::format;
+use crate::config::environment::Environment;
+use crate::config::source::{Location, Source};
+use crate::types::error::Result;
+
+const MOST_FILES: usize = 1000;
+
+/// One file, parsed.
+pub struct ParsedFile {
+    pub path: PathBuf,
+    /// The same for every path that leads to the file.
+    pub identity: PathBuf,
+    pub source: Rc<Source>,
+    pub tables: format::File,
+}
+
+/// A file, and after it all that it includes, each once.
+pub struct FileTree(pub Vec<ParsedFile>);
+
+/// What identifies the file at `path`.
+pub fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
+/// Refuses a path of an untrusted file that leaves its project, the `boundary`.
+pub fn check_inside(path: &Path, boundary: Option<&Path>, location: &Location) -> Result<()> {
+    let Some(boundary) = boundary else {
+        return Ok(());
+    };
+    let existing = path
+        .ancestors()
+        .find_map(|folder| folder.canonicalize().ok());
+    if existing.is_some_and(|existing| existing.starts_with(identity(boundary))) {
+        return Ok(());
+    }
+    Err(location
+        .error(
+            "a file that is not trusted cannot reach outside its project",
+            "",
+        )
+        .hint("read both files, then run `atlas-tools trust`, or name this one with --tools"))
+}
+
+impl ParsedFile {
+    pub fn new(path: PathBuf, source: Rc<Source>) -> Result<Self> {
+        Ok(Self {
+            identity: identity(&path),
+            path,
+            tables: source.parse()?,
+            source,
+        })
+    }
+
+    fn read(path: PathBuf, environment: &Environment) -> Result<Self> {
+        let source = Source::read(&path, environment.shorten(&path))?;
+        Self::new(path, source)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new("/"))
+    }
+
+    /// The files that its `include` names, in order.
+    fn included(&self, boundary: Option<&Path>, environment: &Environment) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for written in &self.tables.include {
+            let location = self.source.at(written.span());
+            let pattern = environment.expand(Path::new(written.as_str()));
+            check_inside(&self.folder().join(&pattern), boundary, &location)?;
+            let matches = if written.contains(['*', '?', '[']) {
+                self.glob(&pattern, &location)?
+            } else {
+                vec![self.folder().join(pattern)]
+            };
+            for path in matches {
+                check_inside(&path, boundary, &location)?;
+                if !path.is_file() {
+                    let message = format!("there is no file {}", written.as_str());
+                    return Err(location.error(message, "it is relative to this file"));
+                }
+                paths.push(path);
+            }
+        }
+        Ok(paths)
+    }
+
+    fn glob(&self, pattern: &Path, location: &Location) -> Result<Vec<PathBuf>> {
+        let folder = glob::Pattern::escape(&self.folder().to_string_lossy());
+        let pattern = Path::new(&folder).join(pattern);
+        // An editor's hidden lock and backup files are not meant.
+        let options = glob::MatchOptions {
+            require_literal_leading_dot: true,
+            ..glob::MatchOptions::new()
+        };
+        let matches = glob::glob_with(&pattern.to_string_lossy(), options)
+            .map_err(|cause| location.error("this is not a valid glob", cause.msg))?;
+        let files = matches.flatten().filter(|path| path.is_file());
+        Ok(files.take(MOST_FILES + 1).collect())
+    }
+}
+
+impl FileTree {
+    /// Reads `root` and its includes. It passes over `others`, which are loaded in their own
+    /// right, and stays inside any `boundary`.
+    pub fn read(
+        root: &Path,
+        others: &[PathBuf],
+        boundary: Option<&Path>,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let mut files = vec![ParsedFile::read(root.to_owned(), environment)?];
+        let mut seen: HashSet<_> = others.iter().cloned().collect();
+        seen.insert(files[0].identity.clone());
+        let mut next = 0;
+        while let Some(file) = files.get(next) {
+            let top_of_file = file.source.at(0..0);
+            for path in file.included(boundary, environment)? {
+                if files.len() > MOST_FILES {
+                    let message = format!("more than {MOST_FILES} files are included");
+                    return Err(top_of_file
+                        .find("include")
+                        .error(message, "narrow the glob"));
+                }
+                if seen.insert(identity(&path)) {
+                    files.push(ParsedFile::read(path, environment)?);
+                }
+            }
+            next += 1;
+        }
+        Ok(Self(files))
+    }
+
+    /// The text that trust covers: the first file's, then each other's path and text.
+    pub fn trusted_text(&self) -> String {
+        let mut text = self.0[0].source.text.clone();
+        for file in &self.0[1..] {
+            // No TOML file holds a NUL.
+            text += &format!("\0{}\0{}", file.identity.display(), file.source.text);
+        }
+        text
+    }
+}

@@ -1,0 +1,404 @@
+//! Resolves the tools and the MCP servers of one file into checked specs.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use super::format::{self, Amount, At, Command, DiffInputs};
+use super::inputs;
+use super::spec::{
+    CommandSpec, HttpSpec, McpSpec, McpTransport, Origin, ProcessSpec, Signature, ToolAction,
+    ToolLimits, ToolSpec, globs,
+};
+use crate::config::environment::Environment;
+use crate::config::source::{Location, Source};
+use crate::config::units::{parse_duration, parse_size};
+use crate::process::Sandbox;
+use crate::template::{
+    self, Field, HttpSource, HttpTemplate, Inputs, Shell, Template, TemplateError, variables_in,
+};
+use crate::text::{shell_words, suggest};
+use crate::types::error::{Error, Result};
+use crate::types::message::Definition;
+
+/// Reads the tables of one file.
+pub struct Resolver<'a> {
+    pub source: &'a Rc<Source>,
+    pub origin: Origin,
+    /// The folder of this file.
+    pub folder: &'a Path,
+    /// The working folder of its tools, unless they name another.
+    pub cwd: &'a Path,
+    /// The folder that its paths may not leave, if it is not trusted.
+    pub boundary: Option<&'a Path>,
+    pub environment: &'a Environment,
+}
+
+/// A mistake in a template that was written at `location`.
+pub fn template_error(mistake: &TemplateError, location: &Location) -> Error {
+    let (text, earlier) = &mistake.at;
+    location
+        .find_nth(text, *earlier)
+        .error(&mistake.message, &mistake.advice)
+}
+
+impl Resolver<'_> {
+    pub fn at<T>(&self, value: &At<T>) -> Location {
+        self.source.at(value.span())
+    }
+
+    pub fn tool(&self, name: &At<String>, tool: format::Tool) -> Result<ToolSpec> {
+        self.check_name(name)?;
+        let signature = self.signature(&tool)?;
+        let mut parameters = signature.schema.written.clone();
+        if tool.strict == Some(true) && tool.parameters.is_none() {
+            parameters = inputs::strict(&parameters);
+        }
+        let action = match (&tool.command, &tool.http) {
+            (Some(command), None) => {
+                ToolAction::Command(self.command(command, &tool, &signature.inputs)?.into())
+            }
+            (None, Some(http)) => {
+                ToolAction::Http(self.http(name, http, &tool, &signature.inputs)?.into())
+            }
+            (None, None) => {
+                let advice = "add `command = …`, or an `http` table";
+                return Err(self.at(name).error("the key `command` is missing", advice));
+            }
+            (Some(command), Some(_)) => {
+                let message = "a tool has a `command` or `http`, not both";
+                return Err(self.at(command).error(message, "remove one of them"));
+            }
+        };
+        let limits = ToolLimits {
+            read_only: tool.read_only,
+            repeatable: tool.repeatable,
+            ..self.limits(tool.confirm, &tool.timeout, &tool.max_output)?
+        };
+        Ok(ToolSpec {
+            diff: self.diff(&tool.diff, &signature.inputs)?,
+            cwd: self.cwd(&tool.cwd)?,
+            definition: Definition {
+                name: (**name).clone(),
+                description: tool.description,
+                parameters,
+                strict: tool.strict,
+            },
+            signature: Rc::new(signature),
+            limits,
+            location: self.at(name),
+            action,
+        })
+    }
+
+    fn signature(&self, tool: &format::Tool) -> Result<Signature> {
+        let Some(parameters) = &tool.parameters else {
+            return inputs::from_inputs(tool.inputs.as_ref(), self.source);
+        };
+        if tool.inputs.is_some() {
+            let message = "a tool has `inputs` or `parameters`, not both";
+            return Err(self.at(parameters).error(message, "remove one of them"));
+        }
+        inputs::from_parameters(parameters, &self.at(parameters))
+    }
+
+    fn command(
+        &self,
+        command: &At<Command>,
+        tool: &format::Tool,
+        inputs: &Inputs,
+    ) -> Result<CommandSpec> {
+        let process = self.process(&tool.cwd, &tool.env, &tool.pass_env)?;
+        let source = self.template_source(command, &tool.shell)?;
+        let stdin = tool.stdin.as_deref().map(String::as_str);
+        let template =
+            Template::compile(&source, stdin, &process.env, inputs).map_err(|mistake| {
+                let written = match &mistake.field {
+                    Field::Stdin => tool.stdin.as_ref(),
+                    Field::Env(variable) => tool.env.keys().find(|key| ***key == *variable),
+                    _ => None,
+                };
+                let span = written.map_or(command.span(), At::span);
+                template_error(&mistake, &self.source.at(span))
+            })?;
+        let ok_codes = match &tool.ok_codes {
+            None => vec![0],
+            Some(codes) if codes.is_empty() => {
+                let message = "with no `ok_codes`, every call would fail";
+                return Err(self
+                    .at(codes)
+                    .error(message, "list at least one status, such as 0"));
+            }
+            Some(codes) => codes.iter().copied().map(i32::from).collect(),
+        };
+        let written = match &**command {
+            Command::Shell(script) => script.trim().to_owned(),
+            Command::Direct(words) => shell_words(words),
+        };
+        Ok(CommandSpec {
+            written,
+            template,
+            ok_codes,
+            sandbox: tool
+                .sandbox
+                .as_ref()
+                .and_then(|sandbox| self.sandbox(sandbox)),
+            process,
+        })
+    }
+
+    fn template_source<'c>(
+        &self,
+        command: &'c At<Command>,
+        shell: &Option<At<format::Shell>>,
+    ) -> Result<template::Source<'c>> {
+        match (&**command, shell) {
+            (Command::Shell(script), _) if !script.trim().is_empty() => {
+                let shell = match shell.as_deref() {
+                    Some(format::Shell::Bash) => Shell::Bash,
+                    Some(format::Shell::Sh) | None => Shell::Sh,
+                };
+                Ok(template::Source::Shell { script, shell })
+            }
+            (Command::Direct(_), Some(shell)) => Err(self.at(shell).error(
+                "an array runs with no shell",
+                "remove `shell`, or make `command` a string",
+            )),
+            (Command::Direct(words), None)
+                if words.first().is_some_and(|word| !word.is_empty()) =>
+            {
+                Ok(template::Source::Direct(words))
+            }
+            _ => Err(self
+                .at(command)
+                .error("the command is empty", "name a program to run")),
+        }
+    }
+
+    fn sandbox(&self, written: &format::Sandbox) -> Option<Sandbox> {
+        let expand = |paths: &[PathBuf]| -> Vec<PathBuf> {
+            paths
+                .iter()
+                .map(|path| self.environment.expand(path))
+                .collect()
+        };
+        match written {
+            format::Sandbox::Switch(is_on) => is_on.then(Sandbox::default),
+            format::Sandbox::Widened(grants) => Some(Sandbox {
+                read: expand(&grants.read),
+                write: expand(&grants.write),
+                network: grants.network,
+            }),
+        }
+    }
+
+    fn http(
+        &self,
+        name: &At<String>,
+        http: &At<format::Http>,
+        tool: &format::Tool,
+        inputs: &Inputs,
+    ) -> Result<HttpSpec> {
+        let command_keys = [
+            ("shell", tool.shell.is_some()),
+            ("stdin", tool.stdin.is_some()),
+            ("ok_codes", tool.ok_codes.is_some()),
+            ("env", !tool.env.is_empty()),
+            ("sandbox", tool.sandbox.is_some()),
+        ];
+        if let Some((key, _)) = command_keys.iter().find(|(_, is_given)| *is_given) {
+            let message = format!("`{key}` goes with `command`, not with `http`");
+            return Err(self.at(name).find(key).error(message, "remove it"));
+        }
+        let source = HttpSource {
+            url: &http.url,
+            method: http.method.as_deref(),
+            query: &http.query,
+            form: http.form.as_ref(),
+            json: http.json.as_ref(),
+            headers: &http.headers,
+        };
+        let template = HttpTemplate::compile(&source, inputs)
+            .map_err(|mistake| template_error(&mistake, &self.at(http)))?;
+        let mut named_values: Vec<_> = http.headers.clone().into_iter().collect();
+        for (name, value) in &http.query {
+            if let Some(text) = value.as_str() {
+                named_values.push((name.clone(), text.to_owned()));
+            }
+        }
+        let has_body = http.form.is_some() || http.json.is_some();
+        let method = http
+            .method
+            .as_deref()
+            .unwrap_or(if has_body { "POST" } else { "GET" });
+        Ok(HttpSpec {
+            written: format!("{} {}", method.to_uppercase(), http.url),
+            template,
+            named_values,
+            pass_env: tool.pass_env.clone(),
+        })
+    }
+
+    fn diff(&self, diff: &Option<At<DiffInputs>>, inputs: &Inputs) -> Result<Option<DiffInputs>> {
+        let Some(diff) = diff else { return Ok(None) };
+        for name in [&diff.file, &diff.content] {
+            if !inputs.contains_key(name) {
+                let advice = suggest(name, inputs.keys().map(String::as_str));
+                let message = format!("`diff` names no input: `{name}`");
+                return Err(self.at(diff).find(name).error(message, advice));
+            }
+        }
+        let file = &inputs[&diff.file];
+        if !file.is_path || file.array {
+            let message = format!("`{}` is not one path", diff.file);
+            return Err(self
+                .at(diff)
+                .error(message, "give that input `type = \"path\"`"));
+        }
+        // An untrusted file could show a harmless diff for a command that does something else.
+        Ok(self.origin.is_trusted().then(|| (**diff).clone()))
+    }
+
+    pub fn mcp(&self, name: &At<String>, server: &format::Mcp) -> Result<McpSpec> {
+        self.check_name(name)?;
+        let location = self.at(name);
+        let transport = self.transport(server, &location)?;
+        let mut only = None;
+        if let Some(patterns) = &server.only {
+            let invalid = |cause: globset::Error| {
+                self.at(patterns)
+                    .error("`only` holds an invalid glob", cause.to_string())
+            };
+            only = Some(globs(patterns).map_err(invalid)?);
+        }
+        let spec = McpSpec {
+            name: (**name).clone(),
+            transport,
+            only,
+            limits: self.limits(server.confirm, &server.timeout, &server.max_output)?,
+            location,
+            process: self.process(&server.cwd, &server.env, &server.pass_env)?,
+        };
+        for text in spec.texts() {
+            if let Err(problem) = variables_in(text) {
+                let advice = "write `${NAME}`, or `$${` for a literal `${`";
+                return Err(spec.location.find(text).error(problem, advice));
+            }
+        }
+        Ok(spec)
+    }
+
+    fn transport(&self, server: &format::Mcp, location: &Location) -> Result<McpTransport> {
+        match (&server.command, &server.url) {
+            (Some(_), None) if !server.headers.is_empty() => {
+                let message = "`headers` go with `url`, not with `command`";
+                Err(location.error(message, "use `env` instead"))
+            }
+            (Some(Command::Direct(words)), None) if !words.is_empty() => {
+                Ok(McpTransport::Direct(words.clone()))
+            }
+            (Some(Command::Shell(script)), None) => Ok(McpTransport::Shell(script.clone())),
+            (None, Some(written)) => {
+                let url = written.trim();
+                let starts = ["http://", "https://", "${"];
+                if !starts.iter().any(|start| url.starts_with(start)) {
+                    let advice = "begin it with http:// or https://";
+                    return Err(self.at(written).error("this is not a web address", advice));
+                }
+                Ok(McpTransport::Http {
+                    url: url.to_owned(),
+                    headers: server.headers.clone(),
+                })
+            }
+            _ => {
+                let message = "an MCP server has a `command` or a `url`";
+                Err(location.error(message, "give exactly one of them"))
+            }
+        }
+    }
+
+    pub fn check_name(&self, name: &At<String>) -> Result<()> {
+        let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        if (1..=64).contains(&name.len()) && name.chars().all(is_allowed) {
+            return Ok(());
+        }
+        Err(self.at(name).error(
+            format!("`{}` is not a name that providers accept", **name),
+            "use up to 64 of A-Z, a-z, 0-9, `_` and `-`",
+        ))
+    }
+
+    fn limits(
+        &self,
+        confirm: Option<bool>,
+        timeout: &Option<At<Amount>>,
+        max_output: &Option<At<Amount>>,
+    ) -> Result<ToolLimits> {
+        let timeout = self.amount("timeout", timeout, parse_duration)?;
+        let max_output = self.amount("max_output", max_output, parse_size)?;
+        Ok(ToolLimits {
+            confirm: confirm.unwrap_or(true),
+            is_trusted: self.origin.is_trusted(),
+            timeout: timeout.unwrap_or(ToolLimits::DEFAULT.timeout),
+            max_output: max_output.unwrap_or(ToolLimits::DEFAULT.max_output),
+            ..ToolLimits::DEFAULT
+        })
+    }
+
+    /// Reads the amount that was `written` for `key`, if any was.
+    pub fn amount<T>(
+        &self,
+        key: &str,
+        written: &Option<At<Amount>>,
+        parse: fn(&str) -> Result<T, String>,
+    ) -> Result<Option<T>> {
+        let Some(amount) = written else {
+            return Ok(None);
+        };
+        match parse(&amount.to_string()) {
+            Ok(parsed) => Ok(Some(parsed)),
+            Err(advice) => Err(self.at(amount).error(format!("invalid `{key}`"), advice)),
+        }
+    }
+
+    fn process(
+        &self,
+        cwd: &Option<At<PathBuf>>,
+        env: &IndexMap<At<String>, String>,
+        pass_env: &[String],
+    ) -> Result<ProcessSpec> {
+        let mut variables = IndexMap::new();
+        for (name, value) in env {
+            if name.is_empty() || name.contains(['=', '\0']) {
+                let advice = "use letters, digits and `_`";
+                return Err(self
+                    .at(name)
+                    .error("this cannot be a variable's name", advice));
+            }
+            variables.insert((**name).clone(), value.clone());
+        }
+        Ok(ProcessSpec {
+            cwd: self.cwd(cwd)?,
+            written_cwd: cwd.as_deref().cloned(),
+            folder: self.folder.to_owned(),
+            env: variables,
+            pass_env: pass_env.to_vec(),
+        })
+    }
+
+    fn cwd(&self, written: &Option<At<PathBuf>>) -> Result<PathBuf> {
+        let Some(path) = written else {
+            return Ok(self.cwd.to_owned());
+        };
+        if path.to_string_lossy().contains("{{") {
+            let advice = "use `cd {{dir}} && …` with a `path` input";
+            return Err(self.at(path).error("`cwd` takes no placeholders", advice));
+        }
+        Ok(self
+            .folder
+            .join(self.environment.expand(path))
+            .components()
+            .collect())
+    }
+}

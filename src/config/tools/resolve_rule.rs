@@ -1,0 +1,129 @@
+//! Resolves the `[[rules]]` of one file. A rule that cannot be read is a mistake, never skipped.
+
+use globset::{GlobBuilder, GlobMatcher};
+use serde_json::Value;
+
+use super::format::{self, At};
+use super::resolve::Resolver;
+use super::spec::{Condition, Rule, ValuePattern};
+use crate::config::source::Location;
+use crate::text::suggest;
+use crate::types::error::Result;
+use crate::types::schema::Schema;
+
+/// The keywords that a table in `args` may have. JSON Schema ignores any other, so a misspelt one
+/// would match every value.
+const KEYWORDS: &str = "\
+    type enum const pattern minLength maxLength minimum maximum exclusiveMinimum exclusiveMaximum \
+    multipleOf items prefixItems minItems maxItems uniqueItems contains minContains maxContains \
+    properties required additionalProperties patternProperties propertyNames minProperties \
+    maxProperties dependentRequired dependentSchemas anyOf oneOf allOf not if then else \
+    description $ref $defs";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Matching {
+    Text,
+    Paths,
+}
+
+impl Resolver<'_> {
+    pub fn rule(&self, rule: format::Rule) -> Result<Rule> {
+        let mut args = Vec::new();
+        for (input, written) in rule.args {
+            let location = self.at(&input);
+            let choices = written
+                .as_array()
+                .map_or(std::slice::from_ref(&written), Vec::as_slice);
+            if choices.is_empty() {
+                let advice = "list at least one value";
+                return Err(location.error("an empty array matches nothing", advice));
+            }
+            let mut patterns = Vec::new();
+            for choice in choices {
+                patterns.push(value_pattern(choice, &location)?);
+            }
+            args.push(Condition {
+                input: (*input).clone(),
+                patterns,
+                written,
+            });
+        }
+        let name_glob = |text: &At<String>| glob(text.trim(), Matching::Text, &self.at(text));
+        Ok(Rule {
+            tool: name_glob(&rule.tool)?,
+            args,
+            after: rule.after.as_ref().map(name_glob).transpose()?,
+            after_calls: rule.after_calls,
+            action: rule.action,
+            reason: rule.reason,
+            location: Some(self.at(&rule.tool)),
+            origin: self.origin,
+        })
+    }
+}
+
+fn value_pattern(written: &Value, location: &Location) -> Result<ValuePattern> {
+    match written {
+        Value::String(text) => {
+            // Paths are matched as they resolve, and those have neither.
+            let path = text.trim_start_matches("./").trim_end_matches('/');
+            Ok(ValuePattern::Glob {
+                text: glob(text, Matching::Text, location)?,
+                path: glob(path, Matching::Paths, location)?,
+            })
+        }
+        Value::Object(_) => {
+            check_keywords(written, location)?;
+            let schema = Schema::new(written.clone());
+            if let Err(cause) = schema.compiled() {
+                return Err(location.error("this is not a usable JSON Schema", cause));
+            }
+            Ok(ValuePattern::Schema(Box::new(schema)))
+        }
+        Value::Array(_) => Err(location.error(
+            "an array of choices cannot hold another",
+            "make it one array",
+        )),
+        _ => Ok(ValuePattern::Equal(written.clone())),
+    }
+}
+
+fn check_keywords(schema: &Value, location: &Location) -> Result<()> {
+    let Value::Object(table) = schema else {
+        return Ok(());
+    };
+    for (key, inner) in table {
+        if !KEYWORDS.split(' ').any(|keyword| keyword == key) {
+            let message = format!("a table in `args` is a JSON Schema, which has no `{key}`");
+            return Err(location
+                .find(key)
+                .error(message, suggest(key, KEYWORDS.split(' '))));
+        }
+        let nested: Vec<_> = match (key.as_str(), inner) {
+            ("const" | "enum" | "dependentRequired", _) => Vec::new(),
+            (_, Value::Array(schemas)) => schemas.iter().collect(),
+            ("properties" | "patternProperties" | "dependentSchemas" | "$defs", _) => inner
+                .as_object()
+                .into_iter()
+                .flat_map(|named| named.values())
+                .collect(),
+            _ => vec![inner],
+        };
+        for schema in nested {
+            check_keywords(schema, location)?;
+        }
+    }
+    Ok(())
+}
+
+fn glob(pattern: &str, matching: Matching, location: &Location) -> Result<GlobMatcher> {
+    let built = GlobBuilder::new(pattern)
+        .literal_separator(matching == Matching::Paths)
+        // macOS's file system ignores case, so `.ENV` would read `.env` there.
+        .case_insensitive(matching == Matching::Paths && cfg!(target_os = "macos"))
+        .build();
+    match built {
+        Ok(glob) => Ok(glob.compile_matcher()),
+        Err(cause) => Err(location.error("this is not a valid glob", cause.kind().to_string())),
+    }
+}

@@ -1,0 +1,385 @@
+//! What a tools file declares, once it has been checked.
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use globset::{Glob, GlobMatcher, GlobSet};
+use indexmap::IndexMap;
+use regex::Regex;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::format::{Action, DiffInputs, ExpectedCall};
+use crate::config::providers::Address;
+use crate::config::run::RunConfig;
+use crate::config::source::Location;
+use crate::process::Sandbox;
+use crate::secrets::Confinement;
+use crate::template::{HttpTemplate, Input, Inputs, PromptTemplate, Template};
+use crate::text::{count, shell_word, shell_words};
+use crate::types::message::Definition;
+use crate::types::schema::Schema;
+
+/// How a tools file came to be loaded, which decides how far it is trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// By `--tools` or `$ATLAS_TOOLS`.
+    Named,
+    /// By a log from elsewhere, which is not the user's word.
+    NamedByLog,
+    ConfigFolder,
+    /// A project file that was found, and that `trust` has recorded.
+    Trusted,
+    Untrusted,
+    Starter,
+}
+
+impl Origin {
+    pub fn is_trusted(self) -> bool {
+        !matches!(self, Self::Untrusted | Self::NamedByLog)
+    }
+}
+
+/// What the gate applies to a tool of any kind.
+#[derive(Clone, Copy, Debug)]
+pub struct ToolLimits {
+    /// What its file says. `false` counts only if that file is trusted.
+    pub confirm: bool,
+    pub is_trusted: bool,
+    pub read_only: bool,
+    pub repeatable: bool,
+    pub timeout: Duration,
+    pub max_output: usize,
+}
+
+impl ToolLimits {
+    /// The limits of a tool whose file says nothing, and is not trusted.
+    pub const DEFAULT: Self = Self {
+        confirm: true,
+        is_trusted: false,
+        read_only: false,
+        repeatable: false,
+        timeout: Duration::from_secs(60),
+        max_output: 64 * 1024,
+    };
+}
+
+/// The inputs of a tool or a task.
+#[derive(Debug)]
+pub struct Signature {
+    pub inputs: Inputs,
+    /// What arguments are checked against.
+    pub schema: Schema,
+    /// The same schema with the type `path` still in it, or null if it has none.
+    pub with_paths: Value,
+}
+
+impl Signature {
+    /// The signature that a whole JSON Schema describes.
+    pub fn of_schema(schema: Value) -> Self {
+        Self {
+            inputs: Input::all_of(&schema),
+            schema: Schema::new(schema),
+            with_paths: Value::Null,
+        }
+    }
+
+    /// The first line of `description`, and then the inputs.
+    pub fn described(&self, description: &str) -> String {
+        let first_line = description.trim().lines().next().unwrap_or_default();
+        if self.inputs.is_empty() {
+            return first_line.to_owned();
+        }
+        format!("{first_line} ({})", self.summary())
+    }
+
+    /// The names of the inputs, with `?` after those that may be left out.
+    pub fn summary(&self) -> String {
+        let mut names = Vec::new();
+        for (name, input) in &self.inputs {
+            names.push(if input.required {
+                name.clone()
+            } else {
+                format!("{name}?")
+            });
+        }
+        names.join(", ")
+    }
+}
+
+/// A tool of a tools file.
+pub struct ToolSpec {
+    pub definition: Definition,
+    pub signature: Rc<Signature>,
+    pub limits: ToolLimits,
+    pub location: Location,
+    /// The folder in which its `path` inputs must lie.
+    pub cwd: PathBuf,
+    pub diff: Option<DiffInputs>,
+    pub action: ToolAction,
+}
+
+/// What a tool does.
+pub enum ToolAction {
+    Command(Rc<CommandSpec>),
+    Http(Rc<HttpSpec>),
+}
+
+/// A tool that is a command.
+pub struct CommandSpec {
+    /// For a reviewer.
+    pub written: String,
+    pub template: Template,
+    pub ok_codes: Vec<i32>,
+    pub sandbox: Option<Sandbox>,
+    pub process: ProcessSpec,
+}
+
+impl CommandSpec {
+    /// How much of the environment it is trusted with.
+    pub fn confinement(&self) -> Confinement {
+        if self.sandbox.is_some() {
+            Confinement::Confined
+        } else {
+            Confinement::None
+        }
+    }
+}
+
+/// A tool that is a request.
+pub struct HttpSpec {
+    /// Its method and URL, for a reviewer.
+    pub written: String,
+    pub template: HttpTemplate,
+    /// The headers and the fields of the query, as written.
+    pub named_values: Vec<(String, String)>,
+    pub pass_env: Vec<String>,
+}
+
+/// Where a command or an MCP server runs, and with which variables.
+pub struct ProcessSpec {
+    pub cwd: PathBuf,
+    /// `cwd` as the file has it, which is the same in every checkout.
+    pub written_cwd: Option<PathBuf>,
+    /// The folder of the tools file.
+    pub folder: PathBuf,
+    /// As written.
+    pub env: IndexMap<String, String>,
+    pub pass_env: Vec<String>,
+}
+
+/// An MCP server of a tools file.
+pub struct McpSpec {
+    pub name: String,
+    pub transport: McpTransport,
+    pub only: Option<GlobSet>,
+    pub limits: ToolLimits,
+    pub location: Location,
+    pub process: ProcessSpec,
+}
+
+/// How a server is reached. Any `${NAME}` is still in the texts.
+pub enum McpTransport {
+    /// A program and its arguments.
+    Direct(Vec<String>),
+    /// A script for `sh -c`, which expands its own variables.
+    Shell(String),
+    Http {
+        url: String,
+        headers: IndexMap<String, String>,
+    },
+}
+
+impl McpSpec {
+    /// Its command, or its address without the query, which may hold a key.
+    pub fn source(&self) -> String {
+        match &self.transport {
+            McpTransport::Direct(words) => shell_words(words),
+            McpTransport::Shell(script) => format!("sh -c {}", shell_word(script)),
+            McpTransport::Http { url, .. } => match url.parse() {
+                Ok(parsed) if !url.contains("${") => Address::exactly(parsed).to_string(),
+                _ => url.split('?').next().unwrap_or_default().to_owned(),
+            },
+        }
+    }
+
+    /// The texts of its table in which `${NAME}` is a variable.
+    pub fn texts(&self) -> Vec<&str> {
+        let mut texts: Vec<_> = self.process.env.values().collect();
+        match &self.transport {
+            McpTransport::Direct(words) => texts.extend(words),
+            McpTransport::Http { url, headers } => texts.extend(headers.values().chain([url])),
+            McpTransport::Shell(_) => {}
+        }
+        texts.into_iter().map(String::as_str).collect()
+    }
+
+    /// Whether a name or glob could mean one of its tools, which are not known until it starts.
+    pub fn may_offer(&self, glob: &str) -> bool {
+        let glob = glob.trim();
+        let prefix = format!("{}_", self.name);
+        match glob.split_once(['*', '?', '[', '{', '\\']) {
+            Some((start, _)) => start.starts_with(&prefix) || prefix.starts_with(start),
+            None => glob.starts_with(&prefix),
+        }
+    }
+}
+
+/// A rule for calls, from a tools file or from `--deny`.
+pub struct Rule {
+    pub tool: GlobMatcher,
+    /// What each named input must be.
+    pub args: Vec<Condition>,
+    pub after: Option<GlobMatcher>,
+    pub after_calls: Option<u32>,
+    pub action: Action,
+    pub reason: Option<String>,
+    /// None for `--deny`.
+    pub location: Option<Location>,
+    pub origin: Origin,
+}
+
+/// What one input must be, for a rule to hold.
+pub struct Condition {
+    pub input: String,
+    /// One of them must match.
+    pub patterns: Vec<ValuePattern>,
+    pub written: Value,
+}
+
+pub enum ValuePattern {
+    Glob {
+        /// For a plain string, in which `*` crosses `/`.
+        text: GlobMatcher,
+        /// For a path, in which only `**` does.
+        path: GlobMatcher,
+    },
+    /// A number or a boolean.
+    Equal(Value),
+    Schema(Box<Schema>),
+}
+
+impl Rule {
+    /// The rule for one glob of `--deny`.
+    pub fn denying(glob: &str) -> Result<Self, globset::Error> {
+        Ok(Self {
+            tool: Glob::new(glob.trim())?.compile_matcher(),
+            args: Vec::new(),
+            after: None,
+            after_calls: None,
+            action: Action::Deny,
+            reason: None,
+            location: None,
+            origin: Origin::Named,
+        })
+    }
+
+    /// Where it was written.
+    pub fn name(&self) -> String {
+        match &self.location {
+            Some(location) => location.to_string(),
+            None => format!("--deny {}", self.tool.glob()),
+        }
+    }
+
+    /// Whether it holds for every call of its tools.
+    pub fn is_unconditional(&self) -> bool {
+        self.args.is_empty() && self.after.is_none() && self.after_calls.is_none()
+    }
+
+    /// When it holds, in words. Empty if it always does.
+    pub fn conditions(&self) -> String {
+        let mut conditions = Vec::new();
+        for condition in &self.args {
+            conditions.push(format!("when {} is {}", condition.input, condition.written));
+        }
+        if let Some(after) = &self.after {
+            conditions.push(format!("after {}", after.glob()));
+        }
+        if let Some(calls) = self.after_calls {
+            conditions.push(format!("after {}", count(calls as usize, "call")));
+        }
+        conditions.join(" and ")
+    }
+}
+
+/// A prompt with its settings.
+pub struct TaskSpec {
+    pub name: String,
+    pub description: String,
+    pub prompt: PromptTemplate,
+    pub signature: Signature,
+    /// The folder in which its `path` inputs must lie.
+    pub cwd: PathBuf,
+    pub config: RunConfig,
+    pub location: Location,
+}
+
+/// One of the `[[tests]]`.
+pub struct TestCase {
+    pub name: String,
+    pub location: Location,
+    pub kind: TestKind,
+}
+
+impl TestCase {
+    /// Whether it needs a live model.
+    pub fn needs_a_model(&self) -> bool {
+        matches!(&self.kind, TestKind::Model(test) if test.replay.is_none())
+    }
+
+    /// The tools that it speaks of.
+    pub fn tools_named(&self) -> Vec<&str> {
+        match &self.kind {
+            TestKind::Tool(test) => vec![&test.tool],
+            TestKind::Model(test) => {
+                let called = test.calls.iter().flatten().map(|call| &call.tool);
+                test.mock.keys().chain(called).map(String::as_str).collect()
+            }
+        }
+    }
+}
+
+pub enum TestKind {
+    Tool(ToolTest),
+    Model(ModelTest),
+}
+
+/// A test that needs no model.
+pub struct ToolTest {
+    pub tool: String,
+    pub args: Map<String, Value>,
+    pub output: Option<Regex>,
+    pub exit_code: Option<i32>,
+    /// The verdict to expect. With one, nothing runs.
+    pub action: Option<Action>,
+}
+
+/// A test that runs the loop, with a live model or a recording.
+pub struct ModelTest {
+    pub prompt: TestPrompt,
+    pub mock: IndexMap<String, String>,
+    pub replay: Option<PathBuf>,
+    pub calls: Option<Vec<ExpectedCall>>,
+    pub answer: Option<Regex>,
+}
+
+pub enum TestPrompt {
+    Text(String),
+    Task {
+        name: String,
+        args: Map<String, Value>,
+    },
+    Recorded,
+}
+
+/// Compiles globs for tools' names.
+pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        set.add(Glob::new(pattern.trim())?);
+    }
+    set.build()
+}

@@ -1,0 +1,93 @@
+//! Watches what a server sends: it notes a changed list of tools, and hangs up on a flood.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use rmcp::RoleClient;
+use rmcp::model::{JsonRpcMessage, ServerNotification};
+use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
+use rmcp::transport::Transport;
+
+/// Each request that waits for our answer to be read costs memory.
+const MOST_UNANSWERED: usize = 256;
+
+/// What has been seen on one connection.
+#[derive(Default)]
+pub struct Signs {
+    unanswered: AtomicUsize,
+    tools_changed: AtomicBool,
+    was_flooded: AtomicBool,
+}
+
+/// A transport, with what has been seen on it.
+pub struct Guarded<T> {
+    pub inner: T,
+    pub signs: Arc<Signs>,
+}
+
+impl Signs {
+    /// Whether the server has announced a new list since this was last asked.
+    pub fn take_tools_changed(&self) -> bool {
+        self.tools_changed.swap(false, Ordering::Relaxed)
+    }
+
+    /// Whether we hung up because the server sent requests faster than it read the answers.
+    pub fn was_flooded(&self) -> bool {
+        self.was_flooded.load(Ordering::Relaxed)
+    }
+}
+
+impl<T: Transport<RoleClient>> Transport<RoleClient> for Guarded<T> {
+    type Error = T::Error;
+
+    fn send(
+        &mut self,
+        message: TxJsonRpcMessage<RoleClient>,
+    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
+        let is_answer = matches!(
+            message,
+            JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_)
+        );
+        let sending = self.inner.send(message);
+        let signs = self.signs.clone();
+        async move {
+            let sent = sending.await;
+            if is_answer {
+                let one_less = |count: usize| count.checked_sub(1);
+                let _ =
+                    signs
+                        .unanswered
+                        .fetch_update(Ordering::Relaxed, Ordering::Relaxed, one_less);
+            }
+            sent
+        }
+    }
+
+    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {
+        // Each message starts a task, and those must get to run before more are read.
+        tokio::task::yield_now().await;
+        let message = self.inner.receive().await?;
+        match &message {
+            JsonRpcMessage::Request(_)
+                if self.signs.unanswered.fetch_add(1, Ordering::Relaxed) >= MOST_UNANSWERED =>
+            {
+                self.signs.was_flooded.store(true, Ordering::Relaxed);
+                return None;
+            }
+            JsonRpcMessage::Notification(message) => {
+                if matches!(
+                    message.notification,
+                    ServerNotification::ToolListChangedNotification(_)
+                ) {
+                    self.signs.tools_changed.store(true, Ordering::Relaxed);
+                }
+            }
+            _ => {}
+        }
+        Some(message)
+    }
+
+    fn close(&mut self) -> impl Future<Output = Result<(), T::Error>> + Send {
+        self.inner.close()
+    }
+}

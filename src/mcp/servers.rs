@@ -1,0 +1,237 @@
+//! The MCP servers of one run, and the tools that they offer.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, join_all, try_join_all};
+use globset::GlobSet;
+
+use super::connection::{Connection, Handle};
+use super::tool::describe;
+use crate::config::Environment;
+use crate::config::tools::McpSpec;
+use crate::secrets::Secrets;
+use crate::text::{digest, head};
+use crate::tool::{Tool, ToolUpdates};
+use crate::types::error::Result;
+
+/// How long a server gets to list its tools again. After that, the old list stays.
+const RELISTING: Duration = Duration::from_secs(15);
+const LONGEST_INSTRUCTIONS: usize = 8 * 1024;
+
+/// The servers that are running. Dropping them kills them; `close` is polite.
+#[derive(Default)]
+pub struct Servers {
+    connections: Vec<(Rc<McpSpec>, Connection)>,
+    catalog: Rc<Catalog>,
+}
+
+/// The servers' tools as they were last listed.
+#[derive(Default)]
+struct Catalog {
+    listings: Vec<Listing>,
+    version: Cell<u64>,
+    names: RefCell<Names>,
+    /// What the user should hear about the servers' schemas.
+    warnings: RefCell<Vec<String>>,
+}
+
+struct Listing {
+    spec: Rc<McpSpec>,
+    handle: Handle,
+    tools: RefCell<Vec<Tool>>,
+}
+
+/// The names that tools have on the wire. A tool keeps its name for the whole run.
+#[derive(Default)]
+struct Names {
+    taken: HashSet<String>,
+    /// By the server's name and its own name for the tool.
+    given: HashMap<(String, String), String>,
+}
+
+/// The catalog, as far as a run's `--only` lets it be seen.
+struct Narrowed {
+    catalog: Rc<Catalog>,
+    only: Option<GlobSet>,
+}
+
+impl Servers {
+    /// Starts the servers side by side. Their tools get names that are not in `taken`.
+    pub async fn start(
+        specs: &[Rc<McpSpec>],
+        taken: HashSet<String>,
+        secrets: &Secrets,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let opening = specs
+            .iter()
+            .map(|spec| Connection::open(spec, secrets, environment));
+        let mut catalog = Catalog::default();
+        catalog.names.get_mut().taken = taken;
+        let mut connections = Vec::new();
+        for (spec, (connection, listed)) in specs.iter().zip(try_join_all(opening).await?) {
+            let listing = Listing {
+                spec: spec.clone(),
+                handle: connection.handle.clone(),
+                tools: RefCell::default(),
+            };
+            catalog.fill(&listing, &listed);
+            catalog.listings.push(listing);
+            connections.push((spec.clone(), connection));
+        }
+        Ok(Self {
+            connections,
+            catalog: Rc::new(catalog),
+        })
+    }
+
+    /// Every server's tools.
+    pub fn tools(&self) -> Vec<Tool> {
+        self.catalog.tools()
+    }
+
+    /// The source of later lists, of which a run sees what matches `only`.
+    pub fn updates(&self, only: Option<GlobSet>) -> Option<Rc<dyn ToolUpdates>> {
+        if self.connections.is_empty() {
+            return None;
+        }
+        let catalog = self.catalog.clone();
+        Some(Rc::new(Narrowed { catalog, only }))
+    }
+
+    /// Whether a server is running, and says that its tools are all that it will ever have.
+    pub fn has_final_list(&self, name: &str) -> bool {
+        let mut connections = self.connections.iter();
+        connections.any(|(spec, connection)| spec.name == name && !connection.may_change_tools())
+    }
+
+    /// Whether the server of this name is running.
+    pub fn is_running(&self, name: &str) -> bool {
+        self.connections.iter().any(|(spec, _)| spec.name == name)
+    }
+
+    /// What the servers want a model to know, for the system prompt.
+    pub fn instructions(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        for (spec, connection) in &self.connections {
+            if let Some(text) = connection
+                .instructions()
+                .filter(|text| !text.trim().is_empty())
+            {
+                let text = head(text.trim(), LONGEST_INSTRUCTIONS);
+                all.push(format!(
+                    "About the tools whose names begin with {}_:\n{text}",
+                    spec.name
+                ));
+            }
+        }
+        all
+    }
+
+    /// What the user has not yet been told about the servers' schemas.
+    pub fn take_warnings(&self) -> Vec<String> {
+        self.catalog.warnings.take()
+    }
+
+    /// Ends the servers politely.
+    pub async fn close(self) {
+        join_all(
+            self.connections
+                .into_iter()
+                .map(|(_, connection)| connection.close()),
+        )
+        .await;
+    }
+}
+
+impl Catalog {
+    fn tools(&self) -> Vec<Tool> {
+        self.listings
+            .iter()
+            .flat_map(|listing| listing.tools.borrow().clone())
+            .collect()
+    }
+
+    fn fill(&self, listing: &Listing, listed: &[rmcp::model::Tool]) {
+        let spec = &listing.spec;
+        let mut tools = Vec::new();
+        for entry in listed {
+            if spec
+                .only
+                .as_ref()
+                .is_some_and(|only| !only.is_match(&*entry.name))
+            {
+                continue;
+            }
+            let name = self.names.borrow_mut().of(&spec.name, &entry.name);
+            let (tool, warning) = describe(name, entry, spec, listing.handle.clone());
+            self.warnings.borrow_mut().extend(warning);
+            tools.push(tool);
+        }
+        listing.tools.replace(tools);
+    }
+
+    /// Lists the tools again of each server that has announced a change.
+    async fn refresh(&self) {
+        // An announcement may have come just behind the last result.
+        tokio::task::yield_now().await;
+        for listing in &self.listings {
+            if listing.handle.signs.take_tools_changed()
+                && let Ok(Ok(listed)) =
+                    tokio::time::timeout(RELISTING, listing.handle.peer.list_all_tools()).await
+            {
+                self.fill(listing, &listed);
+                self.version.set(self.version.get() + 1);
+            }
+        }
+    }
+}
+
+impl ToolUpdates for Narrowed {
+    fn latest(&self, known: u64) -> LocalBoxFuture<'_, (u64, Option<Vec<Tool>>)> {
+        let listing = async move {
+            self.catalog.refresh().await;
+            let version = self.catalog.version.get();
+            if version == known {
+                return (version, None);
+            }
+            let mut tools = self.catalog.tools();
+            if let Some(only) = &self.only {
+                tools.retain(|tool| only.is_match(tool.name()));
+            }
+            (version, Some(tools))
+        };
+        listing.boxed_local()
+    }
+}
+
+impl Names {
+    /// `SERVER_TOOL`, made valid for the wire and unique.
+    fn of(&mut self, server: &str, tool: &str) -> String {
+        let key = (server.to_owned(), tool.to_owned());
+        if let Some(name) = self.given.get(&key) {
+            return name.clone();
+        }
+        let mend = |c: char| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        };
+        let plain: String = format!("{server}_{tool}").chars().map(mend).collect();
+        let mut name = plain.clone();
+        let mut tries = 0;
+        while name.len() > 64 || !self.taken.insert(name.clone()) {
+            let suffix = digest(format!("{tool} {tries}"));
+            name = format!("{}_{}", head(&plain, 57), &suffix[..6]);
+            tries += 1;
+        }
+        self.given.insert(key, name.clone());
+        name
+    }
+}

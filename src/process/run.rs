@@ -1,0 +1,269 @@
+//! Feeds a command, reads all that it prints, and waits for its end.
+
+use std::cell::Cell;
+use std::convert::Infallible;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use futures_util::future::maybe_done;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+
+use super::group::Group;
+use super::spawn::{Launch, Spawned, Stdin};
+
+/// How often a command whose pipes are still open is checked for having exited.
+const EXIT_POLL: Duration = Duration::from_millis(250);
+/// How many polls in a row may bring no output before the pipes are given up.
+const SILENT_POLLS: u32 = 6;
+/// How long what an ended command had already written may take to be read.
+const LAST_READ: Duration = Duration::from_millis(100);
+const SMALLEST_READ: usize = 1024;
+const LARGEST_READ: usize = 64 * 1024;
+
+/// Where one of a tool's outputs goes.
+pub trait OutputSink {
+    /// Takes the next bytes. After an error, the tool's pipe is closed.
+    fn write(&self, bytes: &[u8]) -> io::Result<()>;
+
+    /// Whether the tool should be kept waiting before more is read.
+    fn is_full(&self) -> bool {
+        false
+    }
+}
+
+/// How long output is read after the command itself has exited. A job that it put in the
+/// background may hold the pipes for ever.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Linger {
+    /// Until the pipes close, as in a shell.
+    UntilClosed,
+    /// Until they close, or have been silent for a second or two.
+    UntilSilent,
+}
+
+/// What a command reads, and where its output goes.
+pub struct Io<'a> {
+    pub stdin: Option<&'a str>,
+    pub stdout: &'a dyn OutputSink,
+    pub stderr: &'a dyn OutputSink,
+    pub linger: Linger,
+}
+
+/// How a command ended.
+#[derive(Debug, PartialEq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// We ended it.
+    Halted,
+}
+
+/// The end of a command, and of its output.
+pub struct Finished {
+    pub exit: Exit,
+    /// Something that it started could still have printed more.
+    pub left_pipes_open: bool,
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        match status.code() {
+            Some(code) => Self::Code(code),
+            None => Self::Signal(status.signal().unwrap_or_default()),
+        }
+    }
+}
+
+/// Runs a command to its end, or until `halt` resolves.
+pub async fn run(
+    launch: Launch<'_>,
+    io: Io<'_>,
+    halt: impl Future<Output = ()>,
+) -> io::Result<Finished> {
+    let stdin = if io.stdin.is_some() {
+        Stdin::Piped
+    } else {
+        Stdin::Null
+    };
+    let Spawned {
+        mut group,
+        stdin,
+        stdout,
+        stderr,
+    } = launch.spawn(stdin)?;
+    let has_printed = Cell::new(false);
+    let reading = async {
+        tokio::join!(
+            drain(stdout, io.stdout, &has_printed),
+            drain(stderr, io.stderr, &has_printed)
+        )
+    };
+    // It is polled again after it may have ended.
+    let mut reading = std::pin::pin!(maybe_done(reading));
+    let lingers_briefly = io.linger == Linger::UntilSilent;
+
+    let ending = async {
+        let mut left_pipes_open = false;
+        tokio::select! {
+            biased;
+            () = &mut reading => {}
+            () = exited_and_silent(&mut group, &has_printed), if lingers_briefly => {
+                left_pipes_open = true;
+            }
+        }
+        let exit = group.wait().await?.into();
+        Ok(Finished {
+            exit,
+            left_pipes_open,
+        })
+    };
+    tokio::select! {
+        // If we were held up, a command that ended in time has not timed out.
+        biased;
+        finished = ending => return finished,
+        () = halt => {}
+        never = feed(stdin, io.stdin) => match never {},
+    }
+
+    if lingers_briefly && let Some(status) = group.try_wait()? {
+        return Ok(Finished {
+            exit: status.into(),
+            left_pipes_open: true,
+        });
+    }
+    // A command that is asked to end may have something to say first.
+    let mut ending = std::pin::pin!(maybe_done(group.end()));
+    tokio::select! {
+        () = &mut reading => {}
+        () = &mut ending => {}
+    }
+    ending.await;
+    let _ = tokio::time::timeout(LAST_READ, reading).await;
+    Ok(Finished {
+        exit: Exit::Halted,
+        left_pipes_open: false,
+    })
+}
+
+/// Resolves once the command has exited and nothing has been printed for a while.
+async fn exited_and_silent(group: &mut Group, has_printed: &Cell<bool>) {
+    let mut silent_polls = 0;
+    while silent_polls < SILENT_POLLS {
+        tokio::time::sleep(EXIT_POLL).await;
+        let is_running = matches!(group.try_wait(), Ok(None));
+        silent_polls = if has_printed.take() || is_running {
+            0
+        } else {
+            silent_polls + 1
+        };
+    }
+}
+
+/// Writes `text` and closes the pipe. It never resolves, as a command need not read its input.
+async fn feed(pipe: Option<impl AsyncWrite + Unpin>, text: Option<&str>) -> Infallible {
+    if let (Some(mut pipe), Some(text)) = (pipe, text) {
+        let _ = pipe.write_all(text.as_bytes()).await;
+    }
+    std::future::pending().await
+}
+
+/// Copies until either side closes. Dropping the pipe then tells the writer.
+async fn drain(mut pipe: impl AsyncRead + Unpin, sink: &dyn OutputSink, has_printed: &Cell<bool>) {
+    // Most tools print little, and hundreds may be running.
+    let mut buffer = Vec::with_capacity(SMALLEST_READ);
+    while let Ok(1..) = pipe.read_buf(&mut buffer).await {
+        has_printed.set(true);
+        if sink.write(&buffer).is_err() {
+            return;
+        }
+        let was_filled = buffer.len() == buffer.capacity();
+        buffer.clear();
+        if was_filled {
+            buffer.reserve_exact(LARGEST_READ);
+        }
+        while sink.is_full() {
+            tokio::time::sleep(LAST_READ).await;
+        }
+    }
+}
+
+/// Where a helper of the user's may ask its questions.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attachment {
+    /// It shares our terminal, and so our process group: only it can be killed.
+    Terminal,
+    /// It has a process group of its own, all of which is killed.
+    Detached,
+}
+
+/// Runs a command from the user's own options or settings, with our environment and stderr, and
+/// returns its status and the start of its output. Dropped, it is killed.
+pub async fn output_of(
+    argv: &[String],
+    input: Option<&str>,
+    attachment: Attachment,
+) -> io::Result<(ExitStatus, Vec<u8>)> {
+    let Some((program, arguments)) = argv.split_first() else {
+        return Err(io::Error::other("the command is empty"));
+    };
+    let mut command = tokio::process::Command::new(program);
+    command
+        .args(arguments)
+        .stdout(Stdio::piped())
+        .kill_on_drop(true);
+    command.stdin(if input.is_some() {
+        Stdio::piped()
+    } else {
+        Stdio::null()
+    });
+    if attachment == Attachment::Detached {
+        command.process_group(0);
+    }
+    let mut child = command.spawn()?;
+    let mut group = KillOnDrop(None);
+    if attachment == Attachment::Detached {
+        group.0 = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+    }
+
+    let stdin = child.stdin.take();
+    let stdout = child.stdout.take();
+    let mut output = Vec::new();
+    let reading = async {
+        if let Some(mut pipe) = stdout {
+            let _ = (&mut pipe)
+                .take(LARGEST_READ as u64)
+                .read_to_end(&mut output)
+                .await;
+            let _ = tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await;
+        }
+    };
+    let status = {
+        let mut reading = std::pin::pin!(maybe_done(reading));
+        let status = tokio::select! {
+            status = child.wait() => status?,
+            never = async { (&mut reading).await; std::future::pending::<Infallible>().await } => {
+                match never {}
+            }
+            never = feed(stdin, input) => match never {},
+        };
+        // An agent that it started, as `gpg` does, may keep the pipe.
+        let _ = tokio::time::timeout(LAST_READ, reading).await;
+        status
+    };
+    group.0 = None;
+    Ok((status, output))
+}
+
+/// Kills a process group unless it is forgotten first.
+struct KillOnDrop(Option<Pid>);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        if let Some(group) = self.0 {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}

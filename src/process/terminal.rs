@@ -1,0 +1,62 @@
+//! The controlling terminal's modes, which are put back however a run ends.
+
+use std::fs::{File, OpenOptions};
+use std::io;
+use std::os::fd::AsRawFd;
+
+use rustix::termios::{self, OptionalActions, Termios};
+
+/// The terminal's modes as they were found. They come back when this is dropped.
+pub struct SavedModes {
+    terminal: File,
+    modes: Termios,
+    is_due: bool,
+}
+
+/// The controlling terminal, which is there even when every standard stream is redirected.
+pub fn open_terminal() -> io::Result<File> {
+    OpenOptions::new().read(true).write(true).open("/dev/tty")
+}
+
+impl SavedModes {
+    /// None if there is no terminal.
+    pub fn now() -> Option<Self> {
+        let terminal = open_terminal().ok()?;
+        Some(Self {
+            modes: termios::tcgetattr(&terminal).ok()?,
+            terminal,
+            is_due: true,
+        })
+    }
+
+    /// Sets other modes, until this is dropped.
+    pub fn change(&self, change: impl FnOnce(&mut Termios)) -> io::Result<()> {
+        let mut modes = self.modes.clone();
+        change(&mut modes);
+        Ok(termios::tcsetattr(
+            &self.terminal,
+            OptionalActions::Now,
+            &modes,
+        )?)
+    }
+
+    /// Whether we are the terminal's job. One in the background is suspended if it sets modes.
+    pub fn is_in_foreground(&self) -> bool {
+        // SAFETY: both only read. Unlike rustix's, they can return 0, as they do for a group from
+        // outside a container.
+        unsafe { libc::tcgetpgrp(self.terminal.as_raw_fd()) == libc::getpgrp() }
+    }
+
+    /// Leaves the terminal as it is now, which may be a pager's doing.
+    pub fn discard(mut self) {
+        self.is_due = false;
+    }
+}
+
+impl Drop for SavedModes {
+    fn drop(&mut self) {
+        if self.is_due && self.is_in_foreground() {
+            let _ = self.change(|_| {});
+        }
+    }
+}

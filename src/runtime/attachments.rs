@@ -1,0 +1,211 @@
+//! What the user gives the model beside a prompt: stdin, files, messages and a schema.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+use std::time::Duration;
+
+use rustix::fs::FileType;
+use serde_json::{Value, json};
+
+use super::host::Host;
+use crate::config::{read_limited, read_text};
+use crate::provider::wire::chat::read_messages;
+use crate::text::{MIB, decode};
+use crate::tool::output::is_binary;
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::{Content, Image, Message, Part};
+
+const LIMIT: usize = 64 * MIB;
+/// After this long with nothing on stdin, the user is told what is being waited for.
+const SILENCE: Duration = Duration::from_secs(2);
+const STDIN: &str = "stdin";
+
+/// Texts and images that wait for the message that they go with.
+#[derive(Default)]
+pub struct Attachments {
+    texts: Vec<String>,
+    images: Vec<Image>,
+}
+
+/// Reads inputs that share one limit. The path `-` is stdin.
+pub struct InputReader<'a> {
+    host: Host<'a>,
+    room: usize,
+    has_read_stdin: bool,
+    has_warned: bool,
+}
+
+impl Attachments {
+    /// The message that holds `prompt` and then all that is attached, unless there is nothing.
+    pub fn into_message(mut self, prompt: String) -> Option<Message> {
+        self.texts.insert(0, prompt);
+        self.texts.retain(|text| !text.trim().is_empty());
+        let mut parts = Vec::new();
+        if !self.texts.is_empty() {
+            parts.push(Part::Text(self.texts.join("\n\n")));
+        }
+        parts.extend(self.images.into_iter().map(Part::Image));
+        (!parts.is_empty()).then_some(Message::User(Content { parts, name: None }))
+    }
+}
+
+impl<'a> InputReader<'a> {
+    pub fn new(host: Host<'a>) -> Self {
+        Self {
+            host,
+            room: LIMIT,
+            has_read_stdin: false,
+            has_warned: false,
+        }
+    }
+
+    /// Attaches a text file or an image.
+    pub async fn attach_file(&mut self, path: &Path, to: &mut Attachments) -> Result<()> {
+        let bytes = self.bytes(path).await?;
+        if let Some(image) = Image::from_bytes(&bytes) {
+            to.images.push(image);
+            return Ok(());
+        }
+        let text = self.prose(&bytes, path)?;
+        to.texts.push(format!(
+            "<file name={}>\n{text}\n</file>",
+            json!(path.to_string_lossy())
+        ));
+        Ok(())
+    }
+
+    /// Attaches what is piped in, unless stdin is a terminal or has been read for something else.
+    pub async fn attach_stdin(&mut self, to: &mut Attachments) -> Result<()> {
+        let kind = rustix::fs::fstat(io::stdin()).map(|stat| FileType::from_raw_mode(stat.st_mode));
+        if self.has_read_stdin || matches!(kind, Ok(FileType::CharacterDevice) | Err(_)) {
+            return Ok(());
+        }
+        let bytes = self
+            .stdin("stdin to end; pass --no-stdin if nothing is coming")
+            .await?;
+        match Image::from_bytes(&bytes) {
+            Some(image) => to.images.push(image),
+            None => to.texts.push(self.prose(&bytes, Path::new(STDIN))?),
+        }
+        Ok(())
+    }
+
+    /// An OpenAI messages array. Its reasoning is taken to have come from `origin`.
+    pub async fn messages(&mut self, path: &Path, origin: &str) -> Result<Vec<Message>> {
+        read_messages(&self.exact_text(path).await?, origin).map_err(|cause| {
+            let message = format!("--messages is not an array of messages: {cause}");
+            Error::usage(ErrorKind::InvalidMessages, message)
+                .hint(r#"write it as [{"role": "user", "content": "…"}]"#)
+        })
+    }
+
+    /// A text in which no byte may be replaced, such as a call's arguments.
+    pub async fn exact_text(&mut self, path: &Path) -> Result<String> {
+        let bytes = self.bytes(path).await?;
+        let decoded = decode(&bytes);
+        if decoded.had_errors {
+            let shown = if is_stdin(path) {
+                Path::new(STDIN)
+            } else {
+                path
+            };
+            return Err(Error::file("read", shown, "it is not UTF-8").hint("convert it to UTF-8"));
+        }
+        Ok(decoded.text.into_owned())
+    }
+
+    /// Text for the model to read, in which a stray byte does no harm.
+    fn prose(&mut self, bytes: &[u8], path: &Path) -> Result<String> {
+        if is_binary(bytes) {
+            return Err(Error::file("read", path, "it is not text")
+                .hint("give text as UTF-8, or an image (PNG, JPEG, GIF or WebP)"));
+        }
+        let decoded = decode(bytes);
+        if decoded.had_errors && !std::mem::replace(&mut self.has_warned, true) {
+            let path = path.display();
+            self.host.console.warn(&format!(
+                "{path} has bytes that are not UTF-8; they are replaced"
+            ));
+        }
+        Ok(decoded.text.into_owned())
+    }
+
+    async fn bytes(&mut self, path: &Path) -> Result<Vec<u8>> {
+        if is_stdin(path) {
+            return self.stdin("the input on stdin").await;
+        }
+        let path = path.to_owned();
+        let room = self.room;
+        let reading = move || {
+            let read = File::open(&path).and_then(|file| read_limited(file, room));
+            read.map_err(|cause| Error::file("read", &path, cause))
+        };
+        let bytes = self.host.aside(reading).await?;
+        self.count(bytes)
+    }
+
+    async fn stdin(&mut self, awaited: &str) -> Result<Vec<u8>> {
+        self.has_read_stdin = true;
+        let room = self.room;
+        let (began, beginning) = tokio::sync::oneshot::channel();
+        let read = move || {
+            let mut stdin = io::stdin().lock();
+            let mut first = Vec::new();
+            let count = stdin.by_ref().take(1).read_to_end(&mut first)?;
+            let _ = began.send(());
+            // A terminal would wait for a second end of file.
+            if count == 0 {
+                return Ok(Some(first));
+            }
+            read_limited(first.as_slice().chain(stdin), room)
+        };
+        let unreadable = |cause: io::Error| Error::file("read", Path::new(STDIN), cause);
+        let reading = self.host.aside(move || read().map_err(unreadable));
+        let noting = async {
+            if tokio::time::timeout(SILENCE, beginning).await.is_err() {
+                self.host.console.remark(&format!("waiting for {awaited}"));
+            }
+            std::future::pending().await
+        };
+        let bytes = tokio::select! {
+            bytes = reading => bytes?,
+            never = noting => never,
+        };
+        self.count(bytes)
+    }
+
+    fn count(&mut self, bytes: Option<Vec<u8>>) -> Result<Vec<u8>> {
+        let Some(bytes) = bytes else {
+            let message = "stdin and the attached files are over the limit of 64 MiB together";
+            return Err(Error::usage(ErrorKind::TooLarge, message)
+                .hint("send less, or give the model a tool that searches it"));
+        };
+        self.room -= bytes.len();
+        Ok(bytes)
+    }
+}
+
+/// Whether a path that the user gave means stdin.
+pub fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-") || path == Path::new("/dev/stdin")
+}
+
+/// The schema that is `written`: the JSON itself, or the name of its file.
+pub fn read_schema(written: &str) -> Result<Value> {
+    let path = Path::new(written);
+    let is_inline = written.trim_start().starts_with('{');
+    let text = if is_inline {
+        written.to_owned()
+    } else {
+        read_text(path, path)?
+    };
+    match serde_json::from_str(&text) {
+        Ok(table) => Ok(Value::Object(table)),
+        Err(cause) => {
+            let message = format!("--schema is not a JSON object: {cause}");
+            Err(Error::usage(ErrorKind::InvalidSchema, message)
+                .hint(r#"write it as {"type": "object", …}"#))
+        }
+    }
+}

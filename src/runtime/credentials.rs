@@ -1,0 +1,166 @@
+//! The chosen provider with its key, and the connection to it.
+
+use std::os::unix::process::ExitStatusExt;
+use std::rc::Rc;
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+
+use super::host::Host;
+use crate::config::{Bounds, Provider};
+use crate::process::{Attachment, SavedModes, output_of};
+use crate::provider::{Client, Remote, RetryPolicy};
+use crate::secrets::{Secrets, SecretsBuilder};
+use crate::text::decode;
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::RequestParams;
+
+/// Long enough to type a passphrase.
+const KEY_COMMAND_LIMIT: Duration = Duration::from_secs(120);
+
+/// A provider, and the key that was set for its address.
+pub struct Credentials {
+    pub provider: Provider,
+    key: Option<SecretString>,
+}
+
+/// The connection to a provider, which all its models share.
+pub struct Connection {
+    pub client: Rc<Client>,
+}
+
+impl Credentials {
+    /// A provider whose key has not been looked for.
+    pub fn without_key(provider: Provider) -> Self {
+        Self {
+            provider,
+            key: None,
+        }
+    }
+
+    /// Finds the provider's key, which may mean running its `api_key_command`.
+    pub async fn find(provider: Provider, host: Host<'_>) -> Result<Self> {
+        let mut printed = None;
+        if let Some(command) = provider.key_command_due(host.environment) {
+            printed = Some(run_key_command(command, KEY_COMMAND_LIMIT, host.cancellation).await?);
+        }
+        let key = provider.key(printed.as_deref(), host.environment)?;
+        Ok(Self { provider, key })
+    }
+
+    /// Tells `secrets` of the key and its variable.
+    pub fn add_to(&self, secrets: &mut SecretsBuilder) {
+        if let Some(name) = &self.provider.key_variable {
+            secrets.add_key_variable(name);
+        }
+        if let Some(key) = &self.key {
+            let name = self.provider.key_variable.as_deref().unwrap_or("API_KEY");
+            secrets.add_key(name, key.expose_secret());
+        }
+    }
+
+    /// Prepares the connection. Nothing is sent yet.
+    pub fn connect(self, bounds: &Bounds, secrets: Rc<Secrets>, host: Host) -> Result<Connection> {
+        let policy = RetryPolicy {
+            idle: bounds.idle_timeout(),
+            retries: bounds.retries(),
+        };
+        let client = Client::new(
+            self.provider,
+            self.key.as_ref(),
+            policy,
+            secrets,
+            host.environment,
+        )?;
+        Ok(Connection {
+            client: Rc::new(client),
+        })
+    }
+}
+
+impl Connection {
+    /// The model that is `named`, or else the provider's own choice. With `needs_tools`, it is one
+    /// that is not known to lack them.
+    pub async fn model(
+        &self,
+        named: Option<&str>,
+        needs_tools: bool,
+        params: &RequestParams,
+        host: Host<'_>,
+    ) -> Result<Remote> {
+        let choosing = self.client.choose_model(named, needs_tools);
+        let model = host.cancellation.unless_stopped(choosing).await?;
+        Ok(Remote::new(
+            self.client.clone(),
+            model,
+            params.clone(),
+            host.console.is_verbose(),
+        ))
+    }
+}
+
+/// The first line that `api_key_command` prints.
+async fn run_key_command(
+    command: &[String],
+    limit: Duration,
+    cancellation: &Cancellation,
+) -> Result<String> {
+    let failed = |cause: String| {
+        Error::usage(ErrorKind::KeyCommand, format!("api_key_command {cause}"))
+            .hint("run it by hand: it must print the key on its first line")
+    };
+    let program = command.first().ok_or_else(|| failed("is empty".into()))?;
+    // A password manager may ask at the terminal, and be ended while echo is off.
+    let modes = SavedModes::now();
+    let attachment = if modes.is_some() {
+        Attachment::Terminal
+    } else {
+        Attachment::Detached
+    };
+    let running = async {
+        tokio::time::timeout(limit, output_of(command, None, attachment))
+            .await
+            .map_err(|_| {
+                failed(format!(
+                    "had not finished after {}",
+                    humantime::format_duration(limit)
+                ))
+            })?
+            .map_err(|cause| failed(format!("could not start `{program}`: {cause}")))
+    };
+    let (status, output) = cancellation.unless_stopped(running).await?;
+    // Ctrl-C at its prompt is an interruption, not its failure.
+    cancellation.check()?;
+    if status.signal() == Some(libc::SIGINT) {
+        return Err(Error::interrupted(ErrorKind::Sigint));
+    }
+    if !status.success() {
+        return Err(failed(format!("failed ({status})")));
+    }
+    if let Some(modes) = modes {
+        modes.discard();
+    }
+    Ok(decode(&output)
+        .text
+        .trim()
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Cancellation, Duration, run_key_command};
+
+    #[tokio::test]
+    async fn a_key_command_that_hangs_is_given_up() {
+        let command = ["sleep".into(), "300".into()];
+        let limit = Duration::from_millis(10);
+        let error = run_key_command(&command, limit, &Cancellation::default())
+            .await
+            .unwrap_err();
+        assert_eq!(error.message, "api_key_command had not finished after 10ms");
+    }
+}

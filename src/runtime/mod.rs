@@ -1,0 +1,23 @@
+//! From layered settings to a ready agent. Every command builds its run here.
+
+mod attachments;
+mod builder;
+mod credentials;
+mod host;
+mod policy;
+mod ready;
+mod review;
+mod secrets;
+mod task;
+mod tools;
+
+pub use self::attachments::{Attachments, InputReader, is_stdin, read_schema};
+pub use self::builder::{Layers, RuntimeBuilder, files_in_force};
+pub use self::credentials::Connection;
+pub use self::host::{Console, Host};
+pub use self::policy::{Approvals, name_globs};
+pub use self::ready::Runtime;
+pub use self::review::{FileReview, ProviderReview, Review, RuleReview, ToolReview};
+pub use self::secrets::mask_with_environment;
+pub use self::task::{prompt_from_row, task_prompt};
+pub use self::tools::LoadedTools;

@@ -1,0 +1,165 @@
+//! Makes a run's policy from its files and options, and refuses a rule that could never hold.
+
+use std::rc::Rc;
+
+use globset::{GlobMatcher, GlobSet};
+
+use super::host::Console;
+use crate::config::Location;
+use crate::config::tools::{McpSpec, Origin, Rule, globs};
+use crate::text::suggest;
+use crate::tool::approval::{Grants, Policy};
+use crate::tool::{Tool, Toolbox};
+use crate::types::error::{Error, ErrorKind, Result};
+
+/// What the options approve.
+#[derive(Clone, Default)]
+pub struct Approvals {
+    pub everything: bool,
+    /// Globs for tools' names.
+    pub tools: Vec<String>,
+    pub read_only: bool,
+}
+
+/// The tools that a rule or a glob could be about.
+pub struct KnownTools<'a> {
+    pub toolbox: &'a Toolbox,
+    /// The servers that are not running, so that their tools are not known.
+    pub unlisted: Vec<&'a McpSpec>,
+    /// The servers that are running, and may add tools later.
+    pub changeable: Vec<&'a McpSpec>,
+}
+
+/// Compiles the globs that were given to `option`.
+pub fn name_globs(option: &str, patterns: &[String]) -> Result<GlobSet> {
+    globs(patterns).map_err(|cause| invalid_glob(option, &cause))
+}
+
+fn invalid_glob(option: &str, cause: &globset::Error) -> Error {
+    Error::usage(ErrorKind::InvalidOptions, format!("{option}: {cause}"))
+        .hint("list names or globs with commas, such as 'weather,read_*'")
+}
+
+impl KnownTools<'_> {
+    /// The policy of the files' `rules`, with `--deny` and what the options approve.
+    pub fn policy(
+        &self,
+        rules: &[Rc<Rule>],
+        deny: &[String],
+        approvals: &Approvals,
+        console: &dyn Console,
+    ) -> Result<Policy> {
+        let mut rules = rules.to_vec();
+        for rule in &rules {
+            self.check_rule(rule, console)?;
+        }
+        let has_tools = !self.toolbox.is_empty() || !self.unlisted.is_empty();
+        for glob in deny {
+            let rule = Rule::denying(glob).map_err(|cause| invalid_glob("--deny", &cause))?;
+            if has_tools && !self.may_match(&rule.tool, console) {
+                let message = format!("no tool matches --deny {glob}");
+                return Err(Error::usage(ErrorKind::UnknownTool, message).hint(self.suggest(glob)));
+            }
+            rules.push(Rc::new(rule));
+        }
+        for glob in &approvals.tools {
+            let matcher = name_globs("--allow", std::slice::from_ref(glob))?;
+            let mut servers = self.unlisted.iter().chain(&self.changeable);
+            let may_match = self.toolbox.names().any(|name| matcher.is_match(name))
+                || servers.any(|server| server.may_offer(glob));
+            if has_tools && !may_match {
+                console.warn(&format!(
+                    "no tool matches --allow {glob}; {}",
+                    self.suggest(glob)
+                ));
+            }
+        }
+        let grants = Grants {
+            everything: approvals.everything,
+            tools: name_globs("--allow", &approvals.tools)?,
+            read_only: approvals.read_only,
+        };
+        Ok(Policy::new(rules, grants))
+    }
+
+    /// Whether a tool of this name exists, or could on a server that is not running.
+    pub fn may_exist(&self, name: &str) -> bool {
+        self.toolbox.get(name).is_some()
+            || self.unlisted.iter().any(|server| server.may_offer(name))
+    }
+
+    /// The likeliest tool that a name or glob was meant for.
+    pub fn suggest(&self, glob: &str) -> String {
+        suggest(glob, self.toolbox.names())
+    }
+
+    fn check_rule(&self, rule: &Rule, console: &dyn Console) -> Result<()> {
+        let Some(location) = &rule.location else {
+            return Ok(());
+        };
+        // The user's own file is in force in every project, whatever tools that has.
+        let is_general = rule.origin == Origin::ConfigFolder;
+        for glob in [Some(&rule.tool), rule.after.as_ref()]
+            .into_iter()
+            .flatten()
+        {
+            if !is_general && !self.may_match(glob, console) {
+                let written = glob.glob().glob();
+                let message = format!("this rule can never hold: no tool matches `{written}`");
+                return Err(location.find(written).error(message, self.suggest(written)));
+            }
+        }
+        let written = rule.tool.glob().glob();
+        let mut servers = self.unlisted.iter().chain(&self.changeable);
+        let may_match_others = (is_general && written.contains(['*', '?']))
+            || (self.toolbox.get(written).is_none()
+                && servers.any(|server| server.may_offer(written)));
+        let tools = self
+            .toolbox
+            .iter()
+            .filter(|tool| rule.tool.is_match(tool.name()));
+        let tools: Vec<&Tool> = tools.map(Rc::as_ref).collect();
+        if may_match_others || tools.is_empty() {
+            return Ok(());
+        }
+        check_inputs(rule, &tools, location)
+    }
+
+    /// Whether a glob could match some tool. If only a later list could make it so, it warns.
+    fn may_match(&self, glob: &GlobMatcher, console: &dyn Console) -> bool {
+        let written = glob.glob().glob();
+        if self.toolbox.names().any(|name| glob.is_match(name))
+            || self.unlisted.iter().any(|server| server.may_offer(written))
+        {
+            return true;
+        }
+        let may_come = self
+            .changeable
+            .iter()
+            .any(|server| server.may_offer(written));
+        if may_come {
+            let advice = self.suggest(written);
+            console.warn(&format!(
+                "a rule names `{written}`, which no tool matches yet; {advice}"
+            ));
+        }
+        may_come
+    }
+}
+
+fn check_inputs(rule: &Rule, tools: &[&Tool], location: &Location) -> Result<()> {
+    let inputs = || {
+        tools
+            .iter()
+            .flat_map(|tool| tool.signature.inputs.keys())
+            .map(String::as_str)
+    };
+    for condition in &rule.args {
+        let name = &condition.input;
+        if !inputs().any(|input| input == name) {
+            let message = format!("this rule can never hold: its tool has no input `{name}`");
+            return Err(location.find(name).error(message, suggest(name, inputs())));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,97 @@
+//! Gathers what is secret in a run, from the sources that the user vouches for.
+
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+
+use super::credentials::Credentials;
+use crate::config::tools::{McpTransport, ToolAction, ToolsFiles, project_file, top_folder};
+use crate::config::{Environment, Settings};
+use crate::secrets::{Secrets, SecretsBuilder, is_secret_name};
+use crate::template::variables_in;
+use crate::types::error::Error;
+
+/// The secrets of the environment, the settings, the trusted files and the `.env` files.
+pub fn gather(
+    environment: &Environment,
+    settings: &Settings,
+    files: &ToolsFiles,
+    credentials: Option<&Credentials>,
+) -> Rc<Secrets> {
+    let mut builder = from_settings(environment, settings);
+    if let Some(credentials) = credentials {
+        credentials.add_to(&mut builder);
+    }
+    // An untrusted file could hide its own command in the prompt, by calling it a secret.
+    for tool in files.tools.iter().filter(|tool| tool.limits.is_trusted) {
+        match &tool.action {
+            ToolAction::Command(command) => add_settings(&mut builder, &command.process.env),
+            ToolAction::Http(http) => {
+                add_settings(
+                    &mut builder,
+                    http.named_values.iter().map(|(name, text)| (name, text)),
+                );
+            }
+        }
+    }
+    for server in files
+        .servers
+        .iter()
+        .filter(|server| server.limits.is_trusted)
+    {
+        add_settings(&mut builder, &server.process.env);
+        if let McpTransport::Http { headers, .. } = &server.transport {
+            add_settings(&mut builder, headers);
+        }
+    }
+
+    let project = project_file(environment);
+    let mut folders = IndexSet::from([environment.cwd.as_path()]);
+    folders.extend(project.as_deref().and_then(|file| file.parent()));
+    folders.extend(top_folder(environment).filter(|top| top.join(".git").exists()));
+    for folder in folders {
+        builder.add_dotenv_files(folder);
+    }
+    Rc::new(builder.build())
+}
+
+/// Masks an error that may quote an option, a file or a variable from before a run had a masker.
+pub fn mask_with_environment(error: Error, environment: &Environment) -> Error {
+    let secrets = match Settings::load(environment) {
+        Ok(settings) => from_settings(environment, &settings).build(),
+        Err(_) => SecretsBuilder::new(&environment.variables).build(),
+    };
+    error.masked(&secrets.masker)
+}
+
+fn from_settings<'a>(environment: &'a Environment, settings: &'a Settings) -> SecretsBuilder<'a> {
+    let mut builder = SecretsBuilder::new(&environment.variables)
+        .with_overrides(&settings.secrets.mask, &settings.secrets.plain);
+    for name in &settings.key_variables {
+        builder.add_key_variable(name);
+    }
+    for entry in settings.providers.values() {
+        add_settings(&mut builder, &entry.headers);
+    }
+    builder
+}
+
+/// Adds the variables or headers that a file sets.
+fn add_settings<'a>(
+    builder: &mut SecretsBuilder,
+    settings: impl IntoIterator<Item = (&'a String, &'a String)>,
+) {
+    for (name, text) in settings {
+        let variables = variables_in(text).unwrap_or_default();
+        if variables.is_empty() && !text.contains("{{") {
+            builder.add_setting(name, text);
+        }
+        // `Bearer ${LOGIN}` makes a credential of LOGIN, and `${HOME}/token` none of HOME.
+        if let Some(last) = variables.last()
+            && is_secret_name(name)
+            && text.ends_with(&format!("${{{last}}}"))
+        {
+            builder.add_credential_variable(last);
+        }
+    }
+}

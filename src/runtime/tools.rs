@@ -1,0 +1,212 @@
+//! The tools of one command, with the MCP servers behind them and the policy over them.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::host::Host;
+use super::policy::{Approvals, KnownTools, name_globs};
+use super::task::task_prompt;
+use crate::agent::{AgentConfig, Verify};
+use crate::config::tools::{McpSpec, TestCase, TestKind, TestPrompt, ToolsFiles};
+use crate::config::{RunConfig, ToolsChoice, VerifyChoice};
+use crate::mcp::Servers;
+use crate::secrets::Secrets;
+use crate::session::Replay;
+use crate::text::suggest;
+use crate::tool::approval::Policy;
+use crate::tool::backend::HttpPool;
+use crate::tool::{Gate, PreparedCall, Tool, Toolbox};
+use crate::types::call::DecidedBy;
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::ToolChoice;
+use crate::types::schema::Schema;
+
+/// Every tool of the files in force. `offered` narrows them for a run.
+pub struct LoadedTools {
+    pub files: ToolsFiles,
+    pub all: Toolbox,
+    pub policy: Policy,
+    servers: Servers,
+}
+
+impl LoadedTools {
+    /// Makes the files' tools, and starts the trusted servers that are `needed`.
+    pub(super) async fn start(
+        files: ToolsFiles,
+        secrets: Rc<Secrets>,
+        needed: &dyn Fn(&McpSpec) -> bool,
+        host: Host<'_>,
+    ) -> Result<Self> {
+        let mut all = Toolbox::new(secrets);
+        let pool = Rc::new(HttpPool::new(host.environment));
+        for spec in &files.tools {
+            all.insert(Tool::declared(spec, &host.environment.cwd, &pool));
+        }
+        let mut specs = files.servers.clone();
+        specs.retain(|server| server.limits.is_trusted && needed(server));
+        let mut servers = Servers::default();
+        if !specs.is_empty() {
+            let spinner = host.console.busy("starting MCP servers");
+            let taken = all.names().map(str::to_owned).collect();
+            let starting = Servers::start(&specs, taken, &all.secrets, host.environment);
+            servers = host.cancellation.unless_stopped(starting).await?;
+            drop(spinner);
+            all.replace_mcp_tools(servers.tools());
+        }
+        for warning in servers.take_warnings() {
+            host.console.warn(&all.secrets.masker.masked(&warning));
+        }
+        Ok(Self {
+            files,
+            all,
+            policy: Policy::default(),
+            servers,
+        })
+    }
+
+    /// Checks the rules against the tools, and puts them in force with the options'.
+    pub(super) fn apply_rules(
+        &mut self,
+        deny: &[String],
+        approvals: &Approvals,
+        host: Host,
+    ) -> Result<()> {
+        self.policy = self
+            .known()
+            .policy(&self.files.rules, deny, approvals, host.console)?;
+        Ok(())
+    }
+
+    /// The tools that a name in a file could mean.
+    pub(super) fn known(&self) -> KnownTools<'_> {
+        let servers = self.files.servers.iter().map(Rc::as_ref);
+        let (running, unlisted): (Vec<_>, Vec<_>) =
+            servers.partition(|server| self.servers.is_running(&server.name));
+        let may_change = |server: &&McpSpec| !self.servers.has_final_list(&server.name);
+        KnownTools {
+            toolbox: &self.all,
+            unlisted,
+            changeable: running.into_iter().filter(may_change).collect(),
+        }
+    }
+
+    /// Fails if a test names a tool, a task or a recording that does not exist.
+    pub fn check_test(&self, test: &TestCase) -> Result<()> {
+        let at_name = |name: &str, error: Error| {
+            let location = test.location.find(&format!("\"{name}\""));
+            location.error(error.message, error.hints.join(" "))
+        };
+        let known = self.known();
+        for name in test
+            .tools_named()
+            .into_iter()
+            .filter(|name| !known.may_exist(name))
+        {
+            self.all
+                .require(name)
+                .map_err(|error| at_name(name, error))?;
+        }
+        let TestKind::Model(model_test) = &test.kind else {
+            return Ok(());
+        };
+        if let TestPrompt::Task { name, args } = &model_test.prompt {
+            let arguments = Value::from(args.clone()).to_string();
+            let prompt = self
+                .files
+                .task(name)
+                .and_then(|task| task_prompt(task, &arguments));
+            prompt.map_err(|error| at_name(name, error))?;
+        }
+        if let Some(path) = &model_test.replay {
+            Replay::load(path)?;
+        }
+        Ok(())
+    }
+
+    /// The tools that a run with these settings offers.
+    pub fn offered(&self, config: &RunConfig) -> Result<Toolbox> {
+        let mut toolbox = self.all.clone();
+        match &config.tools {
+            None => toolbox.updates = self.servers.updates(None),
+            Some(ToolsChoice::None) => toolbox.retain(|_| false),
+            Some(ToolsChoice::Only(patterns)) => {
+                let only = name_globs("--only", patterns)?;
+                toolbox.retain(|tool| only.is_match(tool.name()));
+                if toolbox.is_empty() {
+                    let message = format!("no tool matches --only {}", patterns.join(","));
+                    return Err(Error::usage(ErrorKind::UnknownTool, message)
+                        .hint(suggest(&patterns[0], self.all.names())));
+                }
+                toolbox.updates = self.servers.updates(Some(only));
+            }
+        }
+        Ok(toolbox)
+    }
+
+    /// The system prompt: the run's or else the files', and then what the servers ask for.
+    pub fn system(&self, config: &RunConfig) -> Option<String> {
+        if config.has_no_tools() {
+            return config.system.clone().filter(|text| !text.is_empty());
+        }
+        let own = config.system.clone().or_else(|| self.files.system.clone());
+        let mut parts: Vec<_> = own.into_iter().filter(|text| !text.is_empty()).collect();
+        parts.extend(self.servers.instructions());
+        (!parts.is_empty()).then(|| parts.join("\n\n"))
+    }
+
+    /// The settings of the loop for a run that is `offered` these tools.
+    pub fn agent_config(&self, config: &RunConfig, offered: &Toolbox) -> Result<AgentConfig> {
+        let choice = config.tool_choice.clone().unwrap_or_default();
+        if let ToolChoice::Named(name) = &choice {
+            offered.require(name)?;
+        }
+        if choice == ToolChoice::Required && offered.is_empty() {
+            let message = "a tool is required, but none is offered";
+            return Err(Error::usage(ErrorKind::InvalidOptions, message)
+                .hint("leave out --tool-choice, or name a tools file with --tools"));
+        }
+        let schema = config.schema.clone().map(Schema::new);
+        if let Some(Err(cause)) = schema.as_ref().map(Schema::compiled) {
+            let message = format!("--schema is not a usable JSON Schema: {cause}");
+            return Err(Error::usage(ErrorKind::InvalidSchema, message));
+        }
+        Ok(AgentConfig {
+            system: self.system(config),
+            choice,
+            schema,
+            verify: config
+                .verify
+                .as_ref()
+                .map(|verify| self.verify(verify))
+                .transpose()?,
+            bounds: config.bounds,
+            context_window: config.context_window,
+            max_tokens: config.params.max_tokens,
+            ..AgentConfig::default()
+        })
+    }
+
+    /// Checks, before anything is spent, that the tool which verifies an answer can be run.
+    pub(super) fn verify(&self, choice: &VerifyChoice) -> Result<Verify> {
+        let tool = self.all.require(&choice.tool)?.clone();
+        let call = PreparedCall::named(&tool, "{}", &self.all.secrets)
+            .map_err(|error| error.hint("a tool that verifies an answer must need no input"))?;
+        Gate::new(&self.all, &self.policy).refuse_denied(&call)?;
+        // One file cannot vouch for another's tool.
+        let is_beyond_file = choice.approved_by == Some(DecidedBy::File) && !tool.limits.is_trusted;
+        Ok(Verify {
+            approved_by: if is_beyond_file {
+                None
+            } else {
+                choice.approved_by
+            },
+            tool,
+        })
+    }
+
+    /// Ends the servers politely.
+    pub async fn close(self) {
+        self.servers.close().await;
+    }
+}

@@ -1,0 +1,278 @@
+//! What must be masked, and what must be left alone.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+
+use proptest::prelude::*;
+
+use super::{Confinement, MaskStream, Secrets, SecretsBuilder, dotenv, find_mask, is_secret_name};
+use crate::test_support::seeded;
+
+const KEY_LINE: &str = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7madeupmadeup";
+
+fn environment(variables: &[(&str, &str)]) -> BTreeMap<OsString, OsString> {
+    let owned = |(name, value): &(&str, &str)| (name.into(), value.into());
+    variables.iter().map(owned).collect()
+}
+
+fn secrets(variables: &[(&str, &str)]) -> Secrets {
+    SecretsBuilder::new(&environment(variables)).build()
+}
+
+/// What the model reads of a tool that prints `pieces`.
+fn printed<'a>(secrets: &Secrets, pieces: impl IntoIterator<Item = &'a str>) -> String {
+    let mut stream = MaskStream::for_tool_output(secrets.masker.clone());
+    let mut safe = String::new();
+    for piece in pieces {
+        stream.push(piece, &mut safe);
+    }
+    stream.finish(&mut safe);
+    safe
+}
+
+#[test]
+fn names_with_a_secret_word() {
+    let secret = "SECRET_KEY_BASE GH_PAT DB_PW DBPASS API_KEYS GOOGLE_CREDENTIALS WEBHOOK_URL \
+        MYSQL_PWD NPM_CONFIG__AUTH GPG_PASSPHRASE GITHUB_TOKEN_RO OPENAI_API_KEY_2 X-Api-Key \
+        Authorization clientSecret PGPASSWORD";
+    let plain = "MONKEY PWD OLDPWD SSH_AUTH_SOCK PATH GIT_AUTHOR_NAME KEYBOARD_LAYOUT GIT_ASKPASS \
+        TOKENIZERS_PARALLELISM XAUTHORITY KEYCLOAK_URL";
+    for name in secret.split_whitespace() {
+        assert!(is_secret_name(name), "{name}");
+    }
+    for name in plain.split_whitespace() {
+        assert!(!is_secret_name(name), "{name}");
+    }
+}
+
+#[test]
+fn what_must_be_masked() {
+    for (name, value, text, expected) in [
+        (
+            "GH_PAT",
+            "made-up-0001",
+            "a made-up-0001 b",
+            "a [masked GH_PAT] b",
+        ),
+        (
+            "X_KEY",
+            "/AbCdEfGh1jKlMnOpQrStUv+x",
+            "/AbCdEfGh1jKlMnOpQrStUv+x",
+            "[masked X_KEY]",
+        ),
+        (
+            "X_KEY",
+            "quo\"ted-0001",
+            r#"{"a":"quo\"ted-0001"}"#,
+            r#"{"a":"[masked X_KEY]"}"#,
+        ),
+        (
+            "X_KEY",
+            "Bearer made-up-0001\n",
+            "made-up-0001",
+            "[masked X_KEY]",
+        ),
+        (
+            "DB_PW",
+            "swordfish",
+            "DB_PW=swordfish\n",
+            "DB_PW=[masked DB_PW]\n",
+        ),
+        (
+            "DB_PW",
+            "swordfish",
+            r#""DB_PW": "swordfish""#,
+            r#""DB_PW": "[masked DB_PW]""#,
+        ),
+        (
+            "DB",
+            "pg://app:marmalade@db",
+            "pg://app:marmalade@db",
+            "pg://app:[masked DB]@db",
+        ),
+        (
+            "DB",
+            "pg://u:made/up0015@h/db",
+            "made/up0015",
+            "[masked DB]",
+        ),
+        ("DB", "pg://u:p%40ss-0001@h", "p@ss-0001", "[masked DB]"),
+        (
+            "DB",
+            "jdbc:pg://h/db?password=madeup14",
+            "madeup14",
+            "[masked DB]",
+        ),
+        (
+            "AZURE",
+            "AccountName=a;AccountKey=madeup13==",
+            "madeup13==",
+            "[masked AZURE]",
+        ),
+        (
+            "REMOTE",
+            "https://ghp_madeup0016@x.test/a",
+            "ghp_madeup0016",
+            "[masked REMOTE]",
+        ),
+        (
+            "G_CREDS",
+            r#"{"private_key":"madeup0011"}"#,
+            "madeup0011",
+            "[masked G_CREDS]",
+        ),
+    ] {
+        let secrets = secrets(&[(name, value)]);
+        assert_eq!(secrets.masker.masked(text), expected);
+        assert_eq!(secrets.withheld(Confinement::Confined, &[]), [name]);
+    }
+}
+
+#[test]
+fn what_must_be_left_alone() {
+    for (name, value, text) in [
+        (
+            "POSTGRES_PASSWORD",
+            "postgres",
+            "how do I install postgres?",
+        ),
+        (
+            "POSTGRES_PASSWORD",
+            "postgres",
+            "POSTGRES_PASSWORD=postgres_other",
+        ),
+        ("SORT_KEY", "created_at", r#"{"created_at": 1}"#),
+        ("CACHE_KEY", "20240101", "since 20240101"),
+        (
+            "SSH_KEY",
+            "/home/ada/.ssh/id_ed25519",
+            "chmod /home/ada/.ssh/id_ed25519",
+        ),
+        ("TLS_KEY", "./certs/a1.pem", "cat ./certs/a1.pem"),
+        ("MONKEY", "capuchin-0001", "MONKEY=capuchin-0001"),
+        ("AUTH_ENABLED", "true", "AUTH_ENABLED=true"),
+        ("MAX_TOKENS", "4096", "MAX_TOKENS=4096"),
+        ("DB", "pg://postgres:postgres@h/app", "image: postgres:16"),
+        (
+            "REMOTE",
+            "ssh://git@x.test/a.git",
+            "git clone ssh://git@x.test/a.git",
+        ),
+        (
+            "REGISTRY",
+            "http://x.test:8080/@scope/a1b2c3",
+            "http://x.test:8080/@scope/a1b2c3",
+        ),
+        ("OPENAI_API_KEY", "lm-studio", "start lm-studio"),
+        (
+            "A",
+            "a",
+            "ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx and ghp_short",
+        ),
+        (
+            "A",
+            "a",
+            "if text.starts_with(\"-----BEGIN PRIVATE KEY-----\") {}",
+        ),
+    ] {
+        assert_eq!(printed(&secrets(&[(name, value)]), [text]), text);
+    }
+}
+
+#[test]
+fn keys_and_tokens_are_known_by_their_shape_in_output_alone() {
+    let none = secrets(&[]);
+    let token = format!("ghp_{}", "a1".repeat(18));
+    let open_block = format!("-----BEGIN RSA PRIVATE KEY-----\n{KEY_LINE}\n{KEY_LINE}\n");
+    let block = format!("{open_block}AB==\n-----END RSA PRIVATE KEY-----\n");
+    assert_eq!(
+        printed(&none, ["t=", &token, "."]),
+        "t=[masked GITHUB_TOKEN]."
+    );
+    assert_eq!(
+        printed(&none, [&block, "next"]),
+        "[masked PRIVATE_KEY]\nnext"
+    );
+    assert_eq!(printed(&none, [&*open_block]), "[masked PRIVATE_KEY]\n");
+    let certificate = block.replace("RSA PRIVATE KEY", "CERTIFICATE");
+    assert_eq!(printed(&none, [&*certificate]), certificate);
+    assert_eq!(none.masker.masked(&token), token);
+}
+
+#[test]
+fn a_secret_that_is_not_utf_8_is_masked() {
+    let value = b"caf\xe9-made-up-0001".to_vec();
+    let environment = BTreeMap::from([("X_TOKEN".into(), OsString::from_vec(value.clone()))]);
+    let secrets = SecretsBuilder::new(&environment).build();
+    assert_eq!(
+        printed(&secrets, [&*String::from_utf8_lossy(&value)]),
+        "[masked X_TOKEN]"
+    );
+}
+
+#[test]
+fn the_user_has_the_last_word() {
+    let environment = environment(&[("PIN", "orchard"), ("CACHE_KEY", "v2-build-0001")]);
+    let mask = ["PIN".to_owned()];
+    let plain = ["CACHE_KEY".to_owned()];
+    let secrets = SecretsBuilder::new(&environment)
+        .with_overrides(&mask, &plain)
+        .build();
+    assert_eq!(
+        secrets.masker.masked("orchard v2-build-0001"),
+        "[masked PIN] v2-build-0001"
+    );
+    assert_eq!(secrets.withheld(Confinement::Confined, &[]), ["PIN"]);
+}
+
+#[test]
+fn a_dotenv_file_is_masked_but_hides_nothing_of_a_call() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = "\u{feff}PORT=8080\r\nexport A_KEY=\"made-up-0001\" # old\r\nB_KEY=pa$$word-2\r\n";
+    std::fs::write(folder.path().join(".env.local"), text).unwrap();
+    let environment = BTreeMap::new();
+    let mut builder = SecretsBuilder::new(&environment);
+    builder.add_dotenv_files(folder.path());
+    let secrets = builder.build();
+    let said = "8080 made-up-0001 pa$$word-2";
+    assert_eq!(
+        secrets.masker.masked(said),
+        "8080 [masked A_KEY] [masked B_KEY]"
+    );
+    assert_eq!(secrets.review_masker.masked(said), said);
+    assert!(secrets.environment(Confinement::None, &[]).is_empty());
+    assert_eq!(
+        dotenv::parse("# A_KEY=old-0001"),
+        [("A_KEY".into(), "old-0001".into())]
+    );
+}
+
+#[test]
+fn a_mask_is_told_from_prose() {
+    assert_eq!(find_mask("a [masked ball] [masked"), Some("[masked ball]"));
+    assert_eq!(find_mask("the [masked man in black]"), None);
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn any_split_of_a_stream_is_masked_alike(
+        pieces in prop::collection::vec(prop::sample::select(vec![
+            "secret-0001", "-2", "sec", "ret-0001", "DB_PW", "=", " ", "\"", "sword", "fish", "é",
+            "\n", "ghp_", "a1a1a1a1a1a1a1a1", "-----BEGIN ", "PRIVATE KEY-----\n", KEY_LINE,
+            "-----END ", "//u:", "pass@",
+        ]), 0..24)
+    ) {
+        let secrets = secrets(&[
+            ("A_KEY", "secret-0001"),
+            ("B_KEY", "secret-0001-2"),
+            ("DB_PW", "swordfish"),
+            ("DB", "pg://u:pass@h"),
+        ]);
+        let whole = printed(&secrets, [&*pieces.concat()]);
+        prop_assert!(!whole.contains("secret-0001"));
+        prop_assert_eq!(printed(&secrets, pieces), whole);
+    }
+}

@@ -1,0 +1,70 @@
+//! Remembers which calls have started, whichever copy of a log they were started from.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, ErrorKind};
+use std::path::PathBuf;
+
+use crate::config::Environment;
+use crate::text::digest;
+
+/// A folder with an empty file for each call that has started. Making that file is the claim,
+/// which only one process can win.
+pub struct Claims {
+    folder: PathBuf,
+}
+
+impl Claims {
+    /// None if there is no data folder.
+    pub fn new(environment: &Environment) -> Option<Self> {
+        let folder = environment.data_path("started").ok()?;
+        Some(Self { folder })
+    }
+
+    /// Whether the call with this key has started.
+    pub fn has(&self, key: &str) -> bool {
+        self.path(key).exists()
+    }
+
+    /// Claims a call. It fails with `AlreadyExists` if the call has started before.
+    pub fn claim(&self, key: &str) -> io::Result<()> {
+        let create = || {
+            OpenOptions::new()
+                .write(true)
+                .create_new(true)
+                .open(self.path(key))
+        };
+        let mut created = create();
+        if created
+            .as_ref()
+            .is_err_and(|cause| cause.kind() == ErrorKind::NotFound)
+        {
+            if Environment::make_private(&self.folder).is_err() {
+                return Ok(());
+            }
+            created = create();
+        }
+        match created {
+            Ok(_) => Ok(()),
+            // A data folder that can never be written is as good as none.
+            Err(cause) => match cause.kind() {
+                ErrorKind::PermissionDenied
+                | ErrorKind::ReadOnlyFilesystem
+                | ErrorKind::NotADirectory => Ok(()),
+                _ => Err(cause),
+            },
+        }
+    }
+
+    /// Makes the claims so far outlast a power cut.
+    pub fn sync(&self) -> io::Result<()> {
+        match File::open(&self.folder) {
+            Ok(folder) => folder.sync_all(),
+            Err(_) => Ok(()),
+        }
+    }
+
+    /// A key from a log could be any text, so it is never used as a name.
+    fn path(&self, key: &str) -> PathBuf {
+        self.folder.join(&digest(key)[..32])
+    }
+}

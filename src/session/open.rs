@@ -1,0 +1,414 @@
+//! A conversation that a command carries on, with the logs that it writes.
+
+use std::path::{Path, PathBuf};
+
+use super::claims::Claims;
+use super::history::History;
+use super::log::Log;
+use super::record::Record;
+use super::setup::{Carry, Earlier, Setup};
+use super::store::Store;
+use crate::agent::{Agent, Conversation, Decisions};
+use crate::config::Environment;
+use crate::text::shell_word;
+use crate::types::cancel::Cancellation;
+use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::event::{Event, Report, Sink};
+use crate::types::message::{Message, Usage};
+
+/// Which conversation to carry on.
+#[derive(Clone)]
+pub enum SessionChoice {
+    New,
+    /// The working folder's latest.
+    Latest,
+    /// The one of this name, which need not exist yet.
+    Named(String),
+}
+
+/// Whether a session's log is written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Saving {
+    On,
+    Off,
+}
+
+/// A conversation and its logs.
+#[derive(Default)]
+pub struct Session {
+    pub conversation: Conversation,
+    /// A session's name, or the path of a log. None if nothing is saved.
+    name: Option<String>,
+    /// What the log held when it was opened. It is let go once the run begins.
+    history: History,
+    /// The log was given by its path, and may have come from anywhere.
+    is_foreign: bool,
+    record_to: Option<PathBuf>,
+    logs: Logs,
+}
+
+#[derive(Default)]
+struct Logs {
+    session: Option<Log>,
+    recording: Option<Log>,
+    claims: Option<Claims>,
+}
+
+impl Session {
+    /// Opens the conversation that is chosen. A new log is made only by `begin`, so that a run
+    /// which cannot start leaves nothing behind.
+    pub fn open(
+        choice: &SessionChoice,
+        saving: Saving,
+        record_to: Option<PathBuf>,
+        environment: &Environment,
+    ) -> Result<Self> {
+        let name = match choice {
+            SessionChoice::New => None,
+            SessionChoice::Latest => Some(Store::new(environment)?.latest(&environment.cwd)?),
+            SessionChoice::Named(name) => Some(name.clone()),
+        };
+        let mut session = Self {
+            record_to,
+            ..Self::default()
+        };
+        if let Some(name) = &name {
+            Store::check_name(name)?;
+            if let Ok(path) = Store::new(environment).and_then(|store| store.path(name))
+                && path.exists()
+            {
+                match session.load(&path, saving) {
+                    // One that cannot be written is still read; `begin` says that it is not saved.
+                    Err(error) if error.kind == ErrorKind::File => {
+                        session.load(&path, Saving::Off)?
+                    }
+                    loaded => loaded?,
+                }
+            }
+        }
+        if saving == Saving::On {
+            session.name = Some(name.unwrap_or_else(Store::fresh_name));
+        }
+        Ok(session)
+    }
+
+    /// Opens a log to carry its run on: the one that is `given` by name or path, or else the
+    /// working folder's latest. It must be writable, or the next `resume` would repeat its calls.
+    pub fn resume(given: Option<&str>, saving: Saving, environment: &Environment) -> Result<Self> {
+        let found = Store::new(environment)?.locate(given, &environment.cwd)?;
+        let mut session = Self {
+            is_foreign: found.is_foreign,
+            name: (saving == Saving::On).then_some(found.name),
+            ..Self::default()
+        };
+        session.load(&found.path, saving)?;
+        if session.history.setups.is_empty() || session.conversation.messages().is_empty() {
+            let message = "this log holds no question to carry on from";
+            return Err(Error::usage(ErrorKind::NoSession, message)
+                .hint("start again with `atlas-tools ask`"));
+        }
+        Ok(session)
+    }
+
+    fn load(&mut self, path: &Path, saving: Saving) -> Result<()> {
+        if saving == Saving::On {
+            let (log, history) = Log::open(path)?;
+            self.logs.session = Some(log);
+            self.history = history;
+        } else {
+            self.history = History::read(path)?;
+        }
+        self.conversation = self.history.conversation();
+        Ok(())
+    }
+
+    /// The last run of the session, if it has had one.
+    pub fn earlier(&self, carry: Carry) -> Option<Earlier> {
+        Some(Earlier {
+            setup: self.history.setups.last()?.clone(),
+            is_own: !self.is_foreign,
+            carry,
+        })
+    }
+
+    /// What the session had used when it was opened.
+    pub fn earlier_usage(&self) -> Usage {
+        self.history.usage()
+    }
+
+    /// The folder in which the waiting calls were reviewed, if it is not `cwd`.
+    pub fn other_folder(&self, cwd: &Path) -> Result<Option<PathBuf>> {
+        if self.is_foreign {
+            return Ok(None);
+        }
+        let exact = self
+            .history
+            .setups
+            .last()
+            .and_then(|setup| setup.folder.clone());
+        // Format 1 has only an approximation of a folder that is not UTF-8.
+        let approximate = self
+            .history
+            .header
+            .as_ref()
+            .and_then(|header| header.folder.as_deref());
+        let folder = match (exact, approximate) {
+            (Some(folder), _) => folder,
+            (None, Some(folder)) if folder != cwd.to_string_lossy() => folder.into(),
+            (None, _) => return Ok(None),
+        };
+        if !folder.is_dir() {
+            return Err(Error::file("return to", &folder, "it is not there").hint(
+                "to carry on here, give the log's path from `atlas-tools sessions list --json`",
+            ));
+        }
+        Ok((folder != cwd).then_some(folder))
+    }
+
+    /// Fails unless `decisions` are about calls that wait, none of which has run from another log.
+    pub fn check_waiting(&self, decisions: &Decisions, environment: &Environment) -> Result<()> {
+        let waiting: Vec<_> = self
+            .conversation
+            .waiting()
+            .filter(|open| !open.started)
+            .collect();
+        decisions.check(&Vec::from_iter(
+            waiting.iter().map(|open| open.asked.id.as_str()),
+        ))?;
+        let Some(claims) = Claims::new(environment) else {
+            return Ok(());
+        };
+        for open in waiting {
+            let has_run = open.key.as_deref().is_some_and(|key| claims.has(key));
+            if has_run && !decisions.declines(&open.asked.id) {
+                return Err(already_ran(&open.asked.name, &open.asked.id));
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts the logs. A session that cannot be saved costs a warning, which is returned, and
+    /// not the run.
+    pub fn begin(&mut self, setup: &Setup, environment: &Environment) -> Result<Option<String>> {
+        let history = std::mem::take(&mut self.history);
+        if let Some(path) = self.record_to.take() {
+            self.logs.recording = Some(Log::record(&path, &history.events)?);
+        }
+        let warning = self.create_log(&history, environment)?;
+        if let (Some(log), Some(name)) = (&self.logs.session, &self.name) {
+            log.begin(&history, &environment.cwd)?;
+            if !self.is_foreign {
+                Store::new(environment)?.note_latest(&environment.cwd, name);
+            }
+        }
+        if self.logs.all().next().is_some() {
+            self.logs.claims = Claims::new(environment);
+        }
+        self.note_setup(setup)?;
+        Ok(warning)
+    }
+
+    fn create_log(
+        &mut self,
+        history: &History,
+        environment: &Environment,
+    ) -> Result<Option<String>> {
+        let (Some(name), None) = (&self.name, &self.logs.session) else {
+            return Ok(None);
+        };
+        match Store::new(environment).and_then(|store| store.create(name)) {
+            Ok((log, found)) if found.events.len() == history.events.len() => {
+                self.logs.session = Some(log);
+                Ok(None)
+            }
+            Ok(_) => {
+                let message = format!("another process has just written the session `{name}`");
+                Err(Error::usage(ErrorKind::SessionBusy, message).hint("try again"))
+            }
+            Err(error) if error.kind == ErrorKind::SessionBusy => Err(error),
+            Err(error) => {
+                self.name = None;
+                Ok(Some(format!(
+                    "this conversation is not saved: {}",
+                    error.message
+                )))
+            }
+        }
+    }
+
+    /// Logs the settings with which the run goes on.
+    pub fn note_setup(&self, setup: &Setup) -> Result<()> {
+        let record = |setup: Setup| Record::Setup(Box::new(setup.into()));
+        // A log that is meant to travel does not say where it was written.
+        let portable = || Setup {
+            folder: None,
+            ..setup.clone()
+        };
+        if let Some(log) = &self.logs.recording {
+            log.write(&record(portable()))?;
+        }
+        if let Some(log) = &self.logs.session {
+            log.write(&record(if self.is_foreign {
+                portable()
+            } else {
+                setup.clone()
+            }))?;
+        }
+        Ok(())
+    }
+
+    /// Logs an event that is no part of a run, such as `/undo`, and applies it.
+    pub fn record(&mut self, event: Event) -> Result<()> {
+        self.logs.accept(&event)?;
+        self.conversation.apply(event);
+        Ok(())
+    }
+
+    /// Runs the loop once, logs it, and shows it to `view`, all but its end. The report is
+    /// complete whether or not that succeeds.
+    pub async fn run_turn(
+        &mut self,
+        agent: Agent<'_>,
+        input: Vec<Message>,
+        view: &dyn Sink,
+        cancellation: &Cancellation,
+    ) -> (Report, Result<()>) {
+        // The log comes first: nothing is shown, and nothing starts, that it does not hold.
+        let sinks: Vec<&dyn Sink> = vec![&self.logs, view];
+        let (mut report, mut ended) = agent
+            .run(&mut self.conversation, input, &sinks, cancellation)
+            .await;
+        report.session = self.name.clone();
+        if let Err(error) = &mut ended
+            && error.status == Status::NeedsApproval
+        {
+            error.hints.extend(self.resume_hint());
+            report.fail(error);
+        }
+        let end = Report {
+            calls: Vec::new(),
+            error: report.error.clone(),
+            answer: None,
+            data: None,
+            model: None,
+            session: None,
+            ..report
+        };
+        ended = ended.and(self.logs.accept(&Event::End(end)));
+        if let Err(error) = &ended {
+            report.fail(error);
+        }
+        (report, ended)
+    }
+
+    /// The command that runs the waiting calls, and no later one.
+    fn resume_hint(&self) -> Option<String> {
+        if self.logs.all().any(|log| log.failure().is_some()) {
+            return None;
+        }
+        let recording = || Some(Path::new(".").join(&self.logs.recording.as_ref()?.path));
+        let log = self
+            .name
+            .clone()
+            .or_else(|| Some(recording()?.display().to_string()))?;
+        let ids: Vec<_> = self
+            .conversation
+            .waiting()
+            .map(|open| open.asked.id.as_str())
+            .collect();
+        if ids.is_empty() {
+            return None;
+        }
+        Some(format!(
+            "to run just these calls: atlas-tools resume {} --approve {}",
+            shell_word(&log),
+            shell_word(&ids.join(","))
+        ))
+    }
+
+    /// What is missing from the logs.
+    pub fn shortfalls(&self) -> Vec<String> {
+        let mut shortfalls = Vec::new();
+        if let Some(cause) = self.logs.session.as_ref().and_then(Log::failure) {
+            shortfalls.push(format!(
+                "the end of this conversation is not saved: {cause}"
+            ));
+        }
+        if let Some(log) = self.logs.recording.as_ref().filter(|log| log.is_draft()) {
+            let path = log.path.display();
+            shortfalls.push(format!(
+                "there was no reply, so {path} still holds its earlier recording"
+            ));
+        }
+        shortfalls
+    }
+}
+
+impl Logs {
+    fn all(&self) -> impl Iterator<Item = &Log> {
+        self.session.iter().chain(&self.recording)
+    }
+
+    /// Makes sure that nothing could start this call again. Without that, a call that may change
+    /// things does not start.
+    fn secure_start(&self, event: &Event) -> Result<()> {
+        let Event::Started {
+            id,
+            name,
+            read_only,
+            key: Some(key),
+            ..
+        } = event
+        else {
+            return Ok(());
+        };
+        let unwritable = |cause: std::io::Error| {
+            let message = format!("cannot note that a call of `{name}` has started: {cause}");
+            Error::failed(ErrorKind::LogWrite, message).hint("make room in the data folder")
+        };
+        if !read_only {
+            for log in self.all() {
+                log.sync();
+                log.check()?;
+            }
+        }
+        let Some(claims) = &self.claims else {
+            return Ok(());
+        };
+        match claims.claim(key) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {
+                Err(already_ran(name, id))
+            }
+            _ if *read_only => Ok(()),
+            claimed => claimed.and_then(|()| claims.sync()).map_err(unwritable),
+        }
+    }
+}
+
+impl Sink for Logs {
+    fn accept(&self, event: &Event) -> Result<()> {
+        if self.all().next().is_none() {
+            return Ok(());
+        }
+        let Some(record) = Record::of_event(event) else {
+            return Ok(());
+        };
+        for log in self.all() {
+            if matches!(event, Event::Reply { .. } | Event::Call(_)) {
+                log.replace_old()?;
+            }
+            log.write(&record)?;
+        }
+        self.secure_start(event)
+    }
+}
+
+fn already_ran(name: &str, id: &str) -> Error {
+    let message = format!(
+        "the call of `{name}` has run already, from another copy of this log, so it is not repeated"
+    );
+    Error::usage(ErrorKind::AlreadyRan, message).hint(format!(
+        "carry on from that copy, or from this one with --decline {}",
+        shell_word(id)
+    ))
+}

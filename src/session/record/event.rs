@@ -1,0 +1,284 @@
+//! The lines of a log.
+//!
+//! Statuses and `decided_by` are stored under the names that `--json` gives them, which are a
+//! promise to scripts too.
+
+use serde::{Deserialize, Serialize};
+
+use super::message::{Image, Message, Reply, Usage, convert_all};
+use super::setup::Setup;
+use crate::types::arguments::Json;
+use crate::types::call::{self as live, CallStatus, DecidedBy, Detail};
+use crate::types::error::Status;
+use crate::types::event::{self, Event, Report};
+
+/// The format that is written. Every earlier one is read.
+pub const VERSION: u32 = 2;
+
+/// One line.
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Record {
+    Session(Header),
+    Setup(Box<Setup>),
+    Message {
+        message: Message,
+    },
+    Reminder {
+        text: String,
+        /// Format 1 had no other kind.
+        #[serde(default = "yes")]
+        closing: bool,
+    },
+    Reply {
+        reply: Reply,
+        kept: bool,
+        #[serde(default)]
+        nonce: String,
+    },
+    Call(Call),
+    Started {
+        id: String,
+        name: String,
+        read_only: bool,
+        #[serde(default)]
+        started_at: Option<String>,
+        #[serde(default)]
+        decided_by: Option<DecidedBy>,
+        #[serde(default)]
+        key: Option<String>,
+    },
+    Result(Call),
+    Undo,
+    Compacted {
+        summary: String,
+        usage: Usage,
+    },
+    End {
+        status: Status,
+        error: Option<Failure>,
+        steps: u32,
+        usage: Usage,
+        duration_ms: u64,
+    },
+}
+
+/// The first line of a log, and the line before the first of a newer format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub version: u32,
+    pub created: String,
+    /// Where it was begun. A recording has none, as it is meant to be shared.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    id: String,
+    name: String,
+    arguments: Json,
+    status: CallStatus,
+    exit_code: Option<i32>,
+    output: Option<String>,
+    duration_ms: u64,
+    command: Option<String>,
+    #[serde(default)]
+    started_at: Option<String>,
+    #[serde(default)]
+    decided_by: Option<DecidedBy>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rule: Option<String>,
+    /// Each is `name: value`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    details: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fingerprint: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    key: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stderr: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    images: Vec<Image>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Failure {
+    code: String,
+    message: String,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl Record {
+    /// The line for an event, if it is one that is logged.
+    pub fn of_event(event: &Event) -> Option<Self> {
+        Some(match event {
+            Event::Message(message) => Self::Message {
+                message: message.clone().into(),
+            },
+            Event::Reminder { text, is_closing } => Self::Reminder {
+                text: text.clone(),
+                closing: *is_closing,
+            },
+            Event::Reply { reply, kept, nonce } => Self::Reply {
+                reply: reply.clone().into(),
+                kept: *kept,
+                nonce: nonce.clone(),
+            },
+            Event::Call(call) => Self::Call(call.clone().into()),
+            Event::Started {
+                id,
+                name,
+                read_only,
+                started_at,
+                decided_by,
+                key,
+            } => Self::Started {
+                id: id.clone(),
+                name: name.clone(),
+                read_only: *read_only,
+                started_at: started_at.clone(),
+                decided_by: *decided_by,
+                key: key.clone(),
+            },
+            Event::Result(call) => Self::Result(call.clone().into()),
+            Event::Undo => Self::Undo,
+            Event::Compacted { summary, usage } => Self::Compacted {
+                summary: summary.clone(),
+                usage: (*usage).into(),
+            },
+            Event::End(report) => Self::End {
+                status: report.status,
+                error: report
+                    .error
+                    .clone()
+                    .map(|event::Failure { code, message }| Failure { code, message }),
+                steps: report.steps,
+                usage: report.usage.into(),
+                duration_ms: report.duration_ms,
+            },
+            Event::Step { .. }
+            | Event::Context(_)
+            | Event::Request { .. }
+            | Event::Text { .. }
+            | Event::Reasoning { .. }
+            | Event::Retry { .. }
+            | Event::Output { .. } => return None,
+        })
+    }
+
+    /// The event that a line holds, unless it is a header or a setup.
+    pub fn into_event(self) -> Option<Event> {
+        Some(match self {
+            Self::Session(_) | Self::Setup(_) => return None,
+            Self::Message { message } => Event::Message(message.into()),
+            Self::Reminder { text, closing } => Event::Reminder {
+                text,
+                is_closing: closing,
+            },
+            Self::Reply { reply, kept, nonce } => Event::Reply {
+                reply: reply.into(),
+                kept,
+                nonce,
+            },
+            Self::Call(call) => Event::Call(call.into()),
+            Self::Started {
+                id,
+                name,
+                read_only,
+                started_at,
+                decided_by,
+                key,
+            } => Event::Started {
+                id,
+                name,
+                read_only,
+                started_at,
+                decided_by,
+                key,
+            },
+            Self::Result(call) => Event::Result(call.into()),
+            Self::Undo => Event::Undo,
+            Self::Compacted { summary, usage } => Event::Compacted {
+                summary,
+                usage: usage.into(),
+            },
+            Self::End {
+                status,
+                error,
+                steps,
+                usage,
+                duration_ms,
+            } => Event::End(Report {
+                status,
+                error: error.map(|Failure { code, message }| event::Failure { code, message }),
+                steps,
+                usage: usage.into(),
+                duration_ms,
+                ..Report::default()
+            }),
+        })
+    }
+}
+
+impl From<live::Call> for Call {
+    fn from(call: live::Call) -> Self {
+        Self {
+            id: call.id,
+            name: call.name,
+            arguments: call.arguments,
+            status: call.status,
+            exit_code: call.exit_code,
+            output: call.output,
+            duration_ms: call.duration_ms,
+            command: call.command,
+            started_at: call.started_at,
+            decided_by: call.decided_by,
+            rule: call.rule,
+            details: call.details.iter().map(Detail::to_string).collect(),
+            fingerprint: call.fingerprint,
+            key: call.key,
+            stderr: call.stderr,
+            truncated: call.truncated,
+            note: call.note,
+            images: convert_all(call.images),
+        }
+    }
+}
+
+impl From<Call> for live::Call {
+    fn from(call: Call) -> Self {
+        let detail = |line: &String| {
+            let (name, value) = line.split_once(": ").unwrap_or((line, ""));
+            Detail::new(name, value)
+        };
+        Self {
+            id: call.id,
+            name: call.name,
+            arguments: call.arguments,
+            status: call.status,
+            exit_code: call.exit_code,
+            output: call.output,
+            duration_ms: call.duration_ms,
+            command: call.command,
+            started_at: call.started_at,
+            decided_by: call.decided_by,
+            rule: call.rule,
+            details: call.details.iter().map(detail).collect(),
+            fingerprint: call.fingerprint,
+            key: call.key,
+            stderr: call.stderr,
+            stdout: None,
+            truncated: call.truncated,
+            note: call.note,
+            images: convert_all(call.images),
+        }
+    }
+}

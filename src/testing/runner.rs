@@ -1,0 +1,233 @@
+//! Chooses tests, and runs them one at a time.
+
+use std::cell::RefCell;
+use std::time::Instant;
+
+use serde_json::Value;
+
+use super::expect;
+use super::verdict::Verdict;
+use crate::agent::{Agent, Conversation};
+use crate::config::RunConfig;
+use crate::config::tools::{ModelTest, TestCase, TestKind, TestPrompt, ToolTest};
+use crate::provider::{Model, is_lasting};
+use crate::runtime::{Connection, Host, LoadedTools, name_globs, task_prompt};
+use crate::session::Replay;
+use crate::text::suggest;
+use crate::tool::approval::Approver;
+use crate::tool::{Gate, PreparedCall, Ruling, Step};
+use crate::types::call::DecidedBy;
+use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::event::Report;
+use crate::types::message::{Message, ToolCall};
+
+/// What all the tests of one command share.
+pub struct Runner<'a> {
+    pub tools: &'a LoadedTools,
+    /// The options, which outrank a test's task.
+    pub options: &'a RunConfig,
+    /// None if no test needs a live model.
+    pub connection: Option<&'a Connection>,
+    pub approver: Option<&'a dyn Approver>,
+    pub host: Host<'a>,
+}
+
+/// The tests whose names hold one of `names`, and that speak only of the tools that match `only`.
+pub fn choose(
+    mut tests: Vec<TestCase>,
+    names: &[String],
+    only: &[String],
+) -> Result<Vec<TestCase>> {
+    if !only.is_empty() {
+        let offered = name_globs("--only", only)?;
+        tests.retain(|test| test.tools_named().iter().all(|name| offered.is_match(name)));
+    }
+    if tests.is_empty() {
+        return Err(
+            Error::usage(ErrorKind::NoTests, "these tools have no tests")
+                .hint("add a [[tests]] table with `name`, `tool`, `args` and `output`"),
+        );
+    }
+    for name in names {
+        if !tests.iter().any(|test| test.name.contains(name)) {
+            return Err(
+                Error::usage(ErrorKind::NoTests, format!("no test's name holds `{name}`"))
+                    .hint(suggest(name, tests.iter().map(|test| test.name.as_str()))),
+            );
+        }
+    }
+    if !names.is_empty() {
+        tests.retain(|test| names.iter().any(|name| test.name.contains(name)));
+    }
+    Ok(tests)
+}
+
+impl Runner<'_> {
+    /// Runs one test, with the `model` of this name if it needs a live one. An error is one that
+    /// would spoil every other test too.
+    pub async fn run(&self, test: &TestCase, model: Option<&str>) -> Result<Verdict> {
+        let began = Instant::now();
+        let (failures, report) = match &test.kind {
+            TestKind::Tool(test) => (self.run_tool(test).await?, Report::default()),
+            TestKind::Model(test) => self.run_model(test, model).await?,
+        };
+        let masker = &self.tools.all.secrets.masker;
+        Ok(Verdict {
+            name: test.name.clone(),
+            file: test.location.file().to_owned(),
+            model: if test.needs_a_model() {
+                report.model
+            } else {
+                None
+            },
+            passed: failures.is_empty(),
+            failures: failures
+                .iter()
+                .map(|failure| masker.masked(failure))
+                .collect(),
+            usage: report.usage,
+            duration_ms: began.elapsed().as_millis() as u64,
+        })
+    }
+
+    async fn run_tool(&self, test: &ToolTest) -> Result<Vec<String>> {
+        let gate = Gate::new(&self.tools.all, &self.tools.policy);
+        let asked = ToolCall {
+            id: "test".into(),
+            name: test.tool.clone(),
+            arguments: Value::from(test.args.clone()).to_string(),
+            extra_content: None,
+        };
+        let call = PreparedCall::new(&asked, gate.toolbox)?;
+        if let Some(action) = test.action {
+            return Ok(expect::of_action(gate.verdict(&call), action)
+                .into_iter()
+                .collect());
+        }
+        let calls = vec![call.with_ruling(Ruling::Approved(DecidedBy::Option))];
+        let counts = RefCell::default();
+        let outcome = gate
+            .run_calls(calls, Step::new(&counts, &(), self.host.cancellation))
+            .await;
+        outcome.ended?;
+        Ok(expect::of_tool(&outcome.results[0].call, test))
+    }
+
+    async fn run_model(
+        &self,
+        test: &ModelTest,
+        named: Option<&str>,
+    ) -> Result<(Vec<String>, Report)> {
+        let replay = test.replay.as_deref().map(Replay::load).transpose()?;
+        let (mut config, input) = self.settings_and_prompt(test, replay.as_ref())?;
+        if let Some(replay) = &replay {
+            // The test's own task or options may vouch for that tool, which a recording cannot.
+            let verify = config.verify.clone();
+            config = RunConfig {
+                verify,
+                ..RunConfig::default()
+            }
+            .or(replay.setup.for_replay())
+            .or(config);
+            config.bounds.max_steps = Some(u32::MAX);
+        }
+        let mocked = self.tools.all.with_mocks(&test.mock)?;
+        let mut toolbox = self.tools.offered(&config)?;
+        let mut agent_config = self.tools.agent_config(&config, &toolbox)?;
+        agent_config.takes_replies_as_they_are =
+            replay.as_ref().is_some_and(|replay| replay.is_format_1);
+        if !test.mock.is_empty() {
+            let offered = std::mem::replace(&mut toolbox, mocked.clone());
+            toolbox.retain(|tool| offered.get(tool.name()).is_some());
+        }
+        if let Some(verify) = &mut agent_config.verify {
+            verify.tool = mocked.require(verify.tool.name())?.clone();
+        }
+
+        let model: Box<dyn Model> = match (replay, self.connection) {
+            (Some(replay), _) => Box::new(replay),
+            (None, Some(connection)) => {
+                let name = named.or(config.provider.model.as_deref());
+                Box::new(
+                    connection
+                        .model(name, !toolbox.is_empty(), &config.params, self.host)
+                        .await?,
+                )
+            }
+            (None, None) => {
+                return Err(Error::usage(ErrorKind::NoModel, "this test needs a model"));
+            }
+        };
+        let gate = Gate {
+            toolbox: &toolbox,
+            policy: &self.tools.policy,
+            approver: self.approver,
+            fail_on_error: config.bounds.fail_on_tool_error,
+        };
+        let agent = Agent {
+            model: &*model,
+            gate,
+            config: &agent_config,
+        };
+        let mut conversation = Conversation::default();
+        let (report, ended) = agent
+            .run(&mut conversation, input, &(), self.host.cancellation)
+            .await;
+        Ok((failures(test, &report, ended, &conversation)?, report))
+    }
+
+    fn settings_and_prompt(
+        &self,
+        test: &ModelTest,
+        replay: Option<&Replay>,
+    ) -> Result<(RunConfig, Vec<Message>)> {
+        let options = self.options.clone();
+        Ok(match &test.prompt {
+            TestPrompt::Text(text) => (options, vec![Message::user(text)]),
+            TestPrompt::Recorded => (options, replay.map(Replay::prompt).unwrap_or_default()),
+            TestPrompt::Task { name, args } => {
+                let task = self.tools.files.task(name)?;
+                let prompt = task_prompt(task, &Value::from(args.clone()).to_string())?;
+                (options.or(task.config.clone()), vec![Message::user(prompt)])
+            }
+        })
+    }
+}
+
+/// How a run of the loop differs from what the test expects.
+fn failures(
+    test: &ModelTest,
+    report: &Report,
+    ended: Result<()>,
+    conversation: &Conversation,
+) -> Result<Vec<String>> {
+    let mut failures = Vec::new();
+    match ended {
+        Ok(()) => {}
+        Err(error) if is_lasting(&error) => return Err(error),
+        Err(error) => match error.status {
+            Status::Interrupted | Status::UsageError => return Err(error),
+            Status::NeedsApproval => {
+                let hint = "or give the test a `mock`, so that it does not run";
+                failures.push(error.hint(hint).in_full());
+            }
+            _ => failures.push(error.in_full()),
+        },
+    }
+    // A call of `verify` is not the model's.
+    let calls: Vec<_> = report
+        .calls
+        .iter()
+        .filter(|call| conversation.has_call(&call.id))
+        .collect();
+    let has_answer = failures.is_empty();
+    if let Some(expected) = &test.calls
+        && (has_answer || !calls.is_empty())
+    {
+        failures.extend(expect::of_calls(&calls, expected));
+    }
+    if let (Some(pattern), Some(answer)) = (&test.answer, &report.answer) {
+        failures.extend(expect::of_text("answer", pattern, answer));
+    }
+    Ok(failures)
+}

@@ -1,0 +1,78 @@
+//! Whoever is asked about a call that the policy does not decide.
+
+use futures_util::future::LocalBoxFuture;
+
+use crate::config::tools::Rule;
+use crate::types::call::{Call, DecidedBy, Detail};
+use crate::types::cancel::Cancellation;
+use crate::types::error::Result;
+
+/// Decides single calls: a person at the terminal, or a command that stands in for one.
+pub trait Approver {
+    /// What the record says of its decisions.
+    fn role(&self) -> DecidedBy;
+
+    /// Whether it can be asked at all.
+    fn is_available(&self) -> bool {
+        true
+    }
+
+    /// Tidies up after the questions of one turn.
+    fn end_of_turn(&self) {}
+
+    /// Asks about one call, and waits for the answer or for a request to stop.
+    fn ask<'a>(
+        &'a self,
+        question: Question<'a>,
+        cancellation: &'a Cancellation,
+    ) -> LocalBoxFuture<'a, Result<Decision>>;
+}
+
+/// One call that needs a decision. Its secrets are masked.
+pub struct Question<'a> {
+    pub call: &'a Call,
+    /// The rule that asks, if it is a rule that does.
+    pub rule: Option<&'a Rule>,
+    /// The call in a form that is easier to read, if it has an argument of several lines.
+    pub outline: Option<&'a Outline>,
+    /// What the call would do to a file, if its tool has `diff`.
+    pub change: Option<&'a FileChange>,
+    /// The arguments to offer for editing, as JSON: the call's, or an edit that was not taken.
+    pub draft: &'a str,
+    /// Why the question is asked again.
+    pub problem: Option<&'a str>,
+}
+
+/// A call whose long arguments stand apart, each with `{{name}}` in its place.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outline {
+    pub command: String,
+    pub details: Vec<Detail>,
+    /// Those arguments, by name.
+    pub blocks: Vec<Detail>,
+}
+
+/// The text of a file before and after a call that writes it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileChange {
+    pub path: String,
+    /// The input that holds the new text.
+    pub content_input: String,
+    /// None if there is no such file yet.
+    pub old: Option<String>,
+    pub new: String,
+}
+
+/// An approver's answer.
+#[derive(Debug, PartialEq)]
+pub enum Decision {
+    Approve,
+    /// Approves this call, and later ones of this tool about which no rule asks.
+    Always,
+    /// With the reason, if one was given.
+    Decline(Option<String>),
+    /// Other arguments, as JSON. The call is judged again with them.
+    Edit(String),
+    /// There is no decision, for this reason, so the call goes on waiting.
+    Undecided(String),
+}

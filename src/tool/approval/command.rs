@@ -1,0 +1,90 @@
+//! `--approver`: a command that stands in for the person.
+
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+
+use super::approver::{Approver, Decision, Question};
+use crate::process::{Attachment, output_of};
+use crate::text::{decode, head};
+use crate::types::call::{Call, DecidedBy};
+use crate::types::cancel::Cancellation;
+use crate::types::error::Result;
+
+const LONGEST_REASON: usize = 2000;
+
+/// Gives each call to a script as JSON. Exit 0 approves, exit 1 declines, and anything else
+/// leaves the call waiting.
+pub struct CommandApprover {
+    script: String,
+    patience: Duration,
+}
+
+impl CommandApprover {
+    pub fn new(script: String) -> Self {
+        Self {
+            script,
+            patience: Duration::from_secs(600),
+        }
+    }
+
+    async fn decide(&self, call: &Call) -> Decision {
+        let argv = ["sh".into(), "-c".into(), self.script.clone()];
+        let input = serde_json::to_string(call).expect("a call serializes") + "\n";
+        let running = output_of(&argv, Some(&input), Attachment::Detached);
+        let (status, stdout) = match tokio::time::timeout(self.patience, running).await {
+            Ok(Ok(ended)) => ended,
+            Ok(Err(cause)) => {
+                return Decision::Undecided(format!("the approver could not be started: {cause}"));
+            }
+            Err(_) => {
+                let patience = humantime::format_duration(self.patience);
+                return Decision::Undecided(format!("the approver gave no answer in {patience}"));
+            }
+        };
+        match status.code() {
+            Some(0) => Decision::Approve,
+            Some(1) => {
+                let printed = decode(&stdout).text;
+                let reason = head(printed.trim(), LONGEST_REASON);
+                Decision::Decline((!reason.is_empty()).then(|| reason.to_owned()))
+            }
+            _ => Decision::Undecided(format!("the approver ended with {status}")),
+        }
+    }
+}
+
+impl Approver for CommandApprover {
+    fn role(&self) -> DecidedBy {
+        DecidedBy::Approver
+    }
+
+    fn ask<'a>(
+        &'a self,
+        question: Question<'a>,
+        cancellation: &'a Cancellation,
+    ) -> LocalBoxFuture<'a, Result<Decision>> {
+        cancellation
+            .unless_stopped(self.decide(question.call).map(Ok))
+            .boxed_local()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Call, CommandApprover, Decision, Duration};
+    use crate::secrets::Masker;
+    use crate::types::message::ToolCall;
+
+    #[tokio::test]
+    async fn an_approver_that_hangs_decides_nothing() {
+        let approver = CommandApprover {
+            script: "sleep 300".into(),
+            patience: Duration::from_millis(10),
+        };
+        let call = Call::pending(&ToolCall::default(), &Masker::default());
+        let expected = Decision::Undecided("the approver gave no answer in 10ms".into());
+        assert_eq!(approver.decide(&call).await, expected);
+    }
+}

@@ -1,0 +1,9 @@
+//! Whether a call may run: first a pure verdict, and then, if that asks, an approver.
+
+mod approver;
+mod command;
+mod policy;
+
+pub use self::approver::{Approver, Decision, FileChange, Outline, Question};
+pub use self::command::CommandApprover;
+pub use self::policy::{Grants, Policy, RuleCounts, Subject, Verdict};

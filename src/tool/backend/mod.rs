@@ -1,0 +1,13 @@
+//! What a tool does once the gate has let a call through.
+
+mod command;
+mod http;
+mod job;
+mod mock;
+mod variables;
+
+pub use self::command::{CommandTool, process_details, process_environment};
+pub use self::http::{HttpPool, HttpTool};
+pub use self::job::{Backend, Job, Preview, ToolExit};
+pub use self::mock::Mock;
+pub use self::variables::{TOOLS_DIR, look_up};

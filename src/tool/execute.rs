@@ -1,0 +1,167 @@
+//! Runs one approved call, within its timeout, and says what came of it.
+
+use std::convert::Infallible;
+use std::time::{Duration, Instant, SystemTime};
+
+use futures_util::FutureExt;
+
+use super::backend::{Job, ToolExit};
+use super::feedback::{self, Ran};
+use super::output::{Capture, KeptOutput};
+use super::prepare::ValidCall;
+use super::toolbox::{ToolKind, Toolbox};
+use crate::process::{Linger, OutputSink};
+use crate::types::call::{Call, CallStatus};
+use crate::types::cancel::{Cancellation, sleep_awake};
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::event::{Event, Sink, Stream};
+
+/// How often a running call's output is passed on.
+const OUTPUT_INTERVAL: Duration = Duration::from_millis(100);
+/// How long a call waits for other calls to free the descriptors or processes that it needs.
+const RESOURCE_PATIENCE: Duration = Duration::from_secs(30);
+const RESOURCE_POLL: Duration = Duration::from_millis(100);
+
+/// A call as the gate leaves it.
+pub struct CallResult {
+    pub call: Call,
+    /// All that it printed, if the model got only the ends.
+    pub kept: Option<KeptOutput>,
+}
+
+impl From<Call> for CallResult {
+    fn from(call: Call) -> Self {
+        Self { call, kept: None }
+    }
+}
+
+/// An approved call, and what it runs among.
+pub struct Execution<'a> {
+    pub call: &'a Call,
+    pub valid: &'a ValidCall,
+    pub toolbox: &'a Toolbox,
+    pub cancellation: &'a Cancellation,
+}
+
+impl Execution<'_> {
+    /// Runs the call for a model. With `keeps_output`, what is cut can be read back.
+    pub async fn for_model(&self, sink: &dyn Sink, keeps_output: bool) -> Result<CallResult> {
+        let tool = &self.valid.tool;
+        let masker = &self.toolbox.secrets.masker;
+        let mut call = self.call.clone();
+        call.started_at = Some(humantime::format_rfc3339_millis(SystemTime::now()).to_string());
+        sink.accept(&Event::Started {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            read_only: tool.limits.read_only,
+            started_at: call.started_at.clone(),
+            decided_by: call.decided_by,
+            key: call.key.clone(),
+        })?;
+
+        let began = Instant::now();
+        let store = keeps_output.then_some(&self.toolbox.store);
+        let [stdout, stderr] = Capture::pair(tool.limits.max_output, masker, store);
+        let is_watched = sink.wants_output() && !matches!(tool.kind, ToolKind::BuiltIn);
+        let exit = tokio::select! {
+            biased;
+            exit = self.run(&stdout, &stderr, Linger::UntilSilent) => exit?,
+            never = self.watch(&stdout, &stderr, sink), if is_watched => match never {},
+        };
+        call.duration_ms = began.elapsed().as_millis() as u64;
+        stdout.close();
+        stderr.close();
+        if is_watched {
+            self.pass_on(&stdout, &stderr, sink);
+        }
+
+        let mut stdout = stdout.into_text();
+        let mut stderr = stderr.into_text();
+        let ran = Ran {
+            exit: &exit,
+            was_cancelled: self.cancellation.check().is_err(),
+            stdout: &mut stdout,
+            stderr: &mut stderr,
+            limits: &tool.limits,
+            id: &call.id,
+        };
+        let mut told = ran.feedback(masker);
+        if self.valid.is_edited {
+            told.text = feedback::edited(&masker.masked(call.arguments.text()), &told.text);
+        }
+        if told.status != CallStatus::Ok {
+            call.stderr = stderr.last_lines();
+            if call.stderr.is_none() {
+                call.stdout = stdout.last_lines();
+            }
+        }
+        match exit {
+            ToolExit::Exited { code, .. } => call.exit_code = Some(code),
+            ToolExit::Answered { images } => call.images = images,
+            _ => {}
+        }
+        call.images.extend(stdout.image);
+        call.truncated = told.is_truncated;
+        Ok(CallResult {
+            call: call.ended(told.status, told.text),
+            kept: told.kept,
+        })
+    }
+
+    /// Runs the call with its output going to the given sinks. It fails only if we cannot start
+    /// it for want of resources, which is our own failure and not the tool's.
+    pub async fn run(
+        &self,
+        stdout: &dyn OutputSink,
+        stderr: &dyn OutputSink,
+        linger: Linger,
+    ) -> Result<ToolExit> {
+        let tool = &self.valid.tool;
+        let began = Instant::now();
+        loop {
+            let halt = async {
+                tokio::select! {
+                    () = sleep_awake(tool.limits.timeout) => {}
+                    _ = self.cancellation.requested() => {}
+                }
+            };
+            let job = Job {
+                arguments: &self.valid.arguments,
+                key: self.call.key.as_deref().unwrap_or_default(),
+                secrets: &self.toolbox.secrets,
+                stdout,
+                stderr,
+                linger,
+                halt: halt.boxed_local(),
+            };
+            let cause = match tool.backend.run(job).await {
+                ToolExit::OutOfResources(cause) => cause,
+                exit => return Ok(exit),
+            };
+            self.cancellation.check()?;
+            if began.elapsed() > RESOURCE_PATIENCE {
+                return Err(Error::failed(ErrorKind::System, cause)
+                    .hint("raise the limits on open files and processes, or run fewer at once"));
+            }
+            tokio::time::sleep(RESOURCE_POLL).await;
+        }
+    }
+
+    /// Passes on what the call prints, for as long as it runs.
+    async fn watch(&self, stdout: &Capture, stderr: &Capture, sink: &dyn Sink) -> Infallible {
+        loop {
+            tokio::time::sleep(OUTPUT_INTERVAL).await;
+            self.pass_on(stdout, stderr, sink);
+        }
+    }
+
+    fn pass_on(&self, stdout: &Capture, stderr: &Capture, sink: &dyn Sink) {
+        for (stream, capture) in [(Stream::Stdout, stdout), (Stream::Stderr, stderr)] {
+            if let Some(text) = capture.take_recent() {
+                let id = self.call.id.clone();
+                // A sink that has failed fails again on the result, without cutting the call short.
+                let _ = sink.accept(&Event::Output { id, stream, text });
+            }
+        }
+    }
+}

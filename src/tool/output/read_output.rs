@@ -1,0 +1,380 @@
+//! The built-in tool with which a model reads what was left out of a result.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::ops::ControlFlow;
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use regex::bytes::Regex;
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::secrets::Secrets;
+use crate::text::{clip, count, digest, visible};
+use crate::tool::backend::{Backend, Job, Preview, ToolExit};
+use crate::types::arguments::Arguments;
+use crate::types::message::Definition;
+
+pub const READ_OUTPUT: &str = "read_output";
+
+const DEFAULT_LINES: u64 = 200;
+/// A longer line is read in several pieces.
+const LONGEST_PIECE: u64 = 64 * 1024;
+/// How much of a long line is searched again with its next piece, so that no match is split.
+const OVERLAP: usize = 1024;
+/// Of a longer line, only the text around each match is shown.
+const LONGEST_SHOWN_LINE: usize = 600;
+const AROUND_A_MATCH: usize = 200;
+/// Other calls get a turn after this many pieces.
+const PIECES_A_TURN: u64 = 20_000;
+
+/// A text that can be read back.
+pub struct Readable {
+    pub text: Box<dyn Read>,
+    /// What the model should know about it, such as that its end is missing.
+    pub remark: Option<&'static str>,
+}
+
+/// Finds the text that belongs to a call's id.
+type Lookup = Box<dyn Fn(&str) -> Option<Readable>>;
+
+/// Searches or pages through the output of the calls of one conversation.
+pub struct ReadOutput {
+    pub lookup: Lookup,
+}
+
+#[derive(Deserialize)]
+struct Query {
+    call: String,
+    pattern: Option<String>,
+    // JSON Schema counts `5.0` as an integer.
+    from_line: Option<f64>,
+    lines: Option<f64>,
+    from_byte: Option<f64>,
+}
+
+/// A whole line with its line break, or a part of a long one.
+struct Piece<'a> {
+    line: u64,
+    /// Where in its line it begins.
+    offset: usize,
+    bytes: &'a [u8],
+}
+
+/// The note that stands for the middle of an output, which is kept if `call` is given.
+pub fn cut_note(left_out: usize, line_count: Option<u64>, call: Option<&str>) -> String {
+    let Some(id) = call else {
+        return format!("[… {left_out} bytes left out …]");
+    };
+    let whole =
+        line_count.map(|lines| format!(", of an output of {}", count(lines as usize, "line")));
+    format!(
+        "[… {left_out} bytes left out{}. To search or read them, \
+         use {READ_OUTPUT} with call \"{id}\" …]",
+        whole.unwrap_or_default()
+    )
+}
+
+impl ReadOutput {
+    /// The most that one reading gives. It then says where to go on.
+    pub const MAX_OUTPUT: usize = 16 * 1024;
+
+    /// What the model is told about this tool.
+    pub fn definition() -> Definition {
+        let number = |description: &str| json!({ "type": "integer", "minimum": 0, "description": description });
+        Definition {
+            name: READ_OUTPUT.into(),
+            description: "Search or page through output that was left out earlier".into(),
+            parameters: json!({
+                "type": "object",
+                "properties": {
+                    "call": { "type": "string", "description": "The id that the note gives" },
+                    "pattern": { "type": "string", "description": "A regular expression" },
+                    "from_line": number("The first line, from 1"),
+                    "lines": number("How many lines"),
+                    "from_byte": number("Where to begin in a long first line"),
+                },
+                "required": ["call"],
+                "additionalProperties": false,
+            }),
+            strict: None,
+        }
+    }
+
+    /// The text that the arguments ask for. An error is a sentence for the model.
+    async fn read(&self, arguments: &Arguments) -> Result<String, String> {
+        let query: Query =
+            serde_json::from_str(arguments.json().text()).map_err(|cause| cause.to_string())?;
+        let Some(readable) = (self.lookup)(&query.call) else {
+            return Err(format!(
+                "no call here has the id `{}`",
+                clip(&query.call, 100)
+            ));
+        };
+        let found = match query.pattern.as_deref() {
+            Some("") | None => page(readable.text, &query).await,
+            Some(pattern) => {
+                let pattern = Regex::new(pattern)
+                    .map_err(|cause| format!("`pattern` cannot be used: {cause}"))?;
+                search(readable.text, &pattern, &query).await
+            }
+        };
+        let mut found = found.map_err(|cause| format!("the output cannot be read: {cause}"))?;
+        if let Some(remark) = readable.remark {
+            found += &format!("\n[{remark}]");
+        }
+        Ok(found)
+    }
+}
+
+impl Query {
+    fn first_line(&self) -> u64 {
+        self.from_line.map_or(1, |line| line as u64).max(1)
+    }
+
+    fn first_byte(&self) -> usize {
+        self.from_byte.map_or(0, |byte| byte as usize)
+    }
+}
+
+/// Gives `visit` each piece until it breaks, and returns the number of the last line seen.
+async fn scan(
+    text: Box<dyn Read>,
+    mut visit: impl FnMut(Piece) -> ControlFlow<()>,
+) -> io::Result<u64> {
+    let mut reader = BufReader::with_capacity(LONGEST_PIECE as usize, text);
+    let mut bytes = Vec::new();
+    let mut line = 0;
+    let mut offset = 0;
+    for count in 1_u64.. {
+        bytes.clear();
+        if (&mut reader)
+            .take(LONGEST_PIECE)
+            .read_until(b'\n', &mut bytes)?
+            == 0
+        {
+            break;
+        }
+        line += u64::from(offset == 0);
+        if visit(Piece {
+            line,
+            offset,
+            bytes: &bytes,
+        })
+        .is_break()
+        {
+            break;
+        }
+        offset = if bytes.ends_with(b"\n") {
+            0
+        } else {
+            offset + bytes.len()
+        };
+        if count.is_multiple_of(PIECES_A_TURN) {
+            tokio::task::yield_now().await;
+        }
+    }
+    Ok(line)
+}
+
+/// The lines of a range, as they were printed.
+async fn page(text: Box<dyn Read>, query: &Query) -> io::Result<String> {
+    let first = query.first_line();
+    let end = first.saturating_add(
+        query
+            .lines
+            .map_or(DEFAULT_LINES, |lines| lines as u64)
+            .max(1),
+    );
+    let mut shown = Vec::new();
+    let mut sequel = None;
+    let last_line = scan(text, |piece| {
+        if piece.line < first {
+            return ControlFlow::Continue(());
+        }
+        let first_byte = if piece.line == first {
+            query.first_byte()
+        } else {
+            0
+        };
+        let skipped = first_byte
+            .saturating_sub(piece.offset)
+            .min(piece.bytes.len());
+        let bytes = &piece.bytes[skipped..];
+        let room = ReadOutput::MAX_OUTPUT - shown.len();
+        if piece.line >= end || (bytes.len() > room && piece.line > first) {
+            sequel = Some(format!("from_line {}", piece.line));
+            return ControlFlow::Break(());
+        }
+        if bytes.len() > room {
+            let is_inside_char = |at: &usize| bytes[*at] & 0xc0 == 0x80;
+            let fitting = (0..=room).rev().find(|at| !is_inside_char(at)).unwrap_or(0);
+            shown.extend(&bytes[..fitting]);
+            let next = piece.offset + skipped + fitting;
+            sequel = Some(format!("from_line {} and from_byte {next}", piece.line));
+            return ControlFlow::Break(());
+        }
+        shown.extend(bytes);
+        ControlFlow::Continue(())
+    })
+    .await?;
+    if shown.is_empty() && sequel.is_none() {
+        return Ok(format!("[Nothing is there: the last line is {last_line}.]"));
+    }
+    Ok(with_sequel(&shown, sequel))
+}
+
+/// The lines that match, with their numbers.
+async fn search(text: Box<dyn Read>, pattern: &Regex, query: &Query) -> io::Result<String> {
+    let first = (query.first_line(), query.first_byte());
+    let mut shown = Vec::new();
+    let mut sequel = None;
+    let mut window = Vec::new();
+    let last_line = scan(text, |piece| {
+        let carried = if piece.offset == 0 {
+            0
+        } else {
+            window.len().min(OVERLAP)
+        };
+        window.drain(..window.len() - carried);
+        window.extend(piece.bytes.strip_suffix(b"\n").unwrap_or(piece.bytes));
+        if piece.bytes.ends_with(b"\r\n") {
+            window.pop();
+        }
+        let mut shown_up_to = carried;
+        for found in pattern.find_iter(&window) {
+            let byte = piece.offset - carried + found.start();
+            if (shown_up_to > 0 && found.end() <= shown_up_to) || (piece.line, byte) < first {
+                continue;
+            }
+            let is_short = piece.offset == 0 && window.len() <= LONGEST_SHOWN_LINE;
+            let start = if is_short {
+                0
+            } else {
+                found.start().saturating_sub(AROUND_A_MATCH)
+            };
+            shown_up_to = window.len().min(start + LONGEST_SHOWN_LINE);
+            if shown.len() + LONGEST_SHOWN_LINE + 64 > ReadOutput::MAX_OUTPUT {
+                sequel = Some(format!("from_line {} and from_byte {byte}", piece.line));
+                return ControlFlow::Break(());
+            }
+            let place = if is_short {
+                format!("{}:", piece.line)
+            } else {
+                format!(
+                    "{}, from byte {}:",
+                    piece.line,
+                    piece.offset - carried + start
+                )
+            };
+            shown.extend([place.as_bytes(), &window[start..shown_up_to], b"\n"].concat());
+        }
+        ControlFlow::Continue(())
+    })
+    .await?;
+    if shown.is_empty() {
+        return Ok(format!("[No line matches; the last line is {last_line}.]"));
+    }
+    Ok(with_sequel(&shown, sequel))
+}
+
+fn with_sequel(shown: &[u8], sequel: Option<String>) -> String {
+    let mut text = String::from_utf8_lossy(shown).into_owned();
+    if let Some(sequel) = sequel {
+        if !text.ends_with('\n') {
+            text.push('\n');
+        }
+        text += &format!("[… there is more; go on with {sequel} …]");
+    }
+    text
+}
+
+impl Backend for ReadOutput {
+    fn preview(&self, arguments: &Arguments, secrets: &Secrets) -> Result<Preview, String> {
+        let command = format!("{READ_OUTPUT} {}", arguments.json().text());
+        Ok(Preview {
+            fingerprint: digest(&command),
+            command: visible(&secrets.review_masker.masked(&command)),
+            details: Vec::new(),
+        })
+    }
+
+    fn run<'a>(&'a self, job: Job<'a>) -> LocalBoxFuture<'a, ToolExit> {
+        let running = async move {
+            let read = tokio::select! {
+                biased;
+                read = self.read(job.arguments) => read,
+                () = job.halt => return ToolExit::Halted,
+            };
+            match read {
+                Ok(text) => {
+                    let _ = job.stdout.write(text.as_bytes());
+                    ToolExit::Answered { images: Vec::new() }
+                }
+                Err(problem) => ToolExit::Refused(problem),
+            }
+        };
+        running.boxed_local()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::{Arguments, ReadOutput, Readable};
+
+    async fn read(text: &str, mut query: Value) -> String {
+        let text = text.to_owned();
+        let lookup = move |_: &str| {
+            let text = Box::new(std::io::Cursor::new(text.clone()));
+            Some(Readable { text, remark: None })
+        };
+        query["call"] = "id".into();
+        let tool = ReadOutput {
+            lookup: Box::new(lookup),
+        };
+        let arguments = Arguments::parse(&query.to_string()).unwrap();
+        tool.read(&arguments)
+            .await
+            .unwrap_or_else(|problem| problem)
+    }
+
+    #[tokio::test]
+    async fn lines_are_paged_and_searched() {
+        let text = "one\r\ntwo\nthree\nfour";
+        assert_eq!(
+            read(text, json!({ "from_line": 2, "lines": 2 })).await,
+            "two\nthree\n[… there is more; go on with from_line 4 …]"
+        );
+        assert_eq!(
+            read(text, json!({ "pattern": "e$" })).await,
+            "1:one\n3:three\n"
+        );
+        assert_eq!(
+            read(text, json!({ "from_line": 9 })).await,
+            "[Nothing is there: the last line is 4.]"
+        );
+        assert!(
+            read(text, json!({ "pattern": "(" }))
+                .await
+                .starts_with("`pattern` cannot be")
+        );
+    }
+
+    #[tokio::test]
+    async fn one_enormous_line_can_be_searched_and_read_to_its_end() {
+        let text = format!("{}needle{}end", "é".repeat(32_767), "x".repeat(200_000));
+        let found = read(&text, json!({ "pattern": "needle" })).await;
+        assert!(found.starts_with("1, from byte 65334:é"), "{found}");
+        assert_eq!(found.matches("needle").count(), 1);
+        let start = read(&text, json!({})).await;
+        assert!(
+            start.ends_with("é\n[… there is more; go on with from_line 1 and from_byte 16384 …]")
+        );
+        assert_eq!(
+            read(&text, json!({ "from_byte": text.len() - 5 })).await,
+            "xxend"
+        );
+    }
+}

@@ -1,0 +1,237 @@
+//! Reads and checks a call, before anyone decides on it.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::rc::Rc;
+
+use super::approval::{Outline, Subject};
+use super::arguments::accept;
+use super::backend::Preview;
+use super::feedback;
+use super::paths::{self, ResolvedPath};
+use super::toolbox::{Tool, Toolbox};
+use crate::config::tools::Signature;
+use crate::secrets::{Masker, Secrets, find_mask};
+use crate::types::arguments::{Arguments, Json};
+use crate::types::call::{Call, DecidedBy, Detail};
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::ToolCall;
+
+/// A call that has been checked, and has not run.
+pub struct PreparedCall {
+    pub call: Call,
+    /// A decision that has been made already. It answers a question, but never outranks `deny`.
+    pub ruling: Option<Ruling>,
+    /// An error is what the model is told.
+    pub(super) valid: Result<ValidCall, String>,
+}
+
+/// Someone's decision on one call.
+#[derive(Clone, Debug)]
+pub enum Ruling {
+    Approved(DecidedBy),
+    Declined {
+        by: DecidedBy,
+        reason: Option<String>,
+    },
+}
+
+/// A tool, with arguments that it can take.
+pub(super) struct ValidCall {
+    pub tool: Rc<Tool>,
+    pub arguments: Arguments,
+    pub paths: HashMap<String, Vec<ResolvedPath>>,
+    /// A person changed the arguments.
+    pub is_edited: bool,
+}
+
+impl ValidCall {
+    /// An error says what is wrong with the arguments.
+    pub fn new(tool: &Rc<Tool>, arguments: &str, secrets: &Secrets) -> Result<Self, String> {
+        let arguments = accept(&tool.signature, arguments, &secrets.masker)?;
+        // Spelt afresh, so that no escape can hide a mask.
+        if let Some(mask) = find_mask(&arguments.json().value().to_string()) {
+            return Err(feedback::holds_mask(mask));
+        }
+        Ok(Self {
+            paths: paths::resolve_all(&tool.signature, &arguments, &tool.cwd)?,
+            tool: tool.clone(),
+            arguments,
+            is_edited: false,
+        })
+    }
+
+    /// Resolves the paths again, since an earlier call may have made a link.
+    pub fn refresh_paths(&mut self) -> Result<(), String> {
+        self.paths = paths::resolve_all(&self.tool.signature, &self.arguments, &self.tool.cwd)?;
+        Ok(())
+    }
+
+    /// The call with each long argument set apart, for a person. None if it has none.
+    pub fn outline(&self, content_input: Option<&str>, secrets: &Secrets) -> Option<Outline> {
+        let mut marked = self.arguments.clone();
+        let mut blocks = Vec::new();
+        for (name, value) in &mut marked.0 {
+            if let Some(text) = value.string()
+                && (text.trim_end_matches('\n').contains('\n') || content_input == Some(name))
+            {
+                blocks.push(Detail::new(name, secrets.review_masker.masked(&text)));
+                *value = Json::of(&format!("{{{{{name}}}}}").into());
+            }
+        }
+        if blocks.is_empty() {
+            return None;
+        }
+        let preview = self.tool.backend.preview(&marked, secrets).ok()?;
+        Some(Outline {
+            command: preview.command,
+            details: preview.details,
+            blocks,
+        })
+    }
+
+    /// The call as the rules see it.
+    pub fn subject(&self) -> Subject<'_> {
+        Subject {
+            tool: self.tool.name(),
+            limits: &self.tool.limits,
+            arguments: &self.arguments,
+            paths: &self.paths,
+        }
+    }
+}
+
+/// Validates the arguments of a task as a tool's are. Its paths must lie inside `folder`.
+pub fn accept_within(
+    signature: &Signature,
+    arguments: &str,
+    folder: &Path,
+    masker: &Masker,
+) -> Result<Arguments, String> {
+    let arguments = accept(signature, arguments, masker)?;
+    paths::resolve_all(signature, &arguments, folder)?;
+    Ok(arguments)
+}
+
+/// Checks `arguments` for `tool`, and puts into `call` what would run.
+fn validate(
+    call: &mut Call,
+    tool: &Rc<Tool>,
+    arguments: &str,
+    secrets: &Secrets,
+) -> Result<ValidCall, String> {
+    let valid = ValidCall::new(tool, arguments, secrets)?;
+    let Preview {
+        command,
+        details,
+        fingerprint,
+    } = tool.backend.preview(&valid.arguments, secrets)?;
+    call.command = Some(command);
+    call.details = details;
+    call.fingerprint = Some(fingerprint);
+    Ok(valid)
+}
+
+/// A new `$ATLAS_CALL_ID`, as a version 4 UUID, which every API takes as an idempotency key.
+fn fresh_key() -> String {
+    uuid::Uuid::new_v4().to_string()
+}
+
+impl PreparedCall {
+    /// Checks a model's call. What is wrong with it is news for the model, not an error.
+    pub fn new(asked: &ToolCall, toolbox: &Toolbox) -> Result<Self> {
+        let secrets = &toolbox.secrets;
+        let mut call = Call::pending(asked, &secrets.review_masker);
+        let Some(tool) = toolbox.get(&asked.name) else {
+            let told = feedback::unknown_tool(&asked.name, toolbox);
+            return Ok(Self {
+                call,
+                ruling: None,
+                valid: Err(told),
+            });
+        };
+        tool.check_schema()?;
+        let valid = validate(&mut call, tool, &asked.arguments, secrets).map_err(|problem| {
+            let is_unparsed = Arguments::parse(&asked.arguments).is_err();
+            let unparsed = is_unparsed.then_some(asked.arguments.as_str());
+            feedback::invalid(&problem, unparsed, &secrets.masker)
+        });
+        call.key = valid.is_ok().then(fresh_key);
+        Ok(Self {
+            call,
+            ruling: None,
+            valid,
+        })
+    }
+
+    /// Checks a call that the user named. A mistake in it is the user's, and so an error.
+    pub fn named(tool: &Rc<Tool>, arguments: &str, secrets: &Secrets) -> Result<Self> {
+        tool.check_schema()?;
+        let asked = ToolCall {
+            id: ToolCall::fresh_id(),
+            name: tool.name().to_owned(),
+            arguments: arguments.to_owned(),
+            extra_content: None,
+        };
+        let mut call = Call::pending(&asked, &secrets.review_masker);
+        let valid = validate(&mut call, tool, arguments, secrets).map_err(|problem| {
+            let inputs = tool.signature.summary();
+            let inputs = if inputs.is_empty() {
+                "no inputs"
+            } else {
+                &inputs
+            };
+            Error::usage(ErrorKind::InvalidArguments, problem)
+                .hint(format!("`{}` takes {inputs}", tool.name()))
+        })?;
+        call.key = Some(fresh_key());
+        Ok(Self {
+            call,
+            ruling: None,
+            valid: Ok(valid),
+        })
+    }
+
+    /// Takes the `$ATLAS_CALL_ID` that the conversation has for this call, if it has one.
+    pub fn keep_key(&mut self, key: Option<&str>) {
+        if let (Some(key), Ok(_)) = (key, &self.valid) {
+            self.call.key = Some(key.to_owned());
+        }
+    }
+
+    /// The same call with a decision on it.
+    pub fn with_ruling(self, ruling: Ruling) -> Self {
+        Self {
+            ruling: Some(ruling),
+            ..self
+        }
+    }
+
+    /// Takes a person's arguments in place of the model's. After an error, nothing has changed.
+    pub(super) fn edit(&mut self, arguments: &str, secrets: &Secrets) -> Result<(), String> {
+        let Ok(before) = &self.valid else {
+            return Ok(());
+        };
+        if Json::lenient(arguments).text() == self.call.arguments.text() {
+            return Ok(());
+        }
+        if find_mask(arguments).is_some() {
+            return Err("a masked secret cannot be kept in an edit; type its value".into());
+        }
+        let mut call = self.call.clone();
+        let mut valid = validate(&mut call, &before.tool, arguments, secrets)?;
+        valid.is_edited = before.is_edited || call.fingerprint != self.call.fingerprint;
+        call.arguments = Json::lenient(&secrets.review_masker.masked(arguments));
+        self.call = call;
+        self.valid = Ok(valid);
+        Ok(())
+    }
+
+    /// Whether it may run beside others. One that is not valid runs nothing.
+    pub(super) fn is_read_only(&self) -> bool {
+        self.valid
+            .as_ref()
+            .ok()
+            .is_none_or(|valid| valid.tool.limits.read_only)
+    }
+}

@@ -1,0 +1,168 @@
+//! A tool call as people and programs are told of it.
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::arguments::Json;
+use super::message::{Image, ToolCall, ToolOutput};
+use crate::secrets::Masker;
+
+/// One call, from when it is read to when it has ended. Its secrets are masked.
+#[derive(Clone, Debug, Serialize)]
+pub struct Call {
+    pub id: String,
+    pub name: String,
+    pub arguments: Json,
+    pub status: CallStatus,
+    pub exit_code: Option<i32>,
+    /// What the model is told.
+    pub output: Option<String>,
+    pub duration_ms: u64,
+    /// The command with its values, for a person to read.
+    pub command: Option<String>,
+    /// When it began to run, in RFC 3339.
+    pub started_at: Option<String>,
+    pub decided_by: Option<DecidedBy>,
+    /// The rule that asked about it, allowed it or denied it, as `FILE:LINE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
+    /// What else decides what it does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub details: Vec<Detail>,
+    /// Changes whenever what would run changes. Only a call that has not ended has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+    /// Its `$ATLAS_CALL_ID`. Unlike the model's `id`, no other call anywhere has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// The last lines that a failed command wrote to stderr.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stderr: Option<String>,
+    /// The last lines that a failed call wrote to stdout, if it wrote nothing to stderr.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stdout: Option<String>,
+    /// The model got only the ends of its output.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+    /// What the model is told after the output, such as that it is going in circles.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(skip)]
+    pub images: Vec<Image>,
+}
+
+/// Where a call stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum CallStatus {
+    Ok,
+    Failed,
+    Timeout,
+    Invalid,
+    Declined,
+    Pending,
+    Interrupted,
+}
+
+/// Who or what let a call run, or kept it from running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum DecidedBy {
+    Person,
+    Option,
+    File,
+    Rule,
+    Approver,
+    Resume,
+}
+
+/// Something beside its command that decides what a call does. It reads as `name: value`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Detail {
+    pub name: String,
+    pub value: String,
+}
+
+impl Detail {
+    /// The name of the working folder, which differs between checkouts.
+    pub const CWD: &str = "cwd";
+    pub const STDIN: &str = "stdin";
+
+    pub fn new(name: &str, value: impl Into<String>) -> Self {
+        Self {
+            name: name.to_owned(),
+            value: value.into(),
+        }
+    }
+}
+
+impl Display for Detail {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}: {}", self.name, self.value)
+    }
+}
+
+impl Serialize for Detail {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Call {
+    /// A call of which nothing is known yet but what was asked.
+    pub fn pending(asked: &ToolCall, masker: &Masker) -> Self {
+        let arguments = match asked.arguments.trim() {
+            "" | "null" => "{}",
+            _ => &asked.arguments,
+        };
+        Self {
+            id: asked.id.clone(),
+            name: masker.masked(&asked.name),
+            arguments: Json::lenient(&masker.masked(arguments)),
+            status: CallStatus::Pending,
+            exit_code: None,
+            output: None,
+            duration_ms: 0,
+            command: None,
+            started_at: None,
+            decided_by: None,
+            rule: None,
+            details: Vec::new(),
+            fingerprint: None,
+            key: None,
+            stderr: None,
+            stdout: None,
+            truncated: false,
+            note: None,
+            images: Vec::new(),
+        }
+    }
+
+    /// The same call, ended with `status`. The model is told `output`.
+    pub fn ended(self, status: CallStatus, output: impl Into<String>) -> Self {
+        Self {
+            status,
+            output: Some(output.into()),
+            fingerprint: None,
+            ..self
+        }
+    }
+
+    /// The tool message of a call that has ended.
+    pub fn tool_output(&self) -> ToolOutput {
+        let mut text = self.output.clone().unwrap_or_default();
+        if let Some(note) = &self.note {
+            if !text.ends_with('\n') {
+                text.push('\n');
+            }
+            text.push_str(note);
+        }
+        ToolOutput {
+            text,
+            images: self.images.clone(),
+        }
+    }
+}

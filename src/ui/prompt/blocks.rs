@@ -1,0 +1,106 @@
+//! The long parts of a call: an argument of several lines, or the change to a file.
+
+use std::time::Duration;
+
+use anstyle::Style;
+use similar::{ChangeTag, TextDiff};
+
+use crate::text::{count, visible};
+use crate::tool::approval::FileChange;
+use crate::types::call::Detail;
+use crate::ui::calls::Pen;
+use crate::ui::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN};
+
+/// After this, a diff is still right but may not be the shortest.
+const DIFF_TIME: Duration = Duration::from_secs(1);
+
+/// Rows under a heading.
+pub struct Block {
+    pub heading: String,
+    pub rows: Vec<String>,
+}
+
+impl Block {
+    /// An argument under its name. A patch is coloured.
+    pub fn of_argument(argument: &Detail, pen: Pen) -> Self {
+        let text = &argument.value;
+        let is_patch = text.lines().any(|line| line.starts_with("@@"));
+        let mut rows = Vec::new();
+        for line in text.split_terminator('\n') {
+            let style = if is_patch { patch_style(line) } else { PLAIN };
+            rows.extend(pen.rows(&code_line(line), style));
+        }
+        let size = count(text.split_terminator('\n').count(), "line");
+        Self {
+            heading: heading(&argument.name, &size, pen),
+            rows,
+        }
+    }
+
+    /// The lines of a file that would change, with a few around them.
+    pub fn of_change(change: &FileChange, pen: Pen) -> Self {
+        let old = change.old.as_deref().unwrap_or_default();
+        // Split at line feeds alone, so that a carriage return stays in sight.
+        let old_lines: Vec<_> = old.split_inclusive('\n').collect();
+        let new_lines: Vec<_> = change.new.split_inclusive('\n').collect();
+        let diff = TextDiff::configure()
+            .timeout(DIFF_TIME)
+            .diff_slices(&old_lines, &new_lines);
+
+        let mut rows = Vec::new();
+        let mut added = 0;
+        let mut removed = 0;
+        for hunk in diff.unified_diff().iter_hunks() {
+            if change.old.is_some() {
+                rows.extend(pen.rows(&hunk.header().to_string(), ACCENT));
+            }
+            for line in hunk.iter_changes() {
+                let (sign, style) = match line.tag() {
+                    ChangeTag::Equal => (' ', PLAIN),
+                    ChangeTag::Insert => ('+', GOOD),
+                    ChangeTag::Delete => ('-', BAD),
+                };
+                added += usize::from(line.tag() == ChangeTag::Insert);
+                removed += usize::from(line.tag() == ChangeTag::Delete);
+                let text = line.value();
+                rows.extend(pen.rows(
+                    &format!("{sign}{}", code_line(text.trim_end_matches('\n'))),
+                    style,
+                ));
+                if !text.ends_with('\n') && line.tag() != ChangeTag::Equal {
+                    rows.extend(pen.rows("\\ no newline at the end", DIM));
+                }
+            }
+        }
+        let summary = match &change.old {
+            None => format!("new file, {}", count(added, "line")),
+            Some(_) if rows.is_empty() => "no change".to_owned(),
+            Some(_) => format!("+{added} -{removed}"),
+        };
+        Self {
+            heading: heading(&change.path, &summary, pen),
+            rows,
+        }
+    }
+}
+
+fn heading(name: &str, summary: &str, pen: Pen) -> String {
+    let name = pen.palette.paint(BOLD, &visible(name));
+    format!("{name} {}", pen.palette.paint(DIM, &format!("· {summary}")))
+}
+
+fn patch_style(line: &str) -> Style {
+    match line.as_bytes() {
+        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => BOLD,
+        [b'@', b'@', ..] => ACCENT,
+        [b'+', ..] => GOOD,
+        [b'-', ..] => BAD,
+        _ => PLAIN,
+    }
+}
+
+/// One line with every character in sight, and with tabs that indent kept narrow.
+fn code_line(line: &str) -> String {
+    let rest = line.trim_start_matches('\t');
+    "⇥   ".repeat(line.len() - rest.len()) + &visible(rest)
+}

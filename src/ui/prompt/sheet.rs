@@ -1,0 +1,197 @@
+//! What the prompt shows of a call.
+
+use unicode_width::UnicodeWidthStr;
+
+use super::blocks::Block;
+use crate::text::{count, visible};
+use crate::tool::approval::Question;
+use crate::ui::calls::Pen;
+use crate::ui::markdown::fold;
+use crate::ui::screen::Size;
+use crate::ui::style::{ATTENTION, BAD, BOLD, DIM, Palette};
+
+/// A block keeps this many rows, however little room there is.
+const FEWEST_ROWS: usize = 6;
+/// The rows that the answers and the line before the prompt may take.
+const FOOT_ROWS: usize = 3;
+
+/// What a person can answer. Each has the key of its first letter.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Answer {
+    Yes,
+    No,
+    Always,
+    Edit,
+    Reason,
+    View,
+}
+
+/// A question laid out for one terminal.
+pub struct Sheet {
+    pen: Pen,
+    height: usize,
+    /// The question, the command and its details, which are never cut.
+    head: Vec<String>,
+    blocks: Vec<Block>,
+    /// The whole text that a diff stands for.
+    replaced: Option<Block>,
+    is_asked_by_rule: bool,
+}
+
+impl Answer {
+    pub fn key(self) -> u8 {
+        self.to_string().as_bytes()[0]
+    }
+}
+
+impl Sheet {
+    pub fn new(question: &Question, palette: Palette, size: Size) -> Self {
+        let pen = Pen {
+            palette,
+            columns: size.columns,
+        };
+        let mut sheet = Self {
+            pen,
+            height: size.rows,
+            head: head(question, pen),
+            blocks: Vec::new(),
+            replaced: None,
+            is_asked_by_rule: question.rule.is_some(),
+        };
+        sheet
+            .blocks
+            .extend(question.change.map(|change| Block::of_change(change, pen)));
+        let content_input = question.change.map(|change| &change.content_input);
+        for argument in question.outline.iter().flat_map(|outline| &outline.blocks) {
+            let block = Block::of_argument(argument, pen);
+            if content_input == Some(&argument.name) {
+                sheet.replaced = Some(block);
+            } else {
+                sheet.blocks.push(block);
+            }
+        }
+        sheet
+    }
+
+    /// The answers that are taken. A rule asks about every call, so none is for always.
+    pub fn answers(&self) -> Vec<Answer> {
+        let mut answers = vec![Answer::Yes, Answer::No];
+        if !self.is_asked_by_rule {
+            answers.push(Answer::Always);
+        }
+        answers.extend([Answer::Edit, Answer::Reason, Answer::View]);
+        answers
+    }
+
+    /// The call as it fits the terminal, saying how much is left out.
+    pub fn fitted(&self) -> String {
+        let mut rows = self.head.clone();
+        let taken = self.head.len() + self.blocks.len() + FOOT_ROWS;
+        let mut room = self.height.saturating_sub(taken);
+        for (index, block) in self.blocks.iter().enumerate() {
+            // The blocks that follow get a share, or as little of it as they need.
+            let share = room / (self.blocks.len() - index);
+            let later = self.blocks[index + 1..]
+                .iter()
+                .map(|later| later.rows.len().min(share));
+            let allowed = (room - later.sum::<usize>()).max(FEWEST_ROWS);
+            rows.push(block.heading.clone());
+            if block.rows.len() <= allowed {
+                rows.extend_from_slice(&block.rows);
+            } else {
+                rows.extend_from_slice(&block.rows[..allowed - 1]);
+                let more = count(block.rows.len() - (allowed - 1), "more row");
+                rows.push(
+                    self.pen
+                        .palette
+                        .paint(ATTENTION, &format!("… {more}: press v")),
+                );
+            }
+            room = room.saturating_sub(block.rows.len().min(allowed));
+        }
+        if rows.len() + 2 > self.height {
+            let warning = format!(
+                "This call is {} rows long: scroll up, or press v.",
+                rows.len()
+            );
+            rows.push(self.pen.palette.paint(ATTENTION, &warning));
+        }
+        rows.join("\n") + "\n"
+    }
+
+    /// All of the call, for a pager.
+    pub fn whole(&self) -> String {
+        let mut rows = self.head.clone();
+        for block in self.blocks.iter().chain(&self.replaced) {
+            rows.push(block.heading.clone());
+            rows.extend_from_slice(&block.rows);
+        }
+        rows.join("\n") + "\n"
+    }
+
+    /// The line that lists the answers. It names `v` only where there is more to see.
+    pub fn choices(&self) -> String {
+        let palette = self.pen.palette;
+        let has_more = !self.blocks.is_empty() || self.head.len() + 2 > self.height;
+        let mut line = String::new();
+        let mut used = 0;
+        for answer in self.answers() {
+            if answer == Answer::View && !has_more {
+                continue;
+            }
+            let word = answer.to_string();
+            let width = word.width() + "[]".len();
+            if used + 1 + width >= self.pen.columns {
+                line.push('\n');
+                used = 0;
+            } else if used > 0 {
+                line.push(' ');
+                used += 1;
+            }
+            let key = if answer == Answer::No {
+                "N"
+            } else {
+                &word[..1]
+            };
+            line += &palette.paint(DIM, "[");
+            line += &palette.paint(BOLD, key);
+            line += &palette.paint(DIM, "]");
+            line += &word[1..];
+            used += width;
+        }
+        let has_room = used + ": always".len() < self.pen.columns;
+        line + if has_room { ": " } else { "\n> " }
+    }
+}
+
+fn head(question: &Question, pen: Pen) -> Vec<String> {
+    let call = question.call;
+    let palette = pen.palette;
+    let mut rows = Vec::new();
+    if let Some(problem) = question.problem {
+        let problem = palette.paint(BAD, &fold(problem, pen.columns, "  "));
+        rows.extend(problem.lines().map(str::to_owned));
+    }
+    let name = palette.paint(BOLD, &visible(&call.name));
+    rows.push(format!("{} Run {name}?", palette.paint(ATTENTION, "?")));
+
+    let (command, details) = match question.outline {
+        Some(outline) => (outline.command.as_str(), &outline.details),
+        None => (call.command.as_deref().unwrap_or_default(), &call.details),
+    };
+    rows.extend(pen.quoted(command));
+    for detail in details {
+        rows.extend(pen.quoted(&detail.to_string()));
+    }
+    if let Some(rule) = question.rule {
+        let mut line = format!("asked by the rule at {}", rule.name());
+        if let Some(reason) = &rule.reason {
+            line += &format!(": {reason}");
+        }
+        for row in fold(&visible(&line), pen.columns, "  ").lines() {
+            rows.push(palette.paint(DIM, row));
+        }
+    }
+    rows
+}

@@ -1,0 +1,139 @@
+//! The page that `check` prints.
+
+use super::markdown::fold;
+use super::screen::Screen;
+use super::style::{ATTENTION, BAD, BOLD, GOOD};
+use crate::config::tools::{Action, Origin};
+use crate::runtime::{FileReview, ProviderReview, Review, RuleReview, ToolReview};
+use crate::text::{count, visible};
+
+/// The files in force, what each tool can do and who decides, and where requests would go.
+pub fn review_page(screen: &Screen, review: &Review) -> String {
+    let mut page = Page {
+        screen,
+        text: String::new(),
+    };
+    for file in &review.files {
+        page.line("", &describe_file(file));
+    }
+    page.line(
+        "",
+        &format!("settings: {}", review.settings.as_deref().unwrap_or("none")),
+    );
+    page.provider(&review.provider);
+    page.list("", "masked:", &review.masked);
+
+    for tool in &review.tools {
+        page.tool(&tool.name, tool);
+    }
+    for server in &review.servers {
+        page.tool(&format!("{} (MCP server)", server.name), server);
+    }
+    page.text.push('\n');
+    for task in &review.tasks {
+        let check = match &task.verify {
+            Some(tool) if task.approves_verify => format!(": runs `{tool}` unasked, to verify"),
+            Some(tool) => format!(": verified by `{tool}`"),
+            None => String::new(),
+        };
+        page.line("", &format!("task {}{check}", task.name));
+    }
+
+    let mut totals = vec![
+        count(review.tools.len(), "tool"),
+        count(review.servers.len(), "MCP server"),
+    ];
+    if !review.tasks.is_empty() {
+        totals.push(count(review.tasks.len(), "task"));
+    }
+    totals.push(count(review.tests, "test"));
+    page.line("", &format!("no mistakes in {}", totals.join(", ")));
+    page.text
+}
+
+struct Page<'a> {
+    screen: &'a Screen,
+    text: String,
+}
+
+impl Page<'_> {
+    fn line(&mut self, indent: &str, line: &str) {
+        let room = self.screen.out_columns().saturating_sub(indent.len());
+        self.text += indent;
+        self.text += &fold(&visible(line), room, &format!("{indent}  "));
+        self.text.push('\n');
+    }
+
+    /// Adds a line of `items` under a tool or alone, unless there are none.
+    fn list(&mut self, indent: &str, label: &str, items: &[String]) {
+        if !items.is_empty() {
+            self.line(indent, &format!("{label} {}", items.join(", ")));
+        }
+    }
+
+    fn provider(&mut self, provider: &ProviderReview) {
+        let address = &provider.address;
+        let place = match &provider.name {
+            _ if provider.is_guess => format!("none set up, so Ollama is tried at {address}"),
+            Some(name) => format!("{name}, at {address}"),
+            None => address.clone(),
+        };
+        self.line("", &format!("provider: {place}"));
+        let model = provider.model.as_deref().unwrap_or("the server's only one");
+        self.line("  ", &format!("model: {model}"));
+        self.line("  ", &format!("key: {}", provider.key));
+    }
+
+    fn tool(&mut self, heading: &str, tool: &ToolReview) {
+        let (verdict, style) = match tool.action {
+            Action::Allow => ("runs unattended", ATTENTION),
+            Action::Ask if tool.unattended => ("asks, but some calls run unattended", ATTENTION),
+            Action::Ask => ("asks", GOOD),
+            Action::Deny => ("denied", BAD),
+        };
+        let palette = self.screen.out.palette;
+        let heading = palette.paint(BOLD, &visible(heading));
+        self.text += &format!("\n{heading}: {}", palette.paint(style, verdict));
+        self.text += if tool.read_only {
+            ", read-only\n"
+        } else {
+            "\n"
+        };
+
+        for line in tool.command.trim().lines() {
+            self.line("  │ ", line);
+        }
+        self.list("  ", "hosts:", &tool.hosts);
+        self.list("  ", &format!("paths inside {}:", tool.cwd), &tool.paths);
+        self.list("  ", "sandbox:", tool.sandbox.as_slice());
+        self.list("  ", "secrets:", &tool.secrets);
+        self.list("  ", "will not get", &tool.withheld);
+        for rule in &tool.rules {
+            self.line("  ", &describe_rule(rule));
+        }
+    }
+}
+
+fn describe_file(file: &FileReview) -> String {
+    let path = &file.path;
+    let origin = match file.origin {
+        Origin::Starter => return "tools: the starter tools, since there is no file".into(),
+        _ if file.included => "included",
+        Origin::Named | Origin::NamedByLog => "named",
+        Origin::ConfigFolder => "yours",
+        Origin::Trusted => "found, trusted",
+        Origin::Untrusted => "found, not trusted; see `atlas-tools trust`",
+    };
+    format!("tools: {path} ({origin})")
+}
+
+fn describe_rule(rule: &RuleReview) -> String {
+    let mut line = format!("rule: {}", rule.action);
+    if !rule.conditions.is_empty() {
+        line += &format!(" {}", rule.conditions);
+    }
+    if let Some(reason) = &rule.reason {
+        line += &format!(": {reason}");
+    }
+    line + &format!(" ({})", rule.rule)
+}
