@@ -203,7 +203,8 @@ fn messages_stdin_and_files_make_the_prompt() {
     project
         .pipe("ask --messages -", "{}")
         .fails(2, &["array of messages"]);
-    project.pipe("ask go", b"caf\xe9").fails(2, &["UTF-8"]);
+    let latin_1 = project.pipe("ask go", b"caf\xe9").exits(0);
+    assert!(latin_1.err.contains("not UTF-8; they are replaced"));
     project.run("ask").fails(2, &["no prompt"]);
 }
 
