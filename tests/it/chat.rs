@@ -1,7 +1,8 @@
 use serde_json::json;
 
+use crate::review::timeless;
 use crate::support::reply::Then;
-use crate::support::{Project, WEATHER, answer, call, failure, tool, wait_until};
+use crate::support::{Project, WEATHER, answer, call, failure, lagos, tool, wait_until};
 
 fn contents(project: &Project) -> serde_json::Value {
     project.server.last_request()["messages"]
@@ -144,4 +145,109 @@ fn an_impatient_second_ctrl_c_does_not_end_the_chat() {
         .sees("Still here.")
         .answers(">", "\x04");
     terminal.exits(0);
+}
+
+#[test]
+fn files_go_with_the_next_message_only() {
+    let project = Project::new("", [answer("Yes.")]);
+    project.write("a", "first");
+    project.write("b c", "second");
+    project
+        .pipe("chat -f a", "/file 'b c'\none\ntwo\n")
+        .exits(0);
+    let one = "one\n\n<file name=\"a\">\nfirst\n</file>\n\n<file name=\"b c\">\nsecond\n</file>";
+    assert_eq!(contents(&project), json!([one, "Yes.", "two"]));
+    project.pipe("chat", "/file nope\n").fails(2, &["nope"]);
+}
+
+#[test]
+fn undo_compact_and_usage_on_the_screen() {
+    let replies = [
+        answer("One."),
+        lagos(),
+        answer("Two."),
+        answer("We said one."),
+        answer("Yes."),
+    ];
+    let project = Project::new(WEATHER, replies);
+    let mut terminal = project.terminal(80, "atlas-tools chat -y --context-window 8000");
+    terminal.answers(">", "one\x1b\rand more\r").sees("One.");
+    terminal.answers(">", "two\r").sees("Two.");
+    terminal.answers(">", "/undo\r").sees("effects remain");
+    terminal.answers(">", "/compact\r").sees("summary");
+    terminal.answers(">", "/usage\r").sees("window");
+    terminal.answers(">", "/sumup\r").sees("no command");
+    terminal.answers(">", "three\r").sees("Yes.");
+    terminal.answers(">", "\x04");
+    insta::assert_snapshot!(timeless(&terminal.exits(0).screen()), @r"
+    model · 1 tool · /help
+
+    > one
+    and more
+    One.
+    1 step · 12 tokens · TIME
+
+    > two
+    ✓ weather city=Lagos · TIME
+    Two.
+    2 steps · 24 tokens · TIME
+
+    > /undo
+    took back “two”
+    warning: that turn ran weather, whose effects remain
+
+    > /compact
+    going on from a summary of 2 messages; the log keeps them
+
+    > /usage
+    tokens  40 in, 8 out
+    cost    not known
+    window  about 157 of 8,000 (1%)
+
+    > /sumup
+    error: there is no command /sumup
+    hint: expected one of: /file, /undo, /compact, /usage, /tools, /model, /new,
+          /help, /exit
+    hint: to send such a line to the model, begin it with a space
+
+    > three
+    Yes.
+    1 step · 12 tokens · TIME
+
+    >
+    ");
+
+    let sent = contents(&project).to_string();
+    assert!(
+        sent.contains("We said one.") && !sent.contains("and more"),
+        "{sent}"
+    );
+    let log = project.run("sessions show").exits(0).out;
+    assert!(log.contains("and more") && log.contains("Two."), "{log}");
+}
+
+#[test]
+fn a_continued_chat_shows_its_last_exchange() {
+    let project = Project::new("", [answer("It is **hot**.")]);
+    project.run("ask how is Lagos").exits(0);
+    let terminal = project.terminal(80, "atlas-tools chat -c");
+    insta::assert_snapshot!(terminal.answers(">", "").screen(), @r"
+    model · 0 tools · 2 messages so far · /help
+
+    > how is Lagos
+    It is hot.
+
+    >
+    ");
+}
+
+#[test]
+fn a_hint_in_a_chat_names_the_command_and_not_the_option() {
+    let project = Project::new("", [failure(404, "The model `model` does not exist")]);
+    let terminal = project.terminal(200, "atlas-tools chat");
+    let screen = terminal.answers(">", "hi\r").sees("hint:").screen();
+    assert!(
+        !screen.contains("--model") && screen.contains("with /model"),
+        "{screen}"
+    );
 }

@@ -14,6 +14,7 @@ mod packaging;
 mod providers;
 mod real;
 mod refusals;
+mod review;
 mod safety;
 mod scripts;
 mod sessions;

@@ -6,6 +6,3 @@ mod prompter;
 mod sheet;
 
 pub use self::prompter::Prompter;
-
-#[cfg(test)]
-mod tests;
