@@ -17,7 +17,7 @@ fn yes_runs_the_command_that_was_shown() {
     let mut terminal = project.terminal(80, ASK);
     terminal
         .sees("? Run weather?\n│ printf '%s\\n' Lagos >> ran; printf 'sunny in %s' Lagos\n[y]es");
-    assert_eq!(project.read("ran"), "");
+    assert!(!project.has("ran"));
     terminal.answers(CHOICES, "y");
     terminal
         .exits(0)
@@ -34,7 +34,7 @@ fn no_and_enter_decline() {
         terminal.answers(CHOICES, key);
         terminal.exits(0).sees("declined");
         assert_eq!(
-            (project.read("ran"), project.server.told()),
+            (project.read_so_far("ran"), project.server.told()),
             (
                 String::new(),
                 vec!["The user declined this call, and it was not run.".into()]
@@ -81,7 +81,7 @@ fn an_edit_is_checked_shown_again_and_told_to_the_model() {
         .answers(CHOICES, "e")
         .answers("Arguments: {\"city\":7}", "\x15{\"city\":\"Accra\"}\r")
         .sees("'sunny in %s' Accra");
-    assert_eq!(project.read("ran"), "");
+    assert!(!project.has("ran"));
     terminal.answers(CHOICES, "y");
     terminal.exits(0);
     assert_eq!(
@@ -118,7 +118,7 @@ fn ctrl_c_anywhere_runs_nothing_and_restores_the_terminal() {
         let mut terminal = project.terminal(80, ASK);
         terminal.answers(CHOICES, first).answers(prompt, "\x03");
         terminal.exits(130);
-        assert_eq!(project.read("ran"), "");
+        assert!(!project.has("ran"));
     }
 }
 
@@ -134,7 +134,7 @@ fn keys_typed_before_the_prompt_do_not_answer_it() {
     project.write("go", "");
     terminal.answers(CHOICES, "n");
     terminal.exits(0);
-    assert_eq!(project.read("ran"), "");
+    assert!(!project.has("ran"));
 }
 
 #[test]

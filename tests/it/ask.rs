@@ -73,7 +73,8 @@ fn calls_that_cannot_run_are_news_for_the_model() {
             "{told}"
         );
     }
-    assert_eq!((told.len(), project.read("ran")), (5, String::new()));
+    assert_eq!(told.len(), 5);
+    assert!(!project.has("ran"));
 }
 
 #[test]
@@ -165,7 +166,7 @@ fn only_narrows_the_offer_and_is_enforced() {
                 .as_array()
                 .unwrap()
                 .len(),
-            project.read("ran")
+            project.read_so_far("ran")
         ),
         (1, String::new())
     );

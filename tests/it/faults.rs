@@ -73,7 +73,7 @@ fn a_signal_ends_the_tools_first_and_is_reported() {
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::QUIT, 131)] {
         let project = Project::new(&tool(STUBBORN, ""), [call("t", json!({}))]);
         let running = project.start("ask -y --json --no-stdin go");
-        wait_until("the tool", || project.read("child").ends_with('\n'));
+        project.wait_for_line("child");
         assert_eq!(running.signal(signal), Some(code));
         child_ends(&project);
         assert_eq!(
@@ -100,7 +100,7 @@ fn with_key_command(script: &str) -> Project {
 fn a_hung_key_command_ends_at_a_signal_or_the_time_limit() {
     let project = with_key_command(STUBBORN);
     let running = project.start("ask --json --no-stdin go");
-    wait_until("the command", || project.read("child").ends_with('\n'));
+    project.wait_for_line("child");
     assert_eq!(running.signal(Signal::TERM), Some(143));
     child_ends(&project);
     assert!(
@@ -153,7 +153,7 @@ fn a_key_command_does_not_suspend_a_background_job() {
 fn closing_the_terminal_ends_the_tools() {
     let project = Project::new(&tool(STUBBORN, ""), [call("t", json!({}))]);
     let terminal = project.terminal(80, "atlas-tools ask -y go; true");
-    wait_until("the tool", || project.read("child").ends_with('\n'));
+    project.wait_for_line("child");
     drop(terminal);
     child_ends(&project);
 }

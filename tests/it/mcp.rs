@@ -61,7 +61,7 @@ fn every_command_can_use_them_and_only_those_that_need_to_start_them() {
     ]
     .iter()
     .for_each(|line| drop(project.run(line).exits(0)));
-    assert_eq!(project.read("server"), "");
+    assert!(!project.has("server"));
     assert_eq!(
         project
             .run("tools --json")
@@ -100,7 +100,7 @@ fn an_untrusted_file_starts_no_server() {
     project
         .run("run s_weather city=x")
         .fails(2, &["atlas-tools trust"]);
-    assert_eq!(project.read("server"), "");
+    assert!(!project.has("server"));
     project.run("trust").exits(0);
     project.run("run s_weather city=x").prints("sunny in x");
 }
@@ -199,7 +199,7 @@ fn serve_offers_what_may_run_overlaps_reads_and_obeys_a_cancellation() {
         )
     });
     wait_until("both calls", || {
-        project.read("a").ends_with('\n') && project.read("b").ends_with('\n')
+        project.read_so_far("a").ends_with('\n') && project.read_so_far("b").ends_with('\n')
     });
     send(
         &mut host,

@@ -133,8 +133,7 @@ fn the_sandbox_is_enforced_or_the_tool_does_not_run() {
         let project = project.with("PORT", port);
         project.write(project.home.join("private"), "x");
         let told = project.told_of(&[("t", json!({}))]).remove(0);
-        let refused =
-            told.contains("`sandbox` cannot be enforced") && project.read("made").is_empty();
+        let refused = told.contains("`sandbox` cannot be enforced") && !project.has("made");
         assert!(
             told == allowed || (refused && !kernel_has_landlock()),
             "{sandbox}: {told}"

@@ -120,7 +120,7 @@ fn a_dry_run_shows_the_command_and_leaves_nothing() {
             .err,
         project.run("run weather").err
     );
-    assert_eq!(project.read("ran"), "");
+    assert!(!project.has("ran"));
 }
 
 #[test]

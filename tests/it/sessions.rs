@@ -180,7 +180,7 @@ fn a_call_that_was_running_at_a_kill_is_not_repeated() {
         [call("t", json!({})), answer("a")],
     );
     let running = project.start("ask -y --no-stdin go");
-    wait_until("the tool", || project.read("ran") == "x\n");
+    wait_until("the tool", || project.read_so_far("ran") == "x\n");
     running.signal(Signal::KILL);
     project.run("resume -y").prints("a\n");
     assert!(
@@ -222,7 +222,11 @@ fn a_log_cut_anywhere_resumes_and_repeats_no_call() {
             ran.exits(2);
             ""
         };
-        assert_eq!(project.read(format!("{folder}/ran")), cities_run, "{cut}");
+        assert_eq!(
+            project.read_so_far(format!("{folder}/ran")),
+            cities_run,
+            "{cut}"
+        );
         assert!(project.read(format!("{folder}/log.jsonl")).starts_with(log));
     };
     for cut in 0..=whole.len() {
@@ -258,7 +262,7 @@ fn a_full_disk_never_lets_a_call_run_twice() {
             continue;
         }
         first.fails(1, &["make room"]);
-        let before = project.read("ran");
+        let before = project.read_so_far("ran");
         if before.is_empty() {
             continue;
         }
@@ -275,7 +279,7 @@ fn a_new_question_leaves_a_waiting_call_behind() {
     project.run("ask go").exits(5);
     project.run("ask -c -y never mind").exits(0);
     assert_strict_servers_accept(&project.server.last_request());
-    assert_eq!(project.read("ran"), "");
+    assert!(!project.has("ran"));
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn soak(seed: u64) -> Option<i32> {
             ran.err
         );
     }
-    let (ran, mut seen) = (project.read("ran"), HashSet::new());
+    let (ran, mut seen) = (project.read_so_far("ran"), HashSet::new());
     assert!(
         ran.lines()
             .all(|call| call.starts_with("call") && seen.insert(call)),
@@ -86,7 +86,7 @@ fn soak(seed: u64) -> Option<i32> {
         .iter()
         .for_each(assert_strict_servers_accept);
     project
-        .read("children")
+        .read_so_far("children")
         .lines()
         .for_each(|child| wait_until("a child to end", || !is_running(child)));
     first.code

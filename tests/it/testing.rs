@@ -64,7 +64,7 @@ fn models_are_compared_on_mocked_tools() {
             && shown.contains("Lima"),
         "{shown}"
     );
-    assert_eq!(project.read("ran"), "");
+    assert!(!project.has("ran"));
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_models_real_calls_need_approval_and_no_calls_can_be_expected() {
     );
     project.run("test").exits(0);
     assert!(project.run("test").exits(1).out.contains("needs approval"));
-    assert_eq!(project.read("ran"), "");
+    assert!(!project.has("ran"));
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn a_tool_is_forced_once_and_an_ignored_choice_is_enforced() {
             .run(&format!("ask -y --tool-choice {choice} go"))
             .fails(4, &["tool_choice"]);
     }
-    assert_eq!(project.read("ran"), "");
+    assert!(!project.has("ran"));
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn a_reply_that_is_not_whole_runs_nothing() {
     ] {
         let project = Project::new(WEATHER, [reply]);
         project.run("ask -y go").fails(4, &[words]);
-        assert_eq!(project.read("ran"), "");
+        assert!(!project.has("ran"));
     }
 }
 

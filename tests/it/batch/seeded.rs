@@ -102,10 +102,10 @@ impl Scenario {
         let mut started = String::new();
         for shard in 0..self.shards {
             let output = self.output(shard);
-            let text = self.project.read(&output);
+            let text = self.project.read_so_far(&output);
             // A kill may have torn the last line.
             results += &text[..text.rfind('\n').map_or(0, |end| end + 1)];
-            started += &self.project.read(format!("{output}.started"));
+            started += &self.project.read_so_far(format!("{output}.started"));
         }
         self.generation += 1;
         self.shards = shards;
@@ -199,7 +199,7 @@ impl Scenario {
         self.write_input();
         assert!(matches!(self.run_shard(0, usize::MAX), Some(0 | 1)));
         self.check_table();
-        let ran = self.project.read("ran");
+        let ran = self.project.read_so_far("ran");
         let mut names = HashSet::new();
         for name in ran.lines() {
             assert!(names.insert(name), "{name} had two side effects");

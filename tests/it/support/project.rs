@@ -1,68 +1,66 @@
 //! A home folder, a working folder and a server, and the program run among them.
 
 use std::collections::BTreeMap;
+use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use super::{Reply, Server, answer, calls};
+pub use super::ran::{Ran, Running};
+use super::reply::{Reply, answer, calls};
+use super::server::Server;
+use super::wait::wait_until;
 
+/// The provider's key in every project.
 pub const KEY: &str = "sk-test-0123456789abcdef";
+/// The path of the program under test.
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_atlas-tools");
+/// Only keeps a broken test from hanging.
+const RUN_LIMIT: Duration = Duration::from_secs(180);
 
+/// A place to run the program in, apart from the machine's own files, variables and network.
 pub struct Project {
     pub server: Server,
     pub home: PathBuf,
+    /// The working folder.
     pub folder: PathBuf,
     /// The whole environment of the program.
     pub env: BTreeMap<&'static str, String>,
     _root: tempfile::TempDir,
 }
 
-pub struct Ran {
-    pub code: Option<i32>,
-    pub out: String,
-    pub err: String,
-}
-
-/// It is killed if the test ends first.
-pub struct Running(Option<Child>);
-
 /// Splits at spaces, except inside single quotes.
 pub fn words(line: &str) -> Vec<&str> {
-    line.split('\'')
-        .enumerate()
-        .flat_map(|(at, part)| {
-            if at % 2 == 1 {
-                vec![part]
-            } else {
-                part.split_whitespace().collect()
-            }
-        })
-        .collect()
+    let mut words = Vec::new();
+    for (index, part) in line.split('\'').enumerate() {
+        let is_quoted = index % 2 == 1;
+        if is_quoted {
+            words.push(part);
+        } else {
+            words.extend(part.split_whitespace());
+        }
+    }
+    words
 }
 
 impl Project {
+    /// A project with no tools file, and a server with no replies.
     pub fn empty() -> Self {
-        let (root, server) = (tempfile::tempdir().unwrap(), Server::start());
-        let [home, folder] =
-            ["home", "project"].map(|name| root.path().canonicalize().unwrap().join(name));
-        [&home, &folder]
-            .into_iter()
-            .for_each(|path| std::fs::create_dir(path).unwrap());
+        let root = tempfile::tempdir().unwrap();
+        let resolved_root = root.path().canonicalize().unwrap();
+        let home = resolved_root.join("home");
+        let folder = resolved_root.join("project");
+        fs::create_dir(&home).unwrap();
+        fs::create_dir(&folder).unwrap();
+
+        let server = Server::start();
+        let program_folder = Path::new(PROGRAM).parent().unwrap().display();
+        let path = format!("{program_folder}:{}", std::env::var("PATH").unwrap());
         let env = BTreeMap::from([
-            (
-                "PATH",
-                format!(
-                    "{}:{}",
-                    Path::new(PROGRAM).parent().unwrap().display(),
-                    std::env::var("PATH").unwrap()
-                ),
-            ),
+            ("PATH", path),
             ("HOME", home.display().to_string()),
             ("ATLAS_BASE_URL", server.url()),
             ("ATLAS_API_KEY", KEY.into()),
@@ -81,67 +79,92 @@ impl Project {
         }
     }
 
-    /// With a tools file that `ATLAS_TOOLS` names.
+    /// A project with a tools file that `ATLAS_TOOLS` names, and a server that gives `replies`.
     pub fn new(tools: &str, replies: impl IntoIterator<Item = Reply>) -> Self {
-        let mut project = Self::empty();
-        project.env.insert(
-            "ATLAS_TOOLS",
-            project.write("named.toml", tools).display().to_string(),
-        );
+        let project = Self::empty();
         project.server.replies(replies);
-        project
+        let tools_file = project.write("named.toml", tools);
+        project.with("ATLAS_TOOLS", tools_file.display())
     }
 
+    /// Sets a variable.
     pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
         self.env.insert(name, value.to_string());
         self
     }
 
+    /// Unsets the variables that choose the provider and the model.
     pub fn without_provider(mut self) -> Self {
-        self.env
-            .retain(|name, _| !["ATLAS_BASE_URL", "ATLAS_API_KEY", "ATLAS_MODEL"].contains(name));
+        for name in ["ATLAS_BASE_URL", "ATLAS_API_KEY", "ATLAS_MODEL"] {
+            self.env.remove(name);
+        }
         self
     }
 
+    /// Writes a file in the working folder, with any folders above it, and returns its path.
     pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
         let path = self.folder.join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(&path, contents).unwrap();
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
         path
     }
 
+    /// Writes an executable `sh` script, and returns its path.
     pub fn write_program(&self, name: &str, script: &str) -> PathBuf {
         // Through a child, since a file that any thread has open for writing cannot be run.
         let source = self.write(format!("{name}.source"), format!("#!/bin/sh\n{script}\n"));
-        assert!(
-            Command::new("install")
-                .arg(source)
-                .arg(self.folder.join(name))
-                .status()
-                .unwrap()
-                .success()
-        );
-        self.folder.join(name)
+        let program = self.folder.join(name);
+        let status = Command::new("install").arg(source).arg(&program).status();
+        assert!(status.unwrap().success());
+        program
     }
 
+    /// Writes a file in the user's config folder.
     pub fn write_config(&self, name: &str, contents: &str) {
         let folder = if cfg!(target_os = "macos") {
             "Library/Application Support"
         } else {
             ".config"
         };
-        self.write(
-            self.home.join(folder).join("atlas-tools").join(name),
-            contents,
-        );
+        let path = self.home.join(folder).join("atlas-tools").join(name);
+        self.write(path, contents);
     }
 
-    /// Empty if there is no such file.
+    /// Whether the working folder has such a file.
+    pub fn has(&self, name: impl AsRef<Path>) -> bool {
+        self.folder.join(name).exists()
+    }
+
+    /// Reads a file that must exist.
+    #[track_caller]
     pub fn read(&self, name: impl AsRef<Path>) -> String {
-        std::fs::read_to_string(self.folder.join(name)).unwrap_or_default()
+        let path = self.folder.join(name);
+        match fs::read_to_string(&path) {
+            Ok(text) => text,
+            Err(error) => panic!("cannot read {}: {error}", path.display()),
+        }
     }
 
-    /// In a session of its own, so that it never finds the terminal of whoever runs the tests.
+    /// Reads a file that a run may not have come to yet. A missing one is empty.
+    #[track_caller]
+    pub fn read_so_far(&self, name: impl AsRef<Path>) -> String {
+        if self.has(&name) {
+            self.read(name)
+        } else {
+            String::new()
+        }
+    }
+
+    /// Waits until a file holds a whole line, and returns its text.
+    #[track_caller]
+    pub fn wait_for_line(&self, name: &str) -> String {
+        wait_until(name, || self.read_so_far(name).ends_with('\n'));
+        self.read(name)
+    }
+
+    /// A command with the project's folder and environment.
+    ///
+    /// It has a session of its own, so that it never finds the terminal of whoever runs the tests.
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command
@@ -149,22 +172,31 @@ impl Project {
             .env_clear()
             .envs(&self.env);
         // SAFETY: one system call.
-        unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
+        unsafe {
+            command.pre_exec(|| {
+                rustix::process::setsid()?;
+                Ok(())
+            });
+        }
         command
     }
 
+    /// Runs the program with the [`words`] of `line`, and an empty stdin.
     pub fn run(&self, line: &str) -> Ran {
         self.pipe(line, "")
     }
 
+    /// Runs the program with the [`words`] of `line`, and `stdin`.
     pub fn pipe(&self, line: &str, stdin: impl Into<Vec<u8>>) -> Ran {
         self.finish(PROGRAM, &words(line), stdin.into())
     }
 
+    /// Runs another program with the [`words`] of `line`.
     pub fn run_program(&self, program: &str, line: &str) -> Ran {
         self.finish(program, &words(line), Vec::new())
     }
 
+    /// Runs a bash script, in which `atlas-tools` is the program under test.
     pub fn shell(&self, script: &str) -> Ran {
         self.finish("bash", &["-euc", script], Vec::new())
     }
@@ -174,118 +206,26 @@ impl Project {
         command
             .args(arguments)
             .write_stdin(stdin)
-            .timeout(Duration::from_secs(180))
-            .output()
-            .unwrap()
-            .into()
+            .timeout(RUN_LIMIT);
+        Ran::from(command.output().unwrap())
     }
 
-    /// Its stdin stays open and silent.
+    /// Starts the program. It writes the files `stdout` and `stderr`, and its stdin stays open.
     pub fn start(&self, line: &str) -> Running {
-        let [out, err] =
-            ["stdout", "stderr"].map(|name| std::fs::File::create(self.folder.join(name)).unwrap());
-        Running(Some(
-            self.command(PROGRAM)
-                .args(words(line))
-                .stdin(Stdio::piped())
-                .stdout(out)
-                .stderr(err)
-                .spawn()
-                .unwrap(),
-        ))
+        let mut command = self.command(PROGRAM);
+        command
+            .args(words(line))
+            .stdin(Stdio::piped())
+            .stdout(File::create(self.folder.join("stdout")).unwrap())
+            .stderr(File::create(self.folder.join("stderr")).unwrap());
+        Running(command.spawn().unwrap())
     }
 
-    /// What the model is told about one approved step.
+    /// Runs one approved step of calls, and returns what the model is told of each.
     #[track_caller]
     pub fn told_of(&self, wanted: &[(&str, Value)]) -> Vec<String> {
         self.server.replies([calls(wanted), answer("done")]);
         self.run("ask --yes go").exits(0);
         self.server.told()
-    }
-}
-
-impl From<Output> for Ran {
-    fn from(output: Output) -> Self {
-        let [out, err] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self {
-            code: output.status.code(),
-            out,
-            err,
-        }
-    }
-}
-
-impl Ran {
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert_eq!(
-            self.code,
-            Some(code),
-            "stdout: {}\nstderr: {}",
-            self.out,
-            self.err
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn prints(self, out: &str) -> Self {
-        assert_eq!(
-            (self.code, self.out.as_str()),
-            (Some(0), out),
-            "stderr: {}",
-            self.err
-        );
-        self
-    }
-
-    /// It failed with nothing on stdout, and said each of `words`.
-    #[track_caller]
-    pub fn fails(self, code: i32, words: &[&str]) -> Self {
-        assert!(
-            self.out.is_empty() && words.iter().all(|word| self.err.contains(word)),
-            "wanted {words:?}\nstdout: {}\nstderr: {}",
-            self.out,
-            self.err
-        );
-        self.exits(code)
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.out).unwrap()
-    }
-
-    pub fn lines(&self) -> Vec<Value> {
-        self.out
-            .lines()
-            .map(|line| serde_json::from_str(line).unwrap())
-            .collect()
-    }
-}
-
-impl Running {
-    pub fn child(&mut self) -> &mut Child {
-        self.0.as_mut().unwrap()
-    }
-
-    pub fn signal(mut self, signal: Signal) -> Option<i32> {
-        kill_process(Pid::from_child(self.child()), signal).unwrap();
-        self.wait()
-    }
-
-    /// Closes its stdin, and returns its exit code.
-    pub fn wait(mut self) -> Option<i32> {
-        self.0.take().unwrap().wait().unwrap().code()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self
-            .0
-            .take()
-            .map(|mut child| child.kill().and_then(|()| child.wait()));
     }
 }
