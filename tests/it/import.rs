@@ -1,6 +1,9 @@
 //! `import`, from a document to tools that run.
 
-use crate::support::Project;
+use serde_json::json;
+
+use crate::real::Daemon;
+use crate::support::{Project, Reply, Server, calls};
 
 const SHOP: &str = "openapi: 3.1.0
 info: {title: Shop}
@@ -13,6 +16,123 @@ paths:
         It may be closed.
       parameters: [{name: id, in: path, schema: {type: integer}}]
 ";
+
+const SERVICE: &str = r#"
+from typing import Annotated, Literal
+
+from fastapi import Depends, FastAPI, Form, HTTPException, Query
+from fastapi.security import APIKeyHeader
+from pydantic import BaseModel
+
+def signed_in(key: Annotated[str, Depends(APIKeyHeader(name="X-Key"))]):
+    if key != "madeup-4f1c9a27":
+        raise HTTPException(401)
+
+app = FastAPI(title="Notes", dependencies=[Depends(signed_in)])
+
+class Note(BaseModel):
+    title: str
+    state: Literal["open", "done"] | None = "open"
+    replies: list["Note"] = []
+
+@app.put("/notes/{title}", operation_id="save")
+def save(title: str, note: Note):
+    return {"was": title, "set": note.model_dump(exclude_unset=True)}
+
+@app.get("/notes", operation_id="find")
+def find(tag: Annotated[list[str] | None, Query()] = None, limit: int = 10):
+    return [tag, limit]
+
+@app.post("/votes", operation_id="vote")
+def vote(stars: Annotated[int, Form(le=5)], comment: Annotated[str, Form()]):
+    return [stars, comment]
+"#;
+
+/// Imports `source` as the project's tools file, and checks it.
+fn install(project: Project, source: &str) -> Project {
+    let imported = project.run(&format!("import {source}")).exits(0);
+    let path = project.write("imported.toml", imported.out);
+    let project = project.with("ATLAS_TOOLS", path.display());
+    project.run("check").exits(0);
+    project
+}
+
+#[test]
+fn an_imported_tool_asks_and_then_calls_the_api() {
+    let project = Project::empty().with("SHOP_LOGIN", "madeup-4f1c9a27");
+    let api = Server::start();
+    api.state().catalog = Reply::of("an order");
+    project.write("api.yaml", SHOP);
+    let header = "'Authorization: Bearer ${SHOP_LOGIN}'";
+    let source = format!(
+        "openapi api.yaml --base-url {} --header {header}",
+        api.url()
+    );
+    let project = install(project, &source);
+
+    let wanted = [("orders_get", json!({ "id": 7 }))];
+    project.server.replies([calls(&wanted)]);
+    project.run("ask go").exits(5);
+    assert!(api.state().seen.is_empty());
+    assert_eq!(project.told_of(&wanted), ["an order"]);
+    let request = api.state().seen[0].clone();
+    assert_eq!(request.path, "/v1/orders/7");
+    assert_eq!(request.headers["authorization"], "Bearer madeup-4f1c9a27");
+}
+
+#[test]
+fn an_imported_server_gets_its_secret_from_the_environment() {
+    let project = Project::empty().with("SHOP_TOKEN", "madeup-4f1c9a27");
+    project.write(
+        "served.toml",
+        "[tools.size]\ndescription = 'The size'\ncommand = 'printf %s \"$SHOP_TOKEN\" | wc -c'",
+    );
+    let server = json!({
+        "command": "atlas-tools",
+        "args": ["serve", "--yes", "--tools", "served.toml"],
+        "env": { "SHOP_TOKEN": "the-old-one" },
+    });
+    project.write(
+        "host.json",
+        json!({ "mcpServers": { "shop": server } }).to_string(),
+    );
+    let project = install(project, "mcp host.json");
+    assert!(!project.read("imported.toml").contains("the-old-one"));
+    assert_eq!(project.run("run shop_size").exits(0).out.trim(), "15");
+}
+
+#[test]
+#[ignore = "needs fastapi, python-multipart and uvicorn"]
+fn imported_tools_call_a_fastapi_service() {
+    let project = Project::empty();
+    project.write("service.py", SERVICE);
+    let service = Daemon::start(|port| {
+        let mut command = project.command("python3");
+        command.args(["-m", "uvicorn", "service:app", "--port", &port.to_string()]);
+        command
+    });
+    let project = project
+        .with("NOTES_URL", format!("http://127.0.0.1:{}", service.port))
+        .with("NOTES_KEY", "madeup-4f1c9a27");
+    project
+        .shell("curl -fsSO \"$NOTES_URL/openapi.json\"")
+        .exits(0);
+    let project = install(project, "openapi openapi.json");
+
+    let replies = json!([{ "title": "b", "replies": [{ "title": "c" }] }]);
+    let note =
+        json!({ "title": "a b?#é", "body_title": "{{x}}", "state": null, "replies": replies });
+    let told = project.told_of(&[
+        ("save", note),
+        ("find", json!({ "tag": ["a&b", "c"] })),
+        ("vote", json!({ "stars": 5, "comment": "1 + 1 = 2" })),
+    ]);
+    insta::assert_snapshot!(told.join("\n"), @r#"
+    {"was":"a b?#é","set":{"title":"{{x}}","state":null,"replies":[{"title":"b","replies":[{"title":"c"}]}]}}
+    [["a&b","c"],10]
+    [5,"1 + 1 = 2"]
+    "#);
+}
 
 #[test]
 fn a_file_as_people_save_it_gives_the_same_tools() {

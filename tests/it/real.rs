@@ -9,13 +9,13 @@ use crate::docs::{ROOT, blocks, clone_with_stand_ins, pages};
 use crate::support::{Project, WEATHER, tool, wait_until};
 
 /// A server that is ended with the test.
-struct Daemon {
+pub struct Daemon {
     child: Child,
-    port: u16,
+    pub port: u16,
 }
 
 impl Daemon {
-    fn start(command: impl FnOnce(u16) -> Command) -> Self {
+    pub fn start(command: impl FnOnce(u16) -> Command) -> Self {
         let port = TcpListener::bind("127.0.0.1:0")
             .unwrap()
             .local_addr()
