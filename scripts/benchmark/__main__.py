@@ -5,6 +5,7 @@ import statistics
 import sys
 
 import clients
+import features
 from server import Server, answer, calls
 
 PROGRAM, WANTED = os.path.abspath(sys.argv[1]), sys.argv[2:]
@@ -14,6 +15,7 @@ ONE_CALL = [calls(), answer()]
 SCENARIOS = {
     "round_trip": ("echo ok", ONE_CALL, 41),
     "steps_15": ("echo ok", [*map(calls, range(15)), answer()], 11),
+    "history_19": ("seq 4000", [*map(calls, range(19)), answer()], 7),
     "answer_100k": ("true", [answer(100_000)], 3),
     "arguments_50k": ("echo ok", [calls(fragments=50_000), answer()], 5),
     "eight_calls": ("sleep 0.25; echo ok", [calls(count=8), answer()], 3),
@@ -44,38 +46,39 @@ def compare(server: Server, name: str) -> None:
     row(name, *(figures(*result) for result in results), f"{results[0][0] / results[1][0]:.2f}")
 
 
-def grown(server: Server, what: str, size: int) -> tuple[float, float]:
-    client = clients.atlas_tools(server, "echo ok", PROGRAM, tools=size if what == "tools" else 1)
-    server.replies = ONE_CALL
-    if what == "tokens":
-        server.replies = [answer(size)]
-    elif what == "fragments":
-        server.replies = [calls(fragments=size), answer()]
-    elif what == "rows":
-        rows = client.write("rows.jsonl", "".join(f'{{"id": {n}, "prompt": "row {n}"}}\n' for n in range(size)))
-        client.argv = [PROGRAM, "batch", "--yes", "-j", "64", str(rows)]
-        return client.run(2 * size, watch_memory=True)
-    elif what == "sessions":
-        server.replies = [answer()]
-        client.run(1)
-        (saved,) = client.home.rglob("*.jsonl")
-        for n in range(size):
-            saved.with_name(f"copy{n}.jsonl").write_bytes(saved.read_bytes())
-        client.argv.append("--continue")
-    return measure([client], len(server.replies), 5)[0]
+def compare_batch(rows: int = 2000) -> None:
+    """A batch, beside xargs starting the same program as often."""
+    job = features.rows(PROGRAM, rows)
+    xargs = clients.Client(job.client.server)
+    xargs.argv = ["sh", "-c", f"seq {rows} | xargs -n 1 true; echo finished"]
+    times = [(job.client.run(job.requests)[0], xargs.run(0)[0]) for _ in range(3)]
+    ours, theirs = map(statistics.median, zip(*times))
+    print(f"\nA batch of {rows:,} rows: {ours:,.0f} ms. xargs: {theirs:,.0f} ms. Ratio: {ours / theirs:.2f}")
+
+
+def time_job(job: features.Job) -> tuple[float, float]:
+    return measure([job.client], job.requests, job.runs)[0]
+
+
+def is_wanted(name: str) -> bool:
+    return name in WANTED or not WANTED
 
 
 def main() -> None:
     server = Server()
     print("| Scenario | atlas-tools | aichat | llm | Our time ÷ aichat's |\n|---|--:|--:|--:|--:|")
-    for name in SCENARIOS:
-        if name in WANTED or not WANTED:
-            compare(server, name)
+    for name in filter(is_wanted, SCENARIOS):
+        compare(server, name)
+    if is_wanted("batch"):
+        compare_batch()
+    if is_wanted("https"):
+        print(f"\nround_trip over HTTPS: {figures(*time_job(features.https(PROGRAM)))}")
     print("\n| What grows | N | At N | At 10 N | Ratio of times |\n|---|--:|--:|--:|--:|")
-    for what, size in {"tokens": 20_000, "fragments": 20_000, "tools": 500, "rows": 10_000, "sessions": 1_000}.items():
-        if what in WANTED or not WANTED:
-            small, large = grown(server, what, size), grown(server, what, 10 * size)
-            row(what, f"{size:,}", figures(*small), figures(*large), f"{large[0] / small[0]:.1f}")
+    for feature, size in features.SIZES.items():
+        if is_wanted(feature.__name__):
+            small = time_job(feature(PROGRAM, size))
+            large = time_job(feature(PROGRAM, 10 * size))
+            row(feature.__name__, f"{size:,}", figures(*small), figures(*large), f"{large[0] / small[0]:.1f}")
 
 
 main()

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from server import MODEL, Server
 
+TOOLS_FILE = ".config/atlas-tools/tools.toml"
+
 
 class Client:
     def __init__(self, server: Server) -> None:
@@ -17,6 +19,11 @@ class Client:
         self.home = Path(self.folder.name)
         self.server = server
         self.argv: list[str] = []
+        # What a run prints when it has done its job.
+        self.proof = b"finished"
+        # Files that a run would carry on from, and those that it must find as they were.
+        self.removed_first: list[str] = []
+        self.restored_first: dict[Path, bytes] = {}
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home)}
 
     def write(self, name: str, text: str) -> Path:
@@ -27,7 +34,13 @@ class Client:
 
     def run(self, requests: int, watch_memory: bool = False) -> tuple[float, float]:
         """Milliseconds, and megabytes at the peak. Watching takes time, so a run is good for only one."""
-        self.server.requests, peak = 0, 0
+        for pattern in self.removed_first:
+            for path in self.home.glob(pattern):
+                path.unlink()
+        for path, contents in self.restored_first.items():
+            path.write_bytes(contents)
+        self.server.requests = 0
+        peak = 0
         with tempfile.TemporaryFile() as out:
             began = time.perf_counter()
             process = subprocess.Popen(
@@ -39,15 +52,15 @@ class Client:
                 time.sleep(0.0002)
             code, elapsed = process.wait(), time.perf_counter() - began
             out.seek(max(0, out.tell() - 1000))
-            if code != 0 or b"finished" not in out.read() or self.server.requests != requests:
-                raise SystemExit(f"{self.argv[0]} did not do the job: exit {code}, {self.server.requests} requests")
+            if code != 0 or self.proof not in out.read() or self.server.requests != requests:
+                raise SystemExit(f"{self.argv} did not do the job: exit {code}, {self.server.requests} requests")
         return 1000 * elapsed, peak / 1024
 
 
 def atlas_tools(server: Server, script: str, program: str, tools: int = 1) -> Client:
     client = Client(server)
     tool = f"description = 'A tool'\ninputs.text = 'Text'\nread_only = true\ncommand = '{script}'\n"
-    client.write(".config/atlas-tools/tools.toml", "".join(f"[tools.t{n}]\n{tool}" for n in range(tools)))
+    client.write(TOOLS_FILE, "".join(f"[tools.t{n}]\n{tool}" for n in range(tools)))
     client.env |= {"ATLAS_BASE_URL": server.url, "ATLAS_API_KEY": "bench-key", "ATLAS_MODEL": MODEL}
     client.argv = [program, "ask", "--yes", "go"]
     return client

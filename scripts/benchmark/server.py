@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import ssl
 import threading
 from typing import cast
 
 MODEL = "bench"
+DONE = b"data: [DONE]\n\n"
 
 
 def response(body: bytes, kind: str = "text/event-stream") -> bytes:
@@ -18,8 +20,8 @@ def chunk(delta: dict[str, object], finish: str | None = None) -> bytes:
     return f"data: {json.dumps(payload)}\n\n".encode()
 
 
-def answer(tokens: int = 0) -> bytes:
-    return response(chunk({"content": "token "}) * tokens + chunk({"content": "finished"}, "stop") + b"data: [DONE]\n\n")
+def answer(tokens: int = 0, token: str = "token ") -> bytes:
+    return response(chunk({"content": token}) * tokens + chunk({"content": "finished"}, "stop") + DONE)
 
 
 def calls(step: int = 0, count: int = 1, fragments: int = 0) -> bytes:
@@ -31,25 +33,34 @@ def calls(step: int = 0, count: int = 1, fragments: int = 0) -> bytes:
         start = {"index": index, "id": f"call{step}x{index}", "type": "function", "function": function}
         return chunk({"tool_calls": [start]}) + piece(index, "xy") * fragments + piece(index, '"}')
 
-    return response(b"".join(map(call, range(count))) + chunk({}, "tool_calls") + b"data: [DONE]\n\n")
+    return response(b"".join(map(call, range(count))) + chunk({}, "tool_calls") + DONE)
+
+
+def call_of(name: str, arguments: dict[str, object]) -> bytes:
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    call = {"index": 0, "id": name, "type": "function", "function": function}
+    return response(chunk({"tool_calls": [call]}, "tool_calls") + DONE)
 
 
 class Server:
-    """Sends the reply whose position is the number of steps that the request already holds."""
+    """Sends its replies in order. For a batch, each conversation gets them from the start."""
 
-    def __init__(self) -> None:
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self.replies: list[bytes] = []
+        self.is_for_batch = False
         self.requests = 0
         loop = asyncio.new_event_loop()
-        listener = loop.run_until_complete(loop.create_server(lambda: Connection(self), "127.0.0.1", 0, backlog=1024))
-        self.url = f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}/v1"
+        listening = loop.create_server(lambda: Connection(self), "127.0.0.1", 0, backlog=1024, ssl=tls)
+        port = loop.run_until_complete(listening).sockets[0].getsockname()[1]
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{port}/v1"
         threading.Thread(target=loop.run_forever, daemon=True).start()
 
     def reply_to(self, body: bytes) -> bytes:
         if not body:
             return response(json.dumps({"data": [{"id": MODEL}]}).encode(), "application/json")
+        position = body.count(b'"tool_calls"') if self.is_for_batch else self.requests
         self.requests += 1
-        return self.replies[min(body.count(b'"tool_calls"'), len(self.replies) - 1)]
+        return self.replies[min(position, len(self.replies) - 1)]
 
 
 class Connection(asyncio.Protocol):

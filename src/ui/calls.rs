@@ -127,6 +127,9 @@ fn argument_pairs(call: &Call) -> String {
         .0
     {
         let shown = match value.string() {
+            Some(text) if text.lines().nth(1).is_some() => {
+                format!("⟨{} lines⟩", text.lines().count())
+            }
             Some(text) if !text.is_empty() && !text.contains([' ', '"', '\n']) => text,
             _ => value.text().to_owned(),
         };

@@ -180,7 +180,7 @@ fn a_script_and_its_long_arguments_are_shown_as_lines_and_edited_as_text() {
     │ say "hi"
     │   twice
     [y]es [N]o [a]lways [e]dit [r]eason [v]iew: yes
-    ✓ replace old="if a:\n    b()" new="say \"hi\"\n  twice" · TIME
+    ✓ replace old=⟨2 lines⟩ new=⟨2 lines⟩ · TIME
     Done.
     2 steps · 24 tokens · TIME
     "#);

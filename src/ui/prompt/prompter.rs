@@ -17,6 +17,8 @@ use crate::ui::screen::Screen;
 use crate::ui::style::Palette;
 use crate::ui::tty::Tty;
 
+/// The text is UTF-8 whatever the locale.
+const DEFAULT_PAGER: &str = "LESSCHARSET=utf-8 less -R";
 /// Enter and Ctrl-D, which both mean no.
 const DEFAULT_KEYS: [u8; 3] = [b'\n', b'\r', 4];
 
@@ -126,7 +128,7 @@ impl Prompter {
         };
         let mut file = tempfile::NamedTempFile::new()?;
         file.write_all(Sheet::new(question, palette, tty.size()).whole().as_bytes())?;
-        let pager = format!("{} <", self.pager.as_deref().unwrap_or("less -R"));
+        let pager = format!("{} <", self.pager.as_deref().unwrap_or(DEFAULT_PAGER));
         Ok(tty.open_with(&pager, file.path()).await?.success())
     }
 }

@@ -1,0 +1,175 @@
+"""Sets up one job for each feature, at any size."""
+
+import json
+import shlex
+import ssl
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from clients import TOOLS_FILE, Client, atlas_tools
+from server import Server, answer, call_of, calls
+
+TOOL = "[tools.t0]\ndescription = 'A tool'\ninputs.text = 'Text'\nread_only = true\n"
+TRUE = TOOL + "command = ['true']\n"
+PARAGRAPH = "Some **bold** text, `code` and 24*60*60 in a sentence that is long enough to be wrapped.\n\n- an item\n\n"
+
+
+@dataclass
+class Job:
+    client: Client
+    requests: int
+    runs: int = 3
+
+
+def asking(program: str, replies: list[bytes], script: str = "echo ok", tools: int = 1) -> Job:
+    server = Server()
+    server.replies = replies
+    return Job(atlas_tools(server, script, program, tools), len(replies))
+
+
+def tokens(program: str, size: int) -> Job:
+    return asking(program, [answer(size)])
+
+
+def fragments(program: str, size: int) -> Job:
+    return asking(program, [calls(fragments=size), answer()])
+
+
+def tools(program: str, size: int) -> Job:
+    return asking(program, [calls(), answer()], tools=size)
+
+
+def rules(program: str, size: int) -> Job:
+    job = asking(program, [calls(count=20), answer()])
+    rule = "[[rules]]\ntool = 't*'\naction = 'deny'\nargs.text = 'prod-{}-*'\n"
+    job.client.write(TOOLS_FILE, TRUE + "".join(map(rule.format, range(size))))
+    return job
+
+
+def http_calls(program: str, size: int) -> Job:
+    job = asking(program, [calls(count=size), answer()])
+    job.client.write(TOOLS_FILE, TOOL + f"http.url = '{job.client.server.url}/models?q={{{{text}}}}'\n")
+    return job
+
+
+def lines_searched(program: str, size: int) -> Job:
+    search = call_of("read_output", {"call": "call0x0", "pattern": f"^{size // 2}$"})
+    return asking(program, [calls(), search, answer()], script=f"seq {size}")
+
+
+def fitted_steps(program: str, size: int) -> Job:
+    job = asking(program, [*map(calls, range(size)), answer()], script="seq 400")
+    job.client.argv += ["--max-steps", str(size + 1), "--context-window", "32000"]
+    job.runs = 1
+    return job
+
+
+def resumed_steps(program: str, size: int) -> Job:
+    job = fitted_steps(program, size)
+    client = job.client
+    client.argv += ["--record", "log.jsonl"]
+    client.run(job.requests)
+    log = client.home / "log.jsonl"
+    lines = log.read_bytes().splitlines(keepends=True)
+    last_result = max(at for at, line in enumerate(lines) if json.loads(line)["type"] == "result")
+    client.restored_first[log] = b"".join(lines[: last_result + 1])
+    client.argv = [program, "resume", "--yes", "log.jsonl"]
+    client.server.replies = [answer()]
+    return Job(client, 1)
+
+
+def sessions(program: str, size: int) -> Job:
+    job = asking(program, [answer()])
+    job.client.run(1)
+    (saved,) = job.client.home.rglob("*.jsonl")
+    for number in range(size):
+        saved.with_name(f"copy{number}.jsonl").write_bytes(saved.read_bytes())
+    job.client.argv.append("--continue")
+    return job
+
+
+def rows(program: str, size: int) -> Job:
+    job = asking(program, [calls(), answer()])
+    client = job.client
+    client.server.is_for_batch = True
+    client.write(TOOLS_FILE, TRUE)
+    client.write("rows.jsonl", "".join(f'{{"id": {n}, "prompt": "row {n}"}}\n' for n in range(size)))
+    client.argv = [program, "batch", "--yes", "-j", "64", "rows.jsonl"]
+    return Job(client, 2 * size, runs=1)
+
+
+def table_rows(program: str, size: int) -> Job:
+    client = asking(program, [answer()]).client
+    client.write("in.csv", "id,prompt\n" + "".join(f"{n},row {n}\n" for n in range(size)))
+    client.argv = [program, "batch", "-j", "64", "in.csv", "-o", "out.jsonl", "--table", "out.csv"]
+    client.proof = b""
+    client.removed_first = ["out.*"]
+    return Job(client, size, runs=1)
+
+
+def served_calls(program: str, size: int) -> Job:
+    client = asking(program, []).client
+    client.write(TOOLS_FILE, TRUE)
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "b", "version": "1"}}
+    messages: list[dict[str, object]] = [{"id": 0, "method": "initialize", "params": hello}]
+    messages.append({"method": "notifications/initialized"})
+    for number in range(1, size + 1):
+        messages.append({"id": number, "method": "tools/call", "params": {"name": "t0", "arguments": {"text": "x"}}})
+    client.write("in.jsonl", "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages))
+    client.argv = ["sh", "-c", 'exec "$0" serve --yes < in.jsonl', program]
+    client.proof = b'"isError":false'
+    return Job(client, 0)
+
+
+def imported_operations(program: str, size: int) -> Job:
+    client = asking(program, []).client
+    parameter = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
+    paths = {f"/things{n}/{{id}}": {"get": {"operationId": f"get{n}", "parameters": [parameter]}} for n in range(size)}
+    document = {"openapi": "3.0.0", "info": {"title": "t"}, "servers": [{"url": client.server.url}], "paths": paths}
+    client.write("api.json", json.dumps(document))
+    client.argv = [program, "import", "openapi", "api.json"]
+    client.proof = f"things{size - 1}".encode()
+    return Job(client, 0)
+
+
+def rendered_paragraphs(program: str, size: int) -> Job:
+    job = asking(program, [answer(size, PARAGRAPH)])
+    job.client.env["TERM"] = "xterm"
+    job.client.argv = ["script", "-qec", shlex.join(job.client.argv), "/dev/null"]
+    return job
+
+
+def https(program: str) -> Job:
+    client = atlas_tools(Server(), "echo ok", program)
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=b"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    subprocess.run(make.split() + names, cwd=client.home, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(client.home / "cert", client.home / "key")
+    client.server = Server(tls)
+    client.server.replies = [calls(), answer()]
+    # Beside the system's certificates, since reading those is part of a real start.
+    system = ssl.get_default_verify_paths().cafile or "/dev/null"
+    with open(system) as certificates:
+        trusted = client.write("trusted", certificates.read() + (client.home / "cert").read_text())
+    client.env |= {"ATLAS_BASE_URL": client.server.url, "SSL_CERT_FILE": str(trusted)}
+    return Job(client, 2, runs=21)
+
+
+SIZES: dict[Callable[[str, int], Job], int] = {
+    tokens: 20_000,
+    fragments: 20_000,
+    tools: 120,
+    rules: 100,
+    http_calls: 20,
+    lines_searched: 500_000,
+    fitted_steps: 200,
+    resumed_steps: 200,
+    sessions: 1_000,
+    rows: 1_000,
+    table_rows: 10_000,
+    served_calls: 200,
+    imported_operations: 500,
+    rendered_paragraphs: 2_000,
+}
