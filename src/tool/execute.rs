@@ -91,7 +91,12 @@ impl Execution<'_> {
         }
         if told.status != CallStatus::Ok {
             call.stderr = stderr.last_lines();
-            if call.stderr.is_none() {
+            // A wrapper such as make adds one line of its own to a report that is on stdout.
+            if call
+                .stderr
+                .as_ref()
+                .is_none_or(|text| text.lines().count() == 1)
+            {
                 call.stdout = stdout.last_lines();
             }
         }

@@ -39,7 +39,7 @@ pub struct Call {
     /// The last lines that a failed command wrote to stderr.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stderr: Option<String>,
-    /// The last lines that a failed call wrote to stdout, if it wrote nothing to stderr.
+    /// The last lines that a failed call wrote to stdout, if it wrote at most one to stderr.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stdout: Option<String>,
     /// The model got only the ends of its output.

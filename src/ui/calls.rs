@@ -6,7 +6,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::style::{self, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, Palette};
 use crate::text::{clip, visible};
 use crate::types::arguments::Arguments;
-use crate::types::call::{Call, CallStatus};
+use crate::types::call::{Call, CallStatus, DecidedBy};
 
 /// A headline says no more than this, however wide the stream.
 const WIDEST_HEADLINE: usize = 200;
@@ -146,6 +146,9 @@ fn facts(call: &Call) -> Vec<String> {
         (CallStatus::Failed, Some(code)) => vec![format!("exit {code}"), time],
         (CallStatus::Failed, None) => vec!["failed".into(), time],
         (CallStatus::Timeout, _) => vec!["timed out".into(), time],
+        (CallStatus::Declined, _) if call.decided_by == Some(DecidedBy::Rule) => {
+            vec!["denied".into()]
+        }
         (CallStatus::Pending, _) => vec!["waiting".into()],
         (status, _) => vec![status.to_string()],
     };

@@ -172,11 +172,11 @@ impl Narrator {
             }
             _ => false,
         };
-        let lines: Vec<_> = match call.stderr.as_ref().or(call.stdout.as_ref()) {
-            Some(printed) => printed.lines().collect(),
-            None if has_reason => told.lines().take(REASON_LINES).collect(),
-            None => Vec::new(),
-        };
+        let printed = call.stdout.iter().chain(&call.stderr);
+        let mut lines: Vec<_> = printed.flat_map(|text| text.lines()).collect();
+        if lines.is_empty() && has_reason {
+            lines.extend(told.lines().take(REASON_LINES));
+        }
         let room = 3 * self.screen.err_columns();
         lines
             .iter()

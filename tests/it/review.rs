@@ -240,8 +240,8 @@ fn running_calls_show_their_last_lines_which_go_when_they_succeed() {
 }
 
 #[test]
-fn a_failed_call_with_nothing_on_stderr_shows_the_end_of_its_stdout() {
-    let script = "seq 50; echo FAILED test_total; exit 1";
+fn a_failed_call_with_little_on_stderr_shows_the_end_of_its_stdout() {
+    let script = "seq 50; echo FAILED test_total; echo make: Error 1 >&2; exit 1";
     let project = Project::new(&tool(script, ""), [call("t", json!({})), answer("Done.")]);
     let mut terminal = project.terminal(80, "atlas-tools ask -y go");
     insta::assert_snapshot!(timeless(&terminal.exits(0).screen()), @r"
@@ -250,6 +250,7 @@ fn a_failed_call_with_nothing_on_stderr_shows_the_end_of_its_stdout() {
       49
       50
       FAILED test_total
+      make: Error 1
     Done.
     2 steps · 24 tokens · TIME
     ");
