@@ -49,6 +49,8 @@ pub struct OpenCall {
     /// Its `$ATLAS_CALL_ID`, if it has been given one.
     pub key: Option<String>,
     pub started: bool,
+    /// The call as it last stood: after any edit, and with its start once that is known.
+    pub latest: Option<Call>,
     result: Option<ToolOutput>,
 }
 
@@ -85,12 +87,22 @@ impl Conversation {
             Event::Call(call) => {
                 if let Some(open) = self.open.get_mut(&call.id) {
                     open.key = call.key.clone().or(open.key.take());
-                    open.shown.get_or_insert(call);
+                    open.shown.get_or_insert_with(|| call.clone());
+                    open.latest = Some(call);
                 }
             }
-            Event::Started { id, .. } => {
+            Event::Started {
+                id,
+                started_at,
+                decided_by,
+                ..
+            } => {
                 if let Some(open) = self.open.get_mut(&id) {
                     open.started = true;
+                    if let Some(call) = &mut open.latest {
+                        call.started_at = started_at;
+                        call.decided_by = decided_by;
+                    }
                 }
             }
             Event::Result(call) => self.add_result(&call),
@@ -261,6 +273,7 @@ impl Conversation {
                     shown: None,
                     key: None,
                     started: false,
+                    latest: None,
                     result: None,
                 };
                 self.open.insert(call.id.clone(), open);

@@ -16,7 +16,7 @@ mod tests;
 mod waiting;
 
 pub use self::config::{AgentConfig, Verify};
-pub use self::conversation::Conversation;
+pub use self::conversation::{Conversation, OpenCall};
 pub use self::run::Agent;
 pub use self::summary::Fullness;
 pub use self::waiting::Decisions;

@@ -58,7 +58,7 @@ impl Decisions {
 /// The result of a call that started and never ended. It is not repeated.
 pub fn interrupted(open: &OpenCall, masker: &Masker) -> Call {
     let call = open
-        .shown
+        .latest
         .clone()
         .unwrap_or_else(|| Call::pending(&open.asked, masker));
     call.ended(CallStatus::Interrupted, OpenCall::OUTCOME_UNKNOWN)
@@ -97,7 +97,11 @@ fn as_reviewed(asked: &ToolCall, shown: &Call, toolbox: &Toolbox) -> Result<Prep
     // what was shown decides, if it hid nothing.
     let was_shown_whole =
         shown.key.is_none() && find_mask(&before).is_none() && has_same_folder(shown, &now.call);
-    if before == after && (now.call.fingerprint == shown.fingerprint || was_shown_whole) {
+    let runs_the_same = now.call.fingerprint == shown.fingerprint;
+    if before == after && (runs_the_same || was_shown_whole) {
+        return Ok(now);
+    }
+    if runs_the_same && shown.key.is_none() && differ_in_masks(&before, &after, masker) {
         return Ok(now);
     }
 
@@ -116,6 +120,16 @@ fn as_reviewed(asked: &ToolCall, shown: &Call, toolbox: &Toolbox) -> Result<Prep
         "restore the tools file, or go on with --decline {}",
         asked.id
     )))
+}
+
+/// Whether two descriptions differ only in which values are masked, and so in which are quoted.
+/// Format 1 took other values for secrets.
+fn differ_in_masks(before: &str, after: &str, masker: &Masker) -> bool {
+    let bare = |text: &str| {
+        let json = serde_json::Value::from(text).to_string();
+        masker.restored_json(&json).replace('\'', "")
+    };
+    find_mask(before).or(find_mask(after)).is_some() && bare(before) == bare(after)
 }
 
 fn has_same_folder(first: &Call, second: &Call) -> bool {

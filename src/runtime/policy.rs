@@ -160,6 +160,18 @@ fn check_inputs(rule: &Rule, tools: &[&Tool], location: &Location) -> Result<()>
             let message = format!("this rule can never hold: its tool has no input `{name}`");
             return Err(location.find(name).error(message, suggest(name, inputs())));
         }
+        for tool in tools {
+            let declared = &tool.signature.schema.written["properties"][name];
+            condition.check_type(declared, location)?;
+        }
+    }
+    let has_every_input = |tool: &&Tool| {
+        let mut names = rule.args.iter().map(|condition| &condition.input);
+        names.all(|name| tool.signature.inputs.contains_key(name))
+    };
+    if !tools.iter().any(has_every_input) {
+        let message = "this rule can never hold: no one tool has all of its inputs";
+        return Err(location.error(message, "write a rule for each input"));
     }
     Ok(())
 }

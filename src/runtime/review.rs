@@ -48,6 +48,8 @@ pub struct ToolReview {
     pub action: Action,
     /// Whether some call could run with nobody asked.
     pub unattended: bool,
+    /// Whether trusting the files would let calls run unasked that now ask.
+    pub unattended_once_trusted: bool,
     pub read_only: bool,
     pub command: String,
     pub hosts: Vec<String>,
@@ -70,6 +72,8 @@ pub struct RuleReview {
     /// When it holds, in words. Empty if it always does.
     pub conditions: String,
     pub reason: Option<String>,
+    /// It allows, but its file or the tool's is not trusted.
+    pub ignored: bool,
 }
 
 #[derive(Serialize)]
@@ -178,6 +182,7 @@ impl Reviewer<'_> {
             file: spec.location.to_string(),
             action: policy.usual_action(name, &spec.limits),
             unattended: policy.may_run_unasked(name, &spec.limits),
+            unattended_once_trusted: policy.awaits_trust(name, &spec.limits),
             read_only: spec.limits.read_only,
             command: String::new(),
             hosts: Vec::new(),
@@ -192,6 +197,12 @@ impl Reviewer<'_> {
                 .map(describe_rule)
                 .collect(),
         };
+        for rule in policy.rules_awaiting_trust(name, &spec.limits) {
+            review.rules.push(RuleReview {
+                ignored: true,
+                ..describe_rule(rule)
+            });
+        }
         match &spec.action {
             ToolAction::Command(command) => self.add_command(command, &mut review),
             ToolAction::Http(http) => {
@@ -233,6 +244,13 @@ impl Reviewer<'_> {
         rules.retain(|rule| spec.may_offer(rule.tool.glob().glob()));
         let is_allowing = |rule: &Rule| rule.action == Action::Allow && rule.origin.is_trusted();
         let has_allowed_tool = rules.iter().any(|rule| is_allowing(rule));
+        let is_ignored = |rule: &Rule| {
+            rule.action == Action::Allow && !(rule.origin.is_trusted() && spec.limits.is_trusted)
+        };
+        let describe = |rule: &Rule| RuleReview {
+            ignored: is_ignored(rule),
+            ..describe_rule(rule)
+        };
         let variables = spec
             .texts()
             .into_iter()
@@ -246,6 +264,8 @@ impl Reviewer<'_> {
             action: policy.usual_action(&any_tool, &spec.limits),
             unattended: spec.limits.is_trusted
                 && (has_allowed_tool || policy.may_run_unasked(&any_tool, &spec.limits)),
+            unattended_once_trusted: policy.awaits_trust(&any_tool, &spec.limits)
+                || rules.iter().any(|rule| is_ignored(rule)),
             read_only: false,
             command: self.secrets.review_masker.masked(&spec.source()),
             hosts: Vec::new(),
@@ -254,7 +274,7 @@ impl Reviewer<'_> {
             sandbox: None,
             secrets: self.secrets_among(variables, pass_env),
             withheld: self.secrets.withheld(Confinement::Confined, pass_env),
-            rules: rules.iter().map(|rule| describe_rule(rule)).collect(),
+            rules: rules.iter().map(|rule| describe(rule)).collect(),
         }
     }
 
@@ -385,5 +405,6 @@ fn describe_rule(rule: &Rule) -> RuleReview {
         action: rule.action,
         conditions: rule.conditions(),
         reason: rule.reason.clone(),
+        ignored: false,
     }
 }

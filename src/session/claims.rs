@@ -5,7 +5,8 @@ use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use crate::config::Environment;
-use crate::text::digest;
+use crate::text::{digest, shell_word};
+use crate::types::error::{self, Error};
 
 /// A folder with an empty file for each call that has started. Making that file is the claim,
 /// which only one process can win.
@@ -14,7 +15,7 @@ pub struct Claims {
 }
 
 impl Claims {
-    /// None if there is no data folder.
+    /// The claims in the user's data folder. None if there is no such folder.
     pub fn new(environment: &Environment) -> Option<Self> {
         let folder = environment.data_path("started").ok()?;
         Some(Self { folder })
@@ -67,4 +68,17 @@ impl Claims {
     fn path(&self, key: &str) -> PathBuf {
         self.folder.join(&digest(key)[..32])
     }
+}
+
+/// The error for the calls with these `ids`, which are claimed already. One is of `tool`.
+pub fn already_ran(tool: &str, ids: &[&str]) -> Error {
+    let message = format!(
+        "the call of `{tool}` has run already, from another copy of this log, \
+         so it is not repeated"
+    );
+    let ids = ids.join(",");
+    Error::usage(error::ErrorKind::AlreadyRan, message).hint(format!(
+        "carry on from that copy, or from this one with --decline {}",
+        shell_word(&ids)
+    ))
 }

@@ -38,6 +38,7 @@ struct Envelope<'a> {
 }
 
 impl History {
+    /// Reads the whole of a log, of any format so far.
     pub fn read(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(|cause| Error::file("read", path, cause))?;
         Self::read_lines(&file, path, usize::MAX)

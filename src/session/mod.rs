@@ -3,11 +3,13 @@
 mod claims;
 mod history;
 mod log;
+mod logs;
 mod open;
 mod record;
 mod replay;
 mod setup;
 mod store;
+mod waiting;
 
 pub use self::history::History;
 pub use self::open::{Saving, Session, SessionChoice};

@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use super::claims::Claims;
 use super::history::History;
 use super::log::Log;
+use super::logs::Logs;
 use super::record::Record;
 use super::setup::{Carry, Earlier, Setup};
 use super::store::Store;
+use super::waiting;
 use crate::agent::{Agent, Conversation, Decisions};
 use crate::config::Environment;
 use crate::text::shell_word;
@@ -45,13 +47,6 @@ pub struct Session {
     is_foreign: bool,
     record_to: Option<PathBuf>,
     logs: Logs,
-}
-
-#[derive(Default)]
-struct Logs {
-    session: Option<Log>,
-    recording: Option<Log>,
-    claims: Option<Claims>,
 }
 
 impl Session {
@@ -131,6 +126,13 @@ impl Session {
         })
     }
 
+    /// Whether its last run ended with an answer.
+    pub fn has_finished(&self) -> bool {
+        let last = self.history.events.last();
+        matches!(last, Some(Event::End(report)) if report.status == Status::Ok)
+            && self.conversation.last_answer().is_some()
+    }
+
     /// What the session had used when it was opened.
     pub fn earlier_usage(&self) -> Usage {
         self.history.usage()
@@ -141,17 +143,10 @@ impl Session {
         if self.is_foreign {
             return Ok(None);
         }
-        let exact = self
-            .history
-            .setups
-            .last()
-            .and_then(|setup| setup.folder.clone());
+        let History { setups, header, .. } = &self.history;
+        let exact = setups.last().and_then(|setup| setup.folder.clone());
         // Format 1 has only an approximation of a folder that is not UTF-8.
-        let approximate = self
-            .history
-            .header
-            .as_ref()
-            .and_then(|header| header.folder.as_deref());
+        let approximate = header.as_ref().and_then(|header| header.folder.as_deref());
         let folder = match (exact, approximate) {
             (Some(folder), _) => folder,
             (None, Some(folder)) if folder != cwd.to_string_lossy() => folder.into(),
@@ -165,26 +160,15 @@ impl Session {
         Ok((folder != cwd).then_some(folder))
     }
 
-    /// Fails unless `decisions` are about calls that wait, none of which has run from another log.
-    pub fn check_waiting(&self, decisions: &Decisions, environment: &Environment) -> Result<()> {
-        let waiting: Vec<_> = self
-            .conversation
-            .waiting()
-            .filter(|open| !open.started)
-            .collect();
-        decisions.check(&Vec::from_iter(
-            waiting.iter().map(|open| open.asked.id.as_str()),
-        ))?;
-        let Some(claims) = Claims::new(environment) else {
-            return Ok(());
-        };
-        for open in waiting {
-            let has_run = open.key.as_deref().is_some_and(|key| claims.has(key));
-            if has_run && !decisions.declines(&open.asked.id) {
-                return Err(already_ran(&open.asked.name, &open.asked.id));
-            }
-        }
-        Ok(())
+    /// Checks `decisions` against the calls that wait, and adds the approvals of an earlier
+    /// `resume`.
+    pub fn take_decisions(
+        &mut self,
+        decisions: Decisions,
+        environment: &Environment,
+    ) -> Result<Decisions> {
+        let claims = Claims::new(environment);
+        waiting::reconcile(&mut self.conversation, decisions, claims.as_ref())
     }
 
     /// Starts the logs. A session that cannot be saved costs a warning, which is returned, and
@@ -282,6 +266,15 @@ impl Session {
         if let Err(error) = &mut ended
             && error.status == Status::NeedsApproval
         {
+            if let Some(claims) = &self.logs.claims {
+                let decisions = &agent.config.decisions;
+                let kept = waiting::keep_approvals(&self.conversation, decisions, claims);
+                if !kept.is_empty() {
+                    let ids = kept.join(",");
+                    let hint = format!("approved, and waiting for the rest of the step: {ids}");
+                    error.hints.push(hint);
+                }
+            }
             error.hints.extend(self.resume_hint());
             report.fail(error);
         }
@@ -342,73 +335,4 @@ impl Session {
         }
         shortfalls
     }
-}
-
-impl Logs {
-    fn all(&self) -> impl Iterator<Item = &Log> {
-        self.session.iter().chain(&self.recording)
-    }
-
-    /// Makes sure that nothing could start this call again. Without that, a call that may change
-    /// things does not start.
-    fn secure_start(&self, event: &Event) -> Result<()> {
-        let Event::Started {
-            id,
-            name,
-            read_only,
-            key: Some(key),
-            ..
-        } = event
-        else {
-            return Ok(());
-        };
-        let unwritable = |cause: std::io::Error| {
-            let message = format!("cannot note that a call of `{name}` has started: {cause}");
-            Error::failed(ErrorKind::LogWrite, message).hint("make room in the data folder")
-        };
-        if !read_only {
-            for log in self.all() {
-                log.sync();
-                log.check()?;
-            }
-        }
-        let Some(claims) = &self.claims else {
-            return Ok(());
-        };
-        match claims.claim(key) {
-            Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {
-                Err(already_ran(name, id))
-            }
-            _ if *read_only => Ok(()),
-            claimed => claimed.and_then(|()| claims.sync()).map_err(unwritable),
-        }
-    }
-}
-
-impl Sink for Logs {
-    fn accept(&self, event: &Event) -> Result<()> {
-        if self.all().next().is_none() {
-            return Ok(());
-        }
-        let Some(record) = Record::of_event(event) else {
-            return Ok(());
-        };
-        for log in self.all() {
-            if matches!(event, Event::Reply { .. } | Event::Call(_)) {
-                log.replace_old()?;
-            }
-            log.write(&record)?;
-        }
-        self.secure_start(event)
-    }
-}
-
-fn already_ran(name: &str, id: &str) -> Error {
-    let message = format!(
-        "the call of `{name}` has run already, from another copy of this log, so it is not repeated"
-    );
-    Error::usage(ErrorKind::AlreadyRan, message).hint(format!(
-        "carry on from that copy, or from this one with --decline {}",
-        shell_word(id)
-    ))
 }

@@ -39,6 +39,7 @@ struct Recorded {
 }
 
 impl Replay {
+    /// Reads the first turn of a recording.
     pub fn load(path: &Path) -> Result<Self> {
         let history = History::read(path)?;
         let mut conversation = Conversation::default();
@@ -176,8 +177,22 @@ fn is_same_as_in_format_1(then: &str, now: &str) -> bool {
     // The lines on either side of a cut may end inside a colour code.
     let gaps = Regex::new(r"[^\n]*\n\[… \d+ bytes left out[^\n]*…\]\n[^\n]*|\[masked [^\]]+\]")
         .expect("the pattern is valid");
-    let agrees = |now: &str| matches_around(&gaps, &then, now) || matches_around(&gaps, now, &then);
+    let agrees = |now: &str| {
+        matches_around(&gaps, &then, now)
+            || matches_around(&gaps, now, &then)
+            || agrees_word_by_word(&gaps, &then, now)
+    };
     agrees(now) || agrees(without_stderr)
+}
+
+/// Whether two texts are the same but for words that one or the other has masked.
+fn agrees_word_by_word(gaps: &Regex, then: &str, now: &str) -> bool {
+    let word = Regex::new(r"(\[masked [^\]]+\]|\S)+|\s").expect("the pattern is valid");
+    let words = |text| Vec::from_iter(word.find_iter(text).map(|found| found.as_str()));
+    let then = words(then);
+    let now = words(now);
+    let agree = |(a, b): (&&str, &&str)| matches_around(gaps, a, b) || matches_around(gaps, b, a);
+    then.len() == now.len() && then.iter().zip(&now).all(agree)
 }
 
 /// Whether `text` is `pattern` with anything in place of its `gaps`.
@@ -254,6 +269,8 @@ mod tests {
                 false,
             ),
             ("a\n", "a\nb\n", false),
+            ("[masked A] x k=1f\n", "postgres x k=[masked B]\n", true),
+            ("[masked A] x k=1f\n", "postgres y k=[masked B]\n", false),
         ] {
             assert_eq!(is_same_as_in_format_1(then, now), is_same, "{then:?}");
         }

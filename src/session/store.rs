@@ -52,6 +52,7 @@ pub struct Summary {
 }
 
 impl Store {
+    /// The sessions in the user's data folder, which need not exist yet.
     pub fn new(environment: &Environment) -> Result<Self> {
         Ok(Self {
             sessions: environment.data_path("sessions")?,

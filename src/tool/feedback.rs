@@ -36,6 +36,7 @@ pub struct Feedback {
     pub kept: Option<KeptOutput>,
 }
 
+/// For a call of a tool that is not on offer.
 pub fn unknown_tool(name: &str, toolbox: &Toolbox) -> String {
     let name = toolbox.secrets.masker.masked(name);
     let names = toolbox.names().collect::<Vec<_>>().join(", ");
@@ -67,6 +68,7 @@ pub fn holds_mask(mask: &str) -> String {
     )
 }
 
+/// For a call that was denied or declined.
 pub fn declined(decided_by: DecidedBy, reason: Option<&str>) -> String {
     let (sentence, whose) = match decided_by {
         DecidedBy::Rule | DecidedBy::Option => ("A rule forbids this call", "The"),
@@ -79,10 +81,12 @@ pub fn declined(decided_by: DecidedBy, reason: Option<&str>) -> String {
     }
 }
 
+/// Puts the arguments that a person chose before a result.
 pub fn edited(arguments: &str, told: &str) -> String {
     format!("The user changed the arguments to {arguments} before the call ran.\n{told}")
 }
 
+/// The note after a result that keeps coming.
 pub fn circling(count: u32) -> String {
     format!("[This same call has now given this same result {count} times running.]")
 }

@@ -3,14 +3,18 @@
 pub mod approval;
 mod arguments;
 pub mod backend;
+mod decide;
 mod execute;
 mod feedback;
 mod file_change;
 mod gate;
+mod judge;
 pub mod output;
 mod paths;
 mod prepare;
 mod repeats;
+mod step;
+mod stops;
 #[cfg(test)]
 mod tests;
 mod toolbox;
@@ -18,7 +22,8 @@ mod toolbox;
 pub use self::arguments::typed;
 pub use self::execute::CallResult;
 pub use self::feedback::NO_OUTPUT;
-pub use self::gate::{Gate, Step};
+pub use self::gate::Gate;
 pub use self::prepare::{PreparedCall, Ruling, accept_within};
 pub use self::repeats::Repeats;
+pub use self::step::Step;
 pub use self::toolbox::{Tool, ToolKind, ToolUpdates, Toolbox};

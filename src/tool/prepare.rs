@@ -46,7 +46,7 @@ pub(super) struct ValidCall {
 }
 
 impl ValidCall {
-    /// An error says what is wrong with the arguments.
+    /// Checks `arguments` for `tool`. An error says what is wrong with them.
     pub fn new(tool: &Rc<Tool>, arguments: &str, secrets: &Secrets) -> Result<Self, String> {
         let arguments = accept(&tool.signature, arguments, &secrets.masker)?;
         // Spelt afresh, so that no escape can hide a mask.
@@ -61,10 +61,12 @@ impl ValidCall {
         })
     }
 
-    /// Resolves the paths again, since an earlier call may have made a link.
-    pub fn refresh_paths(&mut self) -> Result<(), String> {
-        self.paths = paths::resolve_all(&self.tool.signature, &self.arguments, &self.tool.cwd)?;
-        Ok(())
+    /// Fails if the user has not given its tool something that it needs, such as a variable.
+    pub fn check_ready(&self, secrets: &Secrets) -> Result<()> {
+        self.tool.backend.check_ready(secrets).map_err(|mut error| {
+            error.message = format!("`{}` cannot run: {}", self.tool.name(), error.message);
+            error
+        })
     }
 
     /// The call with each long argument set apart, for a person. None if it has none.
@@ -225,6 +227,15 @@ impl PreparedCall {
         self.call = call;
         self.valid = Ok(valid);
         Ok(())
+    }
+
+    /// Resolves its paths again, since an earlier call may have made a link.
+    pub(super) fn refresh_paths(&mut self, masker: &Masker) {
+        let Ok(valid) = &mut self.valid else { return };
+        match paths::resolve_all(&valid.tool.signature, &valid.arguments, &valid.tool.cwd) {
+            Ok(paths) => valid.paths = paths,
+            Err(problem) => self.valid = Err(feedback::invalid(&problem, None, masker)),
+        }
     }
 
     /// Whether it may run beside others. One that is not valid runs nothing.

@@ -103,6 +103,7 @@ impl Tool {
         }
     }
 
+    /// The name by which a model calls it.
     pub fn name(&self) -> &str {
         &self.definition.name
     }
@@ -120,6 +121,7 @@ impl Tool {
 }
 
 impl Toolbox {
+    /// A toolbox with no tools.
     pub fn new(secrets: Rc<Secrets>) -> Self {
         Self {
             tools: IndexMap::new(),
@@ -138,6 +140,7 @@ impl Toolbox {
         self.tools.insert(tool.name().to_owned(), Rc::new(tool));
     }
 
+    /// The tool of this name, if there is one.
     pub fn get(&self, name: &str) -> Option<&Rc<Tool>> {
         self.tools.get(name)
     }
@@ -153,10 +156,12 @@ impl Toolbox {
         })
     }
 
+    /// The tools, in the order in which they are offered.
     pub fn iter(&self) -> impl Iterator<Item = &Rc<Tool>> {
         self.tools.values()
     }
 
+    /// The tools' names, in the same order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.tools.keys().map(String::as_str)
     }
@@ -166,6 +171,7 @@ impl Toolbox {
         self.iter().map(|tool| &tool.definition).collect()
     }
 
+    /// Whether no tool is on offer.
     pub fn is_empty(&self) -> bool {
         self.tools.is_empty()
     }

@@ -1,5 +1,6 @@
 //! What a conversation held and used, for whoever reads it afterwards.
 
+use indexmap::IndexMap;
 use indicatif::HumanCount;
 
 use super::calls::Pen;
@@ -9,7 +10,8 @@ use super::style::{self, ACCENT, DIM};
 use crate::agent::{Conversation, Fullness};
 use crate::session::History;
 use crate::text::{clip, count, escape_controls, visible};
-use crate::types::call::Call;
+use crate::types::call::{Call, CallStatus};
+use crate::types::error::Status;
 use crate::types::event::Event;
 use crate::types::message::{Message, Usage};
 
@@ -19,45 +21,120 @@ const RECALLED_LINES: usize = 12;
 /// All of a session: its messages, each call with its outcome and who decided, the calls that
 /// wait, and the totals.
 pub fn audit(screen: &Screen, history: &History) -> String {
-    let pen = Pen {
-        palette: screen.out.palette,
-        columns: screen.out_columns(),
+    let mut page = Audit {
+        pen: Pen {
+            palette: screen.out.palette,
+            columns: screen.out_columns(),
+        },
+        text: String::new(),
+        open: IndexMap::new(),
+        steps: 0,
+        statuses: IndexMap::new(),
     };
-    let mut text = String::new();
-    let mut steps = 0;
-    let mut calls = 0;
     for event in &history.events {
+        page.add(event);
+    }
+    for call in std::mem::take(&mut page.open).into_values() {
+        if call.status == CallStatus::Pending {
+            page.tally("waiting");
+            page.text += &page.pen.waiting(&call);
+        } else {
+            page.call(&call);
+        }
+    }
+    page.finish(history.usage())
+}
+
+/// The page of `sessions show`, as far as it has got.
+struct Audit {
+    pen: Pen,
+    text: String,
+    /// By id, the calls that have no result yet.
+    open: IndexMap<String, Call>,
+    steps: usize,
+    /// How many calls have ended in each way.
+    statuses: IndexMap<String, usize>,
+}
+
+impl Audit {
+    fn add(&mut self, event: &Event) {
         match event {
-            Event::Message(message) => text += &section(pen, role(message), &message.text()),
-            Event::Reminder { text: reminder, .. } => text += &section(pen, "reminder", reminder),
+            Event::Message(message) => self.section(role(message), &message.text()),
+            Event::Reminder { text, .. } => self.section("reminder", text),
             Event::Reply { reply, kept, .. } => {
-                steps += 1;
-                if *kept && !reply.message.text.trim().is_empty() {
-                    text += &section(pen, "model", &reply.message.text);
+                self.steps += 1;
+                if *kept {
+                    self.section("model", &reply.message.text);
+                }
+            }
+            Event::Call(call) => {
+                self.open.insert(call.id.clone(), call.clone());
+            }
+            Event::Started {
+                id,
+                started_at,
+                decided_by,
+                ..
+            } => {
+                if let Some(call) = self.open.get_mut(id) {
+                    call.status = CallStatus::Interrupted;
+                    call.output = Some("Its outcome is unknown.".into());
+                    call.started_at = started_at.clone();
+                    call.decided_by = *decided_by;
                 }
             }
             Event::Result(call) => {
-                calls += 1;
-                text += &ended_call(pen, call);
+                self.open.shift_remove(&call.id);
+                self.call(call);
             }
-            Event::Undo => text += &section(pen, "undo", "The last turn was taken back."),
-            Event::Compacted { summary, .. } => text += &section(pen, "summary", summary),
+            Event::Undo => self.section("undo", "The last turn was taken back."),
+            Event::Compacted { summary, .. } => self.section("summary", summary),
+            Event::End(report) if report.status != Status::NeedsApproval => {
+                if let Some(error) = &report.error {
+                    let cause = error.message.lines().next().unwrap_or_default();
+                    self.text += &section(self.pen, "stopped", cause);
+                }
+            }
             _ => {}
         }
     }
-    for open in history.conversation().waiting() {
-        match &open.shown {
-            Some(call) if !open.started => text += &pen.waiting(call),
-            Some(call) => {
-                text += &format!("! {} · started, outcome unknown\n", pen.headline(call));
-                text += &pen.review(call);
+
+    /// Adds a message, after the calls that it leaves without a result for good.
+    fn section(&mut self, heading: &str, body: &str) {
+        for mut call in std::mem::take(&mut self.open).into_values() {
+            if call.status == CallStatus::Pending {
+                call = call.ended(CallStatus::Declined, "It was left behind, and never ran.");
             }
-            None => {}
+            self.call(&call);
+        }
+        if !body.trim().is_empty() {
+            self.text += &section(self.pen, heading, body);
         }
     }
-    let mut totals = vec![count(steps, "step"), count(calls, "call")];
-    totals.extend(style::usage(history.usage()));
-    text + &pen.palette.paint(DIM, &totals.join(" · ")) + "\n"
+
+    fn call(&mut self, call: &Call) {
+        self.tally(&call.status.to_string());
+        self.text += &ended_call(self.pen, call);
+    }
+
+    fn tally(&mut self, status: &str) {
+        *self.statuses.entry(status.to_owned()).or_default() += 1;
+    }
+
+    fn finish(self, usage: Usage) -> String {
+        let mut calls = count(self.statuses.values().sum(), "call");
+        let mut parts = Vec::new();
+        for (status, number) in &self.statuses {
+            parts.push(format!("{number} {status}"));
+        }
+        if !parts.is_empty() {
+            calls += &format!(" ({})", parts.join(", "));
+        }
+        let mut totals = vec![count(self.steps, "step"), calls];
+        totals.extend(style::usage(usage));
+        let totals = self.pen.palette.paint(DIM, &totals.join(" · "));
+        format!("{}\n{totals}\n", self.text)
+    }
 }
 
 /// The last question, and the start of its answer. Empty if nothing has been asked.
@@ -135,17 +212,16 @@ fn ended_call(pen: Pen, call: &Call) -> String {
     if call.command.is_some() {
         text += &pen.review(call);
     }
-    let mut facts = vec![call.status.to_string()];
-    facts.extend(
-        call.started_at
-            .as_ref()
-            .map(|time| format!("started {time}")),
-    );
-    facts.extend(call.decided_by.map(|who| format!("decided by {who}")));
+    let mut facts = vec![format!("id {}", call.id), call.status.to_string()];
+    if let Some(time) = &call.started_at {
+        facts.push(format!("started {time}"));
+    }
+    if let Some(who) = call.decided_by {
+        facts.push(format!("decided by {who}"));
+    }
     facts.extend(call.rule.clone());
-    text += &format!(
-        "  {}\n",
-        pen.palette.paint(DIM, &visible(&facts.join(" · ")))
-    );
-    text + &indented(&call.tool_output().text)
+    let facts = pen.palette.paint(DIM, &visible(&facts.join(" · ")));
+    // The output lies deeper, so that none of it can pass for the line of facts.
+    let output = indented(&indented(&call.tool_output().text));
+    format!("{text}  {facts}\n{output}")
 }

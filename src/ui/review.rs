@@ -85,20 +85,21 @@ impl Page<'_> {
     }
 
     fn tool(&mut self, heading: &str, tool: &ToolReview) {
+        let has_exceptions = tool.rules.iter().any(|rule| rule.action != Action::Allow);
         let (verdict, style) = match tool.action {
+            Action::Allow if has_exceptions => ("runs unattended unless a rule holds", ATTENTION),
             Action::Allow => ("runs unattended", ATTENTION),
             Action::Ask if tool.unattended => ("asks, but some calls run unattended", ATTENTION),
+            Action::Ask if tool.unattended_once_trusted => {
+                ("asks, but can run unattended once trusted", ATTENTION)
+            }
             Action::Ask => ("asks", GOOD),
             Action::Deny => ("denied", BAD),
         };
         let palette = self.screen.out.palette;
         let heading = palette.paint(BOLD, &visible(heading));
-        self.text += &format!("\n{heading}: {}", palette.paint(style, verdict));
-        self.text += if tool.read_only {
-            ", read-only\n"
-        } else {
-            "\n"
-        };
+        let kind = if tool.read_only { " (read-only)" } else { "" };
+        self.text += &format!("\n{heading}{kind}: {}\n", palette.paint(style, verdict));
 
         for line in tool.command.trim().lines() {
             self.line("  │ ", line);
@@ -135,5 +136,10 @@ fn describe_rule(rule: &RuleReview) -> String {
     if let Some(reason) = &rule.reason {
         line += &format!(": {reason}");
     }
-    line + &format!(" ({})", rule.rule)
+    let caveat = if rule.ignored {
+        "; ignored until trusted"
+    } else {
+        ""
+    };
+    line + &format!(" ({}{caveat})", rule.rule)
 }

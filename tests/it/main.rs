@@ -2,6 +2,7 @@
 
 mod approval;
 mod ask;
+mod audit;
 mod batch;
 mod chat;
 mod docs;
@@ -14,7 +15,10 @@ mod packaging;
 mod providers;
 mod real;
 mod refusals;
+mod replay;
+mod resume;
 mod review;
+mod rules;
 mod safety;
 mod scripts;
 mod sessions;
@@ -26,3 +30,4 @@ mod testing;
 mod values;
 mod window;
 mod wire;
+mod workflow;

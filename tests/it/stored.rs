@@ -28,6 +28,82 @@ fn a_waiting_call_of_format_1_can_be_approved() {
 }
 
 #[test]
+fn a_call_of_format_1_runs_once_across_copies_of_its_log() {
+    let project = project();
+    for name in ["a.jsonl", "b.jsonl"] {
+        project.write(name, include_str!("stored/session-1.jsonl"));
+    }
+    project.run("resume a.jsonl -y").prints("LOS\n");
+    let second = project.run("resume b.jsonl -y");
+    second.fails(2, &["has run already"]);
+    assert_eq!(project.read("ran"), "Lagos\n");
+
+    let log = project.read("a.jsonl");
+    let added = log.strip_prefix(include_str!("stored/session-1.jsonl"));
+    let header = r#"{"type":"session","version":2,"#;
+    assert!(added.unwrap().starts_with(header), "{log}");
+}
+
+/// Format 1 masked the first of these values and not the second. Today it is the other way round.
+#[test]
+fn a_waiting_call_of_format_1_resumes_though_other_values_are_masked_now() {
+    let project = project()
+        .with("PG_PASSWORD", "postgresql")
+        .with("DB_PW", "Zk39dj20alq");
+    project.write("log.jsonl", include_str!("stored/session-1-masked.jsonl"));
+    project.run("resume log.jsonl -y").prints("LOS\n");
+    assert_eq!(project.read("ran"), "postgresql\nZk39dj20alq\n");
+}
+
+#[test]
+fn a_recording_that_changes_format_halfway_replays() {
+    let project = project();
+    project.write("log.jsonl", include_str!("stored/recording-1-then-2.jsonl"));
+    project.run("ask -y --replay log.jsonl").prints("LOS\n");
+    assert_eq!(project.read("ran"), "Lagos\n");
+    assert!(project.server.requests().is_empty());
+}
+
+#[test]
+fn a_session_of_format_2_resumes_with_its_decisions_and_continues() {
+    let project = project();
+    project.write("log.jsonl", include_str!("stored/session-2.jsonl"));
+    let page = project.run("sessions show log.jsonl").exits(0).out;
+    assert!(page.contains("(1 ok, 1 declined, 1 waiting)"), "{page}");
+    project
+        .run("resume log.jsonl --approve c10")
+        .prints("LOS\n");
+    assert_eq!(project.read("ran"), "Abuja\n");
+    let told = [
+        "The airport code of Lagos is LOS.\n",
+        "The airport code of Abuja is LOS.\n",
+        "The user declined this call, and it was not run.",
+    ];
+    assert_eq!(project.server.told(), told);
+
+    project.run("ask --session s go").exits(0);
+    let listed = project.run("sessions list --json").json();
+    project.write(
+        listed[0]["path"].as_str().unwrap(),
+        project.read("log.jsonl"),
+    );
+    let address = project.server.url();
+    let continuing = format!("ask --session s --base-url {address} more");
+    project.run(&continuing).prints("LOS\n");
+    assert_eq!(project.server.told(), told);
+}
+
+#[test]
+fn a_recording_of_format_2_replays_with_its_schema() {
+    let project = project();
+    project.write("log.jsonl", include_str!("stored/recording-2.jsonl"));
+    let ran = project.run("ask -y --json --replay log.jsonl").exits(0);
+    assert_eq!(ran.json()["data"]["code"], "LOS");
+    assert_eq!(project.read("ran"), "Lagos\n");
+    assert!(project.server.requests().is_empty());
+}
+
+#[test]
 fn a_finished_row_of_format_1_is_skipped() {
     let project = project();
     project.write("out", include_str!("stored/batch-1.jsonl"));

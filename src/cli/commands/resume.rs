@@ -8,6 +8,7 @@ use crate::runtime::{Layers, RuntimeBuilder};
 use crate::session::{Carry, Saving, Session};
 use crate::types::error::Result;
 
+/// Decides the calls that wait, as the options say, and carries the run on.
 pub async fn run(args: ResumeArgs, context: &mut Context) -> Result<()> {
     context.cancellation = context.cancellation.within(args.run.bounds.max_time);
     let saving = if args.dry_run {
@@ -15,13 +16,13 @@ pub async fn run(args: ResumeArgs, context: &mut Context) -> Result<()> {
     } else {
         Saving::On
     };
-    let session = Session::resume(args.session.as_deref(), saving, &context.environment)?;
+    let mut session = Session::resume(args.session.as_deref(), saving, &context.environment)?;
     let decisions = Decisions {
         approve: args.approve,
         decline: args.decline,
         approve_waiting: args.approve_waiting,
     };
-    session.check_waiting(&decisions, &context.environment)?;
+    let decisions = session.take_decisions(decisions, &context.environment)?;
     let layers = Layers {
         earlier: session.earlier(Carry::Run),
         ..args.run.layers()?
@@ -36,7 +37,7 @@ pub async fn run(args: ResumeArgs, context: &mut Context) -> Result<()> {
 
     let mut runtime = RuntimeBuilder::new(layers, context.host())?.start().await?;
     let is_checked = runtime.config.schema.is_some() || runtime.config.verify.is_some();
-    if !is_checked && session.conversation.last_answer().is_some() {
+    if !is_checked && session.has_finished() {
         context
             .screen
             .note("this run had finished, so here is its answer again");

@@ -10,6 +10,7 @@ use crate::text::{count, visible};
 use crate::types::error::{ErrorKind, Result};
 use crate::ui::{audit, columns};
 
+/// Lists, shows or removes sessions.
 pub fn run(args: SessionsArgs, context: &Context) -> Result<()> {
     let store = Store::new(&context.environment)?;
     match args.action {
@@ -29,11 +30,8 @@ pub fn run(args: SessionsArgs, context: &Context) -> Result<()> {
                 }
             }
             if dry_run {
-                return context.show(
-                    &old.iter()
-                        .map(|name| visible(name) + "\n")
-                        .collect::<String>(),
-                );
+                let names: String = old.iter().map(|name| visible(name) + "\n").collect();
+                return context.show(&names);
             }
             prune(&store, &old, context)
         }

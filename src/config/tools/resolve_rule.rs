@@ -20,6 +20,15 @@ const KEYWORDS: &str = "\
     maxProperties dependentRequired dependentSchemas anyOf oneOf allOf not if then else \
     description $ref $defs";
 
+const STRING_KEYWORDS: &[&str] = &["pattern", "minLength", "maxLength"];
+const NUMBER_KEYWORDS: &[&str] = &[
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "multipleOf",
+];
+
 #[derive(Clone, Copy, PartialEq)]
 enum Matching {
     Text,
@@ -27,6 +36,7 @@ enum Matching {
 }
 
 impl Resolver<'_> {
+    /// Compiles one rule. Whether it can match any tool is checked once the tools are known.
     pub fn rule(&self, rule: format::Rule) -> Result<Rule> {
         let mut args = Vec::new();
         for (input, written) in rule.args {
@@ -62,16 +72,52 @@ impl Resolver<'_> {
     }
 }
 
+impl Condition {
+    /// Fails if a schema has a keyword for another type than the input is `declared` to have.
+    /// JSON Schema lets every such value pass, so `maximum` would not limit a string.
+    pub fn check_type(&self, declared: &Value, rule: &Location) -> Result<()> {
+        let scalar = declared.get("items").unwrap_or(declared);
+        let Some(kind) = scalar["type"].as_str() else {
+            return Ok(());
+        };
+        let misfits = match kind {
+            "string" => NUMBER_KEYWORDS.to_vec(),
+            "integer" | "number" => STRING_KEYWORDS.to_vec(),
+            _ => [STRING_KEYWORDS, NUMBER_KEYWORDS].concat(),
+        };
+        for pattern in &self.patterns {
+            if let ValuePattern::Schema(schema) = pattern
+                && schema.written.get("type").is_none()
+                && let Some(key) = misfits.iter().find(|key| schema.written.get(key).is_some())
+            {
+                let input = &self.input;
+                let message = format!("`{key}` says nothing of `{input}`, whose type is {kind}");
+                let advice = "every value would match; change the input's type, or the rule";
+                return Err(rule.find(key).error(message, advice));
+            }
+        }
+        Ok(())
+    }
+}
+
 fn value_pattern(written: &Value, location: &Location) -> Result<ValuePattern> {
     match written {
         Value::String(text) => {
-            // Paths are matched as they resolve, and those have neither.
-            let path = text.trim_start_matches("./").trim_end_matches('/');
+            // A resolved path has no `./`, and a folder stands for all that is in it.
+            let mut path = text.trim_start_matches("./").to_owned();
+            if text.ends_with('/') {
+                path += "**";
+            }
             Ok(ValuePattern::Glob {
                 text: glob(text, Matching::Text, location)?,
-                path: glob(path, Matching::Paths, location)?,
+                path: glob(&path, Matching::Paths, location)?,
             })
         }
+        // TOML's dates reach JSON as a table with a private key.
+        Value::Object(table) if table.keys().any(|key| key.starts_with("$__toml")) => {
+            Err(location.error("no input is a date", "put it in quotes"))
+        }
+        Value::Null => Err(location.error("no input is `nan` or `inf`", "give a finite number")),
         Value::Object(_) => {
             check_keywords(written, location)?;
             let schema = Schema::new(written.clone());
@@ -119,6 +165,7 @@ fn check_keywords(schema: &Value, location: &Location) -> Result<()> {
 fn glob(pattern: &str, matching: Matching, location: &Location) -> Result<GlobMatcher> {
     let built = GlobBuilder::new(pattern)
         .literal_separator(matching == Matching::Paths)
+        .empty_alternates(true)
         // macOS's file system ignores case, so `.ENV` would read `.env` there.
         .case_insensitive(matching == Matching::Paths && cfg!(target_os = "macos"))
         .build();

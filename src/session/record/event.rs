@@ -73,6 +73,7 @@ pub struct Header {
     pub folder: Option<String>,
 }
 
+/// A call, as it was shown or as it ended.
 #[derive(Serialize, Deserialize)]
 pub struct Call {
     id: String,
@@ -106,6 +107,7 @@ pub struct Call {
     images: Vec<Image>,
 }
 
+/// The error with which a run ended.
 #[derive(Serialize, Deserialize)]
 pub struct Failure {
     code: String,

@@ -14,6 +14,7 @@ use crate::session::setup as live;
 use crate::types::call::DecidedBy;
 use crate::types::message::{self, RequestParams};
 
+/// A `setup` line. What an older format lacks takes its default.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Setup {

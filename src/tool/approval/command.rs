@@ -22,6 +22,7 @@ pub struct CommandApprover {
 }
 
 impl CommandApprover {
+    /// An approver that runs `script` in `sh -c`, and waits ten minutes for it.
     pub fn new(script: String) -> Self {
         Self {
             script,

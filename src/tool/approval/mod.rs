@@ -2,8 +2,10 @@
 
 mod approver;
 mod command;
+mod conditions;
 mod policy;
 
 pub use self::approver::{Approver, Decision, FileChange, Outline, Question};
 pub use self::command::CommandApprover;
-pub use self::policy::{Grants, Policy, RuleCounts, Subject, Verdict};
+pub use self::conditions::Subject;
+pub use self::policy::{Grants, Policy, RuleCounts, Verdict};

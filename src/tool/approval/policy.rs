@@ -5,11 +5,9 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use globset::GlobSet;
-use serde_json::Value;
 
-use crate::config::tools::{Action, Condition, Rule, ToolLimits, ValuePattern};
-use crate::tool::paths::ResolvedPath;
-use crate::types::arguments::{Arguments, Json};
+use super::conditions::{Subject, holds};
+use crate::config::tools::{Action, Rule, ToolLimits};
 use crate::types::call::DecidedBy;
 
 /// What the options allow.
@@ -27,16 +25,6 @@ pub struct Policy {
     grants: Grants,
     /// The tools for which a person has answered "always".
     always: RefCell<HashSet<String>>,
-}
-
-/// A valid call, as the rules see it.
-pub struct Subject<'a> {
-    pub tool: &'a str,
-    pub limits: &'a ToolLimits,
-    /// With the defaults filled in.
-    pub arguments: &'a Arguments,
-    /// For each `path` input, where each of its values leads.
-    pub paths: &'a HashMap<String, Vec<ResolvedPath>>,
 }
 
 /// What the policy says of a call.
@@ -58,6 +46,7 @@ pub struct RuleCounts {
 }
 
 impl Policy {
+    /// A policy under which nobody has answered "always" yet.
     pub fn new(rules: Vec<Rc<Rule>>, grants: Grants) -> Self {
         Self {
             rules,
@@ -66,7 +55,7 @@ impl Policy {
         }
     }
 
-    /// `deny` beats `ask`, which beats all that allows. The order of the rules does not matter.
+    /// Judges a call. `deny` beats `ask`, which beats all that allows, in any order.
     pub fn verdict(&self, call: &Subject, counts: &RuleCounts) -> Verdict<'_> {
         let mut strictest: Option<&Rule> = None;
         for (index, rule) in self.rules.iter().enumerate() {
@@ -103,10 +92,8 @@ impl Policy {
     /// Notes a call that runs, for the rules with `after` or `after_calls`.
     pub fn count(&self, call: &Subject, counts: &mut RuleCounts) {
         for (index, rule) in self.rules.iter().enumerate() {
-            if rule
-                .after
-                .as_ref()
-                .is_some_and(|after| after.is_match(call.tool))
+            if let Some(after) = &rule.after
+                && after.is_match(call.tool)
             {
                 counts.triggered.insert(index);
             }
@@ -145,15 +132,35 @@ impl Policy {
     /// Whether some call of a tool could run with nobody asked.
     pub fn may_run_unasked(&self, tool: &str, limits: &ToolLimits) -> bool {
         let rules = self.rules_for(tool, limits);
-        let always_stops = |rule: &&Rule| rule.action != Action::Allow && rule.is_unconditional();
         let is_allowed = self.standing_approval(tool, limits).is_some()
             || rules.iter().any(|rule| rule.action == Action::Allow);
-        is_allowed && !rules.iter().any(always_stops)
+        is_allowed && !self.always_stops(tool, limits)
+    }
+
+    /// The `allow` rules for a tool that count only once their file and the tool's are trusted.
+    pub fn rules_awaiting_trust(&self, tool: &str, limits: &ToolLimits) -> Vec<&Rule> {
+        let rules = self.rules.iter().map(Rc::as_ref);
+        rules
+            .filter(|rule| rule.tool.is_match(tool) && !covers_tool(rule, tool, limits))
+            .collect()
+    }
+
+    /// Whether trusting the files would let calls of a tool run unasked that now ask.
+    pub fn awaits_trust(&self, tool: &str, limits: &ToolLimits) -> bool {
+        let would_be_allowed = (!limits.confirm && !limits.is_trusted)
+            || !self.rules_awaiting_trust(tool, limits).is_empty();
+        would_be_allowed && !self.always_stops(tool, limits)
     }
 
     /// Lets a tool run unasked from now on, where no rule asks.
     pub fn always_allow(&self, tool: &str) {
         self.always.borrow_mut().insert(tool.to_owned());
+    }
+
+    /// Whether a rule asks about every call of a tool, or denies it.
+    fn always_stops(&self, tool: &str, limits: &ToolLimits) -> bool {
+        let stops_all = |rule: &Rule| rule.action != Action::Allow && rule.is_unconditional();
+        self.rules_for(tool, limits).into_iter().any(stops_all)
     }
 
     /// Who has approved every call of a tool, if anyone has.
@@ -191,95 +198,4 @@ fn matches(rule: &Rule, call: &Subject) -> bool {
             .args
             .iter()
             .all(|condition| holds(condition, call, rule.action))
-}
-
-/// Of an array, `allow` needs every item to match, and the other actions need one.
-fn holds(condition: &Condition, call: &Subject, action: Action) -> bool {
-    let Some(value) = call.arguments.get(&condition.input) else {
-        return false;
-    };
-    let patterns = &condition.patterns;
-    let items = value.items();
-    if items.is_some()
-        && patterns
-            .iter()
-            .any(|pattern| matches_whole_array(pattern, value))
-    {
-        return true;
-    }
-    let matched: Vec<bool> = match call.paths.get(&condition.input) {
-        Some(paths) => paths
-            .iter()
-            .map(|path| {
-                patterns
-                    .iter()
-                    .any(|pattern| matches_path(pattern, path, action))
-            })
-            .collect(),
-        None => items
-            .unwrap_or_else(|| vec![value.clone()])
-            .iter()
-            .map(|item| patterns.iter().any(|pattern| matches_value(pattern, item)))
-            .collect(),
-    };
-    match action {
-        Action::Allow => !matched.is_empty() && !matched.contains(&false),
-        Action::Ask | Action::Deny => matched.contains(&true),
-    }
-}
-
-/// A schema with a keyword for arrays is about the array, and not about each item.
-fn is_about_arrays(schema: &Value) -> bool {
-    let keywords = [
-        "items",
-        "prefixItems",
-        "contains",
-        "minItems",
-        "maxItems",
-        "uniqueItems",
-    ];
-    schema["type"] == "array" || keywords.iter().any(|keyword| schema.get(keyword).is_some())
-}
-
-fn matches_whole_array(pattern: &ValuePattern, array: &Json) -> bool {
-    matches!(pattern, ValuePattern::Schema(schema)
-        if is_about_arrays(&schema.written) && schema.accepts(&array.value()))
-}
-
-fn matches_value(pattern: &ValuePattern, json: &Json) -> bool {
-    let value = json.value();
-    // `5.0` reaches a command as `5`.
-    let whole = value
-        .as_f64()
-        .filter(|number| value.is_f64() && number.fract() == 0.0);
-    match pattern {
-        ValuePattern::Glob { text, .. } => {
-            text.is_match(json.plain()) || whole.is_some_and(|n| text.is_match(format!("{n:.0}")))
-        }
-        ValuePattern::Equal(wanted) if wanted.is_f64() || value.is_f64() => {
-            wanted.as_f64() == value.as_f64()
-        }
-        ValuePattern::Equal(wanted) => {
-            *wanted == value || json.string() == Some(wanted.to_string())
-        }
-        ValuePattern::Schema(schema) => !is_about_arrays(&schema.written) && schema.accepts(&value),
-    }
-}
-
-/// A rule that stops a call also goes by the name as written, which may be a link to elsewhere.
-fn matches_path(pattern: &ValuePattern, path: &ResolvedPath, action: Action) -> bool {
-    let matches_name = |name: &str| match pattern {
-        ValuePattern::Glob { path: glob, .. } => {
-            // `secrets/**` is also meant to stop a tool that is given the folder itself.
-            let contents = action != Action::Allow && glob.glob().glob().ends_with("/**");
-            glob.is_match(name) || (contents && glob.is_match(format!("{name}/x")))
-        }
-        other => matches_value(other, &Json::of(&name.into())),
-    };
-    let is_absolute = matches!(pattern,
-        ValuePattern::Glob { path: glob, .. } if glob.glob().glob().starts_with('/'));
-    if is_absolute {
-        return matches_name(&path.absolute);
-    }
-    matches_name(&path.relative) || (action != Action::Allow && matches_name(&path.as_written))
 }

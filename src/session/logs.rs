@@ -1,0 +1,75 @@
+//! Writes a run's events to its logs, and lets no call start that could then start again.
+
+use super::claims::{Claims, already_ran};
+use super::log::Log;
+use super::record::Record;
+use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::event::{Event, Sink};
+
+/// Where a conversation is written. With none of them, calls run unrecorded.
+#[derive(Default)]
+pub struct Logs {
+    pub session: Option<Log>,
+    pub recording: Option<Log>,
+    pub claims: Option<Claims>,
+}
+
+impl Logs {
+    /// Each log that is being written.
+    pub fn all(&self) -> impl Iterator<Item = &Log> {
+        self.session.iter().chain(&self.recording)
+    }
+
+    /// Makes sure that nothing could start this call again. Without that, a call that may change
+    /// things does not start.
+    fn secure_start(&self, event: &Event) -> Result<()> {
+        let Event::Started {
+            id,
+            name,
+            read_only,
+            key: Some(key),
+            ..
+        } = event
+        else {
+            return Ok(());
+        };
+        let unwritable = |cause: std::io::Error| {
+            let message = format!("cannot note that a call of `{name}` has started: {cause}");
+            Error::failed(ErrorKind::LogWrite, message).hint("make room in the data folder")
+        };
+        if !read_only {
+            for log in self.all() {
+                log.sync();
+                log.check()?;
+            }
+        }
+        let Some(claims) = &self.claims else {
+            return Ok(());
+        };
+        match claims.claim(key) {
+            Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {
+                Err(already_ran(name, &[id]))
+            }
+            _ if *read_only => Ok(()),
+            claimed => claimed.and_then(|()| claims.sync()).map_err(unwritable),
+        }
+    }
+}
+
+impl Sink for Logs {
+    fn accept(&self, event: &Event) -> Result<()> {
+        if self.all().next().is_none() {
+            return Ok(());
+        }
+        let Some(record) = Record::of_event(event) else {
+            return Ok(());
+        };
+        for log in self.all() {
+            if matches!(event, Event::Reply { .. } | Event::Call(_)) {
+                log.replace_old()?;
+            }
+            log.write(&record)?;
+        }
+        self.secure_start(event)
+    }
+}

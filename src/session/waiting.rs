@@ -1,0 +1,78 @@
+//! Squares what `resume` is told about the waiting calls with what this machine knows of them.
+
+use super::claims::{Claims, already_ran};
+use crate::agent::{Conversation, Decisions, OpenCall};
+use crate::types::error::Result;
+use crate::types::event::Event;
+
+/// Fails unless `decisions` are about calls that wait, none of which has run from another copy of
+/// the log. Returns them with the approvals that an earlier `resume` gave.
+pub fn reconcile(
+    conversation: &mut Conversation,
+    mut decisions: Decisions,
+    claims: Option<&Claims>,
+) -> Result<Decisions> {
+    let waiting = conversation.waiting().filter(|open| !open.started);
+    let waiting: Vec<OpenCall> = waiting.cloned().collect();
+    let ids: Vec<_> = waiting.iter().map(|open| open.asked.id.as_str()).collect();
+    decisions.check(&ids)?;
+    let Some(claims) = claims else {
+        return Ok(decisions);
+    };
+
+    let has_run = |open: &&OpenCall| open.key.as_deref().is_some_and(|key| claims.has(key));
+    let ran: Vec<_> = waiting.iter().filter(has_run).collect();
+    if let Some(open) = ran.iter().find(|open| !decisions.declines(&open.asked.id)) {
+        let ids: Vec<_> = ran.iter().map(|open| open.asked.id.as_str()).collect();
+        return Err(already_ran(&open.asked.name, &ids));
+    }
+    // Told that such a call was not run, a model would make it again. The rules count it too.
+    for open in ran {
+        conversation.apply(Event::Started {
+            id: open.asked.id.clone(),
+            name: open.asked.name.clone(),
+            read_only: false,
+            started_at: None,
+            decided_by: None,
+            key: None,
+        });
+    }
+
+    for open in &waiting {
+        let is_approved = approval_key(open).is_some_and(|key| claims.has(&key));
+        if is_approved && !decisions.declines(&open.asked.id) {
+            decisions.approve.push(open.asked.id.clone());
+        }
+    }
+    Ok(decisions)
+}
+
+/// Remembers the approval of each call that still waits for the rest of its step, and returns
+/// their ids. The log does not hold it, or one from elsewhere could approve its own calls.
+pub fn keep_approvals<'a>(
+    conversation: &'a Conversation,
+    decisions: &Decisions,
+    claims: &Claims,
+) -> Vec<&'a str> {
+    let mut kept = Vec::new();
+    for open in conversation.waiting() {
+        if decisions.approve.contains(&open.asked.id)
+            && let Some(key) = approval_key(open)
+        {
+            // If this fails, the call only has to be approved again.
+            let _ = claims.claim(&key);
+            if claims.has(&key) {
+                kept.push(open.asked.id.as_str());
+            }
+        }
+    }
+    kept
+}
+
+/// What an approval is filed under: one call, exactly as it was shown.
+fn approval_key(open: &OpenCall) -> Option<String> {
+    let shown = open.shown.as_ref()?;
+    let key = open.key.as_ref()?;
+    let reviewed = (&shown.fingerprint, &shown.command, &shown.details);
+    Some(serde_json::json!(["approved", key, reviewed]).to_string())
+}

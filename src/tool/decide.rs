@@ -1,0 +1,184 @@
+//! Settles whether each call of a step runs: by the policy, or else by asking.
+
+use super::approval::{Approver, Decision, Question};
+use super::feedback;
+use super::file_change::{self, file_change};
+use super::judge::Judge;
+use super::prepare::{PreparedCall, Ruling, ValidCall};
+use super::repeats::Repetition;
+use super::step::Step;
+use super::stops::{self, Waiting};
+use crate::config::tools::{Action, Rule};
+use crate::types::call::{CallStatus, DecidedBy};
+use crate::types::error::Result;
+
+/// Decides the calls of one step.
+pub struct Decider<'a> {
+    pub judge: Judge<'a>,
+    /// None if there is nobody to ask.
+    pub approver: Option<&'a dyn Approver>,
+    pub step: Step<'a>,
+}
+
+impl Decider<'_> {
+    /// Fails unless every call is decided, so that no step is left half run. A person is not
+    /// asked ahead, since they decide as the step goes.
+    pub async fn decide_ahead(&self, calls: &mut [PreparedCall]) -> Result<()> {
+        let mut counts = self.step.counts.borrow().clone();
+        let mut undecided = Vec::new();
+        let mut cause = None;
+        for prepared in calls {
+            let Ok(valid) = &prepared.valid else { continue };
+            let verdict = self.judge.verdict(valid, &counts);
+            let is_open = verdict.action == Action::Ask
+                && prepared.ruling.is_none()
+                && self.repetition(prepared) == Repetition::Run;
+            if is_open && let Some(approver) = self.available_approver() {
+                if approver.role() == DecidedBy::Person {
+                    return Ok(());
+                }
+                if cause.is_none() {
+                    cause = self.ask(prepared, verdict.rule, approver).await?;
+                }
+            }
+            self.judge.foresee(prepared, &mut counts);
+            if is_open && prepared.ruling.is_none() {
+                undecided.push(waiting(prepared, verdict.rule));
+            }
+        }
+        if undecided.is_empty() {
+            return Ok(());
+        }
+        Err(stops::needs_approval(&undecided, cause))
+    }
+
+    /// Settles whether a call runs, as things now stand. One that does not is ended.
+    pub async fn decide(&self, prepared: &mut PreparedCall) -> Result<()> {
+        match self.repetition(prepared) {
+            Repetition::Run => {}
+            Repetition::Refuse => {
+                let call = prepared.call.clone();
+                prepared.call = call.ended(CallStatus::Declined, feedback::NOT_REPEATED);
+                return Ok(());
+            }
+            Repetition::EndTheRun => return Err(stops::repeating(&prepared.call)),
+        }
+        let secrets = &self.judge.toolbox.secrets;
+        let counts = self.step.counts;
+        // After each answer the call is judged again, since it may have been edited.
+        loop {
+            prepared.refresh_paths(&secrets.masker);
+            self.judge.end_if_refused(prepared, &counts.borrow());
+            let (Ok(valid), CallStatus::Pending) = (&prepared.valid, prepared.call.status) else {
+                return Ok(());
+            };
+            let verdict = self.judge.verdict(valid, &counts.borrow());
+            prepared.call.rule = verdict.rule.map(Rule::name);
+            let decided_by = match (&prepared.ruling, verdict.action) {
+                (Some(Ruling::Approved(by)), _) => Some(*by),
+                (None, Action::Allow) if valid.is_edited => Some(DecidedBy::Person),
+                (None, Action::Allow) => verdict.decided_by,
+                _ => {
+                    self.ask_or_stop(prepared, verdict.rule).await?;
+                    continue;
+                }
+            };
+            valid.check_ready(secrets)?;
+            self.judge.count(valid, &mut counts.borrow_mut());
+            prepared.call.decided_by = decided_by;
+            return Ok(());
+        }
+    }
+
+    fn available_approver(&self) -> Option<&dyn Approver> {
+        self.approver.filter(|approver| approver.is_available())
+    }
+
+    async fn ask_or_stop(&self, prepared: &mut PreparedCall, rule: Option<&Rule>) -> Result<()> {
+        let mut cause = None;
+        if let Some(approver) = self.available_approver() {
+            cause = self.ask(prepared, rule, approver).await?;
+            if cause.is_none() {
+                return Ok(());
+            }
+        }
+        Err(stops::needs_approval(&[waiting(prepared, rule)], cause))
+    }
+
+    /// Asks until the call has a ruling, or has been edited and must be judged again. If the
+    /// approver does not decide, returns why.
+    async fn ask(
+        &self,
+        prepared: &mut PreparedCall,
+        rule: Option<&Rule>,
+        approver: &dyn Approver,
+    ) -> Result<Option<String>> {
+        let secrets = &self.judge.toolbox.secrets;
+        let by = approver.role();
+        let change_now = |prepared: &PreparedCall| file_change(prepared.valid.as_ref().ok()?);
+        let mut draft = prepared.call.arguments.text().to_owned();
+        let mut problem = None;
+        prepared.call.rule = rule.map(Rule::name);
+        loop {
+            let change = change_now(prepared);
+            let shown = change
+                .as_ref()
+                .map(|change| file_change::masked(change, secrets));
+            let content_input = change.as_ref().map(|change| change.content_input.as_str());
+            let valid = prepared.valid.as_ref().ok();
+            let outline = valid.and_then(|valid| valid.outline(content_input, secrets));
+            let question = Question {
+                call: &prepared.call,
+                outline: outline.as_ref(),
+                rule,
+                change: shown.as_ref(),
+                draft: &draft,
+                problem: problem.as_deref(),
+            };
+            match approver.ask(question, self.step.cancellation).await? {
+                Decision::Approve | Decision::Always if change_now(prepared) != change => {
+                    problem = Some("The file has changed since it was shown.".to_owned());
+                    continue;
+                }
+                Decision::Approve => prepared.ruling = Some(Ruling::Approved(by)),
+                Decision::Always => {
+                    self.judge.policy.always_allow(&prepared.call.name);
+                    prepared.ruling = Some(Ruling::Approved(by));
+                }
+                Decision::Decline(reason) => {
+                    prepared.ruling = Some(Ruling::Declined { by, reason });
+                }
+                Decision::Edit(arguments) => {
+                    if let Err(cause) = prepared.edit(&arguments, secrets) {
+                        problem = Some(format!("The edit was not taken: {cause}"));
+                        draft = arguments;
+                        continue;
+                    }
+                }
+                Decision::Undecided(cause) => return Ok(Some(cause)),
+            }
+            return Ok(None);
+        }
+    }
+
+    /// Whether a call is one more round of a circle. A read or a `repeatable` tool may be polled.
+    fn repetition(&self, prepared: &PreparedCall) -> Repetition {
+        let may_repeat =
+            |valid: &ValidCall| valid.tool.limits.read_only || valid.tool.limits.repeatable;
+        match self.step.repeats {
+            Some(repeats) if !prepared.valid.as_ref().is_ok_and(may_repeat) => {
+                repeats.borrow().judge(&prepared.call)
+            }
+            _ => Repetition::Run,
+        }
+    }
+}
+
+fn waiting<'a>(prepared: &PreparedCall, rule: Option<&'a Rule>) -> Waiting<'a> {
+    let is_unconfirmed = |valid: &ValidCall| !valid.tool.limits.confirm;
+    Waiting {
+        tool: prepared.call.name.clone(),
+        rule,
+        lacks_trust: prepared.valid.as_ref().is_ok_and(is_unconfirmed),
+    }
+}

@@ -1,0 +1,97 @@
+//! Applies the policy to prepared calls. It asks nobody and runs nothing.
+
+use super::approval::{Policy, RuleCounts, Subject, Verdict};
+use super::feedback;
+use super::output::READ_OUTPUT;
+use super::prepare::{PreparedCall, Ruling, ValidCall};
+use super::toolbox::{ToolKind, Toolbox};
+use crate::config::tools::{Action, Rule, ToolLimits};
+use crate::types::arguments::Arguments;
+use crate::types::call::CallStatus;
+use crate::types::message::ToolCall;
+
+/// A policy, and the tools that it is about.
+#[derive(Clone, Copy)]
+pub struct Judge<'a> {
+    pub toolbox: &'a Toolbox,
+    pub policy: &'a Policy,
+}
+
+impl<'a> Judge<'a> {
+    /// The verdict on a call, given the calls that have run. No rule covers `read_output`.
+    pub fn verdict(&self, valid: &ValidCall, counts: &RuleCounts) -> Verdict<'a> {
+        if matches!(valid.tool.kind, ToolKind::BuiltIn) {
+            return Verdict {
+                action: Action::Allow,
+                decided_by: None,
+                rule: None,
+            };
+        }
+        self.policy.verdict(&valid.subject(), counts)
+    }
+
+    /// Notes a call that runs, for the rules that count calls.
+    pub fn count(&self, valid: &ValidCall, counts: &mut RuleCounts) {
+        if !matches!(valid.tool.kind, ToolKind::BuiltIn) {
+            self.policy.count(&valid.subject(), counts);
+        }
+    }
+
+    /// Notes a call that ran earlier in the conversation.
+    pub fn count_earlier(&self, asked: &ToolCall, counts: &mut RuleCounts) {
+        let tool = self.toolbox.get(&asked.name);
+        if let Some(tool) = tool
+            && let Ok(valid) = ValidCall::new(tool, &asked.arguments, &self.toolbox.secrets)
+        {
+            return self.count(&valid, counts);
+        }
+        if tool.is_none() && asked.name == READ_OUTPUT {
+            return;
+        }
+        // Its tool has changed or gone, but it still ran.
+        let subject = Subject {
+            tool: &asked.name,
+            limits: &tool.map_or(ToolLimits::DEFAULT, |tool| tool.limits),
+            arguments: &Arguments::parse(&asked.arguments).unwrap_or_default(),
+            paths: &Default::default(),
+        };
+        self.policy.count(&subject, counts);
+    }
+
+    /// The verdict on a call if every call before it that may run does. It is counted likewise.
+    /// None if the call is not valid.
+    pub fn foresee(&self, prepared: &PreparedCall, counts: &mut RuleCounts) -> Option<Verdict<'a>> {
+        let valid = prepared.valid.as_ref().ok()?;
+        let verdict = self.verdict(valid, counts);
+        let is_declined = matches!(prepared.ruling, Some(Ruling::Declined { .. }));
+        if verdict.action != Action::Deny && !is_declined {
+            self.count(valid, counts);
+        }
+        Some(verdict)
+    }
+
+    /// Ends a call that is invalid, denied or declined, and leaves any other as it is.
+    pub fn end_if_refused(&self, prepared: &mut PreparedCall, counts: &RuleCounts) {
+        let verdict = match &prepared.valid {
+            Ok(valid) => self.verdict(valid, counts),
+            Err(told) => {
+                prepared.call = prepared.call.clone().ended(CallStatus::Invalid, told);
+                return;
+            }
+        };
+        let (by, reason) = match (verdict.action, verdict.decided_by, &prepared.ruling) {
+            (Action::Deny, Some(by), _) => {
+                (by, verdict.rule.and_then(|rule| rule.reason.as_deref()))
+            }
+            (_, _, Some(Ruling::Declined { by, reason })) => (*by, reason.as_deref()),
+            _ => return,
+        };
+        let masker = &self.toolbox.secrets.masker;
+        let told = masker.masked(&feedback::declined(by, reason));
+        prepared.call = prepared.call.clone().ended(CallStatus::Declined, told);
+        prepared.call.decided_by = Some(by);
+        if verdict.action != Action::Allow {
+            prepared.call.rule = verdict.rule.map(Rule::name);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The errors with which the gate ends a run.
+
+use indexmap::IndexSet;
+
+use crate::config::tools::Rule;
+use crate::text::clip;
+use crate::types::call::Call;
+use crate::types::error::{Error, ErrorKind, Status};
+
+/// A call about which nobody has decided.
+pub struct Waiting<'a> {
+    pub tool: String,
+    /// The rule that asks, if it is a rule that does.
+    pub rule: Option<&'a Rule>,
+    /// Its file says `confirm = false`, but is not trusted.
+    pub lacks_trust: bool,
+}
+
+/// The error for calls that wait. `cause` is why the approver did not decide, if there is one.
+pub fn needs_approval(waiting: &[Waiting], cause: Option<String>) -> Error {
+    let mut names = IndexSet::new();
+    let mut allowable = IndexSet::new();
+    let mut hints = IndexSet::new();
+    for call in waiting {
+        let name = call.tool.as_str();
+        names.insert(name);
+        if let Some(rule) = call.rule {
+            let mut hint = format!("the rule at {} asks about `{name}`", rule.name());
+            if let Some(reason) = &rule.reason {
+                hint += &format!(": {reason}");
+            }
+            hints.insert(hint);
+            continue;
+        }
+        allowable.insert(name);
+        if call.lacks_trust {
+            let hint = "`confirm = false` counts once you have read the file and run \
+                `atlas-tools trust`";
+            hints.insert(hint.to_owned());
+        }
+    }
+    let names = Vec::from_iter(names).join(",");
+    let cause = cause.unwrap_or("there is nobody to ask".into());
+    let message = format!("`{}` needs approval, and {cause}", clip(&names, 200));
+    let mut error = Error::new(Status::NeedsApproval, ErrorKind::NeedsApproval, message);
+    if !allowable.is_empty() {
+        let names = Vec::from_iter(allowable).join(",");
+        let hint = format!("approve it with --allow {names}, or every tool with --yes");
+        error = error.hint(hint);
+    }
+    error.hints.extend(hints);
+    error
+}
+
+/// The error for a call that the user named, and that a rule denies.
+pub fn denied(call: &Call, rule: &Rule) -> Error {
+    let message = format!("{} denies this call of `{}`", rule.name(), call.name);
+    let usual_hint = "change the rule, if the call is meant";
+    Error::usage(ErrorKind::Denied, message).hint(rule.reason.as_deref().unwrap_or(usual_hint))
+}
+
+/// The error for a model that insists on a call which is no longer being run.
+pub fn repeating(call: &Call) -> Error {
+    let name = clip(&call.name, 100);
+    let message = format!("the model is going in circles: it keeps making one call of `{name}`");
+    Error::limit(ErrorKind::Repeating, message)
+        .hint("say more in the prompt, or try another model")
+        .hint("if the call is meant to be repeated, give its tool `repeatable = true`")
+}
+
+/// The error for a failed call under `--fail-on-tool-error`.
+pub fn tool_failed(call: &Call) -> Error {
+    let output = call.output.as_deref().unwrap_or_default();
+    let cause = output.lines().next().unwrap_or_default();
+    let message = format!("the tool `{}` failed: {cause}", call.name);
+    Error::failed(ErrorKind::ToolFailed, message)
+}
