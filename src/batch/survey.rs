@@ -218,6 +218,12 @@ impl<'a> Survey<'a> {
         {
             return refuse(format!("--prompt makes a prompt of no row; {error}"));
         }
+        if let (PromptSource::Task { .. }, Some(error)) = (&rows.prompts, &self.first_error)
+            && self.valid_rows == 0
+            && self.rows > 1
+        {
+            return refuse(format!("no row has the inputs of the task; {error}"));
+        }
         // A column may be called `id` and mean something else, such as a customer.
         match &self.first_duplicate {
             Some(error) if rows.id == IdField::Default && !is_lines => Err(error.clone()),

@@ -121,14 +121,17 @@ impl Bounds {
         }
     }
 
+    /// The most replies in one run.
     pub fn max_steps(&self) -> u32 {
         self.max_steps.unwrap_or(20)
     }
 
+    /// The longest that the server may be silent.
     pub fn idle_timeout(&self) -> Duration {
         self.idle_timeout.unwrap_or(Duration::from_secs(300))
     }
 
+    /// How often a failed request is sent again.
     pub fn retries(&self) -> u32 {
         self.retries.unwrap_or(3)
     }

@@ -55,11 +55,13 @@ pub fn read_text(path: &Path, shown_as: &Path) -> Result<String> {
 }
 
 impl Source {
+    /// Reads the file at `path`, which errors call `shown_as`.
     pub fn read(path: &Path, shown_as: &Path) -> Result<Rc<Self>> {
         let text = read_text(path, shown_as)?;
         Ok(Self::new(shown_as.display().to_string(), &text))
     }
 
+    /// Takes a text that is shown as `name`.
     pub fn new(name: String, text: &str) -> Rc<Self> {
         // A carriage return would otherwise end up inside multi-line commands.
         let text = text.replace("\r\n", "\n");
@@ -108,6 +110,12 @@ impl Source {
             let advice = "begin each entry with [[NAME]], or write a list as […]";
             return location.error("an array is expected here, not a table", advice);
         }
+        if message.ends_with("expected a sequence") {
+            return location.error("an array is expected here", "put it in […]");
+        }
+        if message.contains("expected a nonzero") {
+            return location.error("a whole number above zero is expected here", "");
+        }
         if message.contains("escape") {
             let advice = "double the backslash, or use '''…''', in which it is plain text";
             return location.error(message, advice);
@@ -120,6 +128,18 @@ impl Location {
     /// Narrows to the first `text` from here onwards.
     pub fn find(&self, text: &str) -> Self {
         self.find_nth(text, 0)
+    }
+
+    /// Narrows to the first TOML string from here onwards that is `text`, less its quotes.
+    pub fn find_string(&self, text: &str) -> Self {
+        let rest = self.source.text.get(self.span.start..).unwrap_or_default();
+        let spellings = [format!("\"{text}\""), format!("'{text}'")];
+        let offsets = spellings.iter().filter_map(|quoted| rest.find(quoted));
+        let Some(quote) = offsets.min() else {
+            return self.clone();
+        };
+        let start = self.span.start + quote + 1;
+        self.source.at(start..start + text.len())
     }
 
     /// Narrows to the occurrence of `text` that has `earlier` others before it, from here onwards.

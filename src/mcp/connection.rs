@@ -5,19 +5,17 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use reqwest::StatusCode;
 use rmcp::model::{ClientCapabilities, ClientConfig, ProtocolVersion, SubscriptionFilter};
-use rmcp::service::{ClientInitializeError, RunningService};
-use rmcp::transport::streamable_http_client::{
-    StreamableHttpClientTransportConfig, StreamableHttpError,
-};
+use rmcp::service::RunningService;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
-use rmcp::{ClientLifecycleMode, ClientServiceExt, Peer, RoleClient, ServiceError};
+use rmcp::{ClientLifecycleMode, ClientServiceExt, Peer, RoleClient};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::time::timeout;
 use url::Url;
 
+use super::failure::{Failure, describe};
 use super::guard::{Guarded, Signs};
 use crate::config::tools::{McpSpec, McpTransport};
 use crate::config::{Address, Environment};
@@ -28,7 +26,7 @@ use crate::template::{Variables, expand, variables_in};
 use crate::text::clip;
 use crate::tool::backend::{TOOLS_DIR, look_up, process_environment};
 use crate::tool::output::Capture;
-use crate::types::error::{Error, ErrorKind, Result, with_causes};
+use crate::types::error::{Error, ErrorKind, Result};
 
 /// A short `timeout` is meant for calls; `npx` needs longer than that to start.
 const SHORTEST_START: Duration = Duration::from_secs(15);
@@ -64,14 +62,6 @@ struct Attempt<'a> {
     secrets: &'a Secrets,
     environment: &'a Environment,
     stderr: &'a Stderr,
-}
-
-/// Why a try failed.
-struct Failure {
-    cause: String,
-    hint: Option<&'static str>,
-    /// The server answered, but may speak only the revision that has no `initialize`.
-    may_be_modern: bool,
 }
 
 /// Our name and version, as the protocol gives them.
@@ -279,96 +269,6 @@ fn variables_of(spec: &McpSpec, secrets: &Secrets) -> Result<Variables> {
         &spec.process.pass_env,
         secrets,
     )
-}
-
-/// A failed request in plain words, with no name from the crate.
-pub fn describe(error: &ServiceError) -> String {
-    match error {
-        ServiceError::TransportSend(failure) => Failure::of_transport(&*failure.error).cause,
-        // The crate's own words tell a programmer how to raise the limit.
-        _ if error.to_string().contains("max_line_length") => {
-            "it is over the limit of 16 MiB".into()
-        }
-        _ => error.to_string(),
-    }
-}
-
-impl Failure {
-    fn of_transport(error: &(dyn std::error::Error + 'static)) -> Self {
-        let status = match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
-            Some(StreamableHttpError::AuthRequired(_)) => Some(StatusCode::UNAUTHORIZED),
-            Some(StreamableHttpError::InsufficientScope(_)) => Some(StatusCode::FORBIDDEN),
-            Some(StreamableHttpError::HttpStatus(failure)) => {
-                StatusCode::from_u16(failure.status).ok()
-            }
-            Some(StreamableHttpError::UnexpectedServerResponse(words)) => {
-                let code = words.strip_prefix("HTTP ").and_then(|rest| rest.get(..3));
-                code.and_then(|code| code.parse().ok())
-            }
-            Some(StreamableHttpError::Client(cause)) if cause.status().is_none() => {
-                // The crate's own message holds the address, and with it any key.
-                let cause = std::error::Error::source(cause)
-                    .map(with_causes)
-                    .unwrap_or_default();
-                return Self {
-                    hint: Some("check its `url`, and that the server is running"),
-                    ..format!("the connection failed: {cause}").into()
-                };
-            }
-            Some(StreamableHttpError::Client(cause)) => cause.status(),
-            _ => None,
-        };
-        let Some(status) = status else {
-            return with_causes(error).into();
-        };
-        let hint = match status.as_u16() {
-            401 | 403 => Some(
-                "give it a valid token in `headers`, as in \
-                 headers = { Authorization = \"Bearer ${TOKEN}\" }; there is no OAuth",
-            ),
-            300..=399 => {
-                Some("redirects are not followed; if you trust the new address, put it in `url`")
-            }
-            404 | 405 => Some("check its `url`; most end in /mcp"),
-            _ => None,
-        };
-        Self {
-            cause: format!("it answered {status}"),
-            hint,
-            may_be_modern: status.is_client_error() && !matches!(status.as_u16(), 401 | 403),
-        }
-    }
-}
-
-impl From<String> for Failure {
-    fn from(cause: String) -> Self {
-        Self {
-            cause,
-            hint: None,
-            may_be_modern: false,
-        }
-    }
-}
-
-impl From<ClientInitializeError> for Failure {
-    fn from(error: ClientInitializeError) -> Self {
-        match error {
-            ClientInitializeError::TransportError { error, .. } => {
-                Self::of_transport(&*error.error)
-            }
-            ClientInitializeError::ConnectionClosed(_) => {
-                "it closed the connection".to_owned().into()
-            }
-            ClientInitializeError::JsonRpcError(refusal) => Self {
-                may_be_modern: true,
-                ..format!("it refused to begin: {}", refusal.message).into()
-            },
-            _ => Self {
-                may_be_modern: true,
-                ..Self::from("its first answer was not one of MCP as we know it".to_owned())
-            },
-        }
-    }
 }
 
 impl Stderr {

@@ -2,6 +2,7 @@
 
 mod connection;
 mod content;
+mod failure;
 mod guard;
 mod numbers;
 mod serve;

@@ -12,8 +12,8 @@ use rmcp::model::{
 use rmcp::service::PeerRequestOptions;
 use serde_json::{Value, json};
 
-use super::connection::{self, Handle};
-use super::{content, numbers};
+use super::connection::Handle;
+use super::{content, failure, numbers};
 use crate::config::tools::{McpSpec, McpTransport, Signature};
 use crate::secrets::Secrets;
 use crate::text::{clip, digest, visible};
@@ -134,7 +134,7 @@ impl McpTool {
                 return ToolExit::Errored(REPORTED_AN_ERROR.into());
             }
             Err(_) if self.server.signs.was_flooded() => "it flooded us with requests".to_owned(),
-            Err(cause) => connection::describe(&cause),
+            Err(cause) => failure::describe(&cause),
         };
         if let Some(lines) = self.server.stderr.last_lines(&job.secrets.masker).await {
             let _ = job.stderr.write(lines.as_bytes());

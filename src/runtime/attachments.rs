@@ -51,6 +51,7 @@ impl Attachments {
 }
 
 impl<'a> InputReader<'a> {
+    /// A reader that has the whole limit left.
     pub fn new(host: Host<'a>) -> Self {
         Self {
             host,

@@ -240,6 +240,9 @@ impl<'a> RuntimeBuilder<'a> {
         };
         self.remark_on_files();
         let tools = self.start_tools(secrets, |_| true).await?;
+        if let Some(task) = &self.task {
+            tools.check_task(task)?;
+        }
         let toolbox = tools.offered(&self.config)?;
         let mut agent_config = tools.agent_config(&self.config, &toolbox)?;
         agent_config.takes_replies_as_they_are = is_format_1;

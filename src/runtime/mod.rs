@@ -2,6 +2,7 @@
 
 mod attachments;
 mod builder;
+mod checks;
 mod credentials;
 mod host;
 mod policy;

@@ -8,14 +8,13 @@ use serde::Serialize;
 
 use super::tools::LoadedTools;
 use crate::config::tools::{
-    Action, CommandSpec, LoadedFile, McpSpec, Origin, Rule, TaskSpec, ToolAction, ToolSpec, globs,
+    Action, CommandSpec, LoadedFile, McpSpec, Origin, Rule, TaskSpec, ToolAction, ToolSpec,
 };
 use crate::config::{Environment, Provider, Settings};
 use crate::process::find_program;
 use crate::secrets::{Confinement, Secrets, is_secret_name};
 use crate::template::variables_in;
 use crate::types::error::Result;
-use crate::types::schema::Schema;
 
 /// The outcome of `check`, and its `--json` object. Secrets in it are masked.
 #[derive(Serialize)]
@@ -32,6 +31,7 @@ pub struct Review {
     pub warnings: Vec<String>,
 }
 
+/// One file that is in force.
 #[derive(Serialize)]
 pub struct FileReview {
     pub path: String,
@@ -64,6 +64,7 @@ pub struct ToolReview {
     pub rules: Vec<RuleReview>,
 }
 
+/// One rule that may apply to a tool.
 #[derive(Serialize)]
 pub struct RuleReview {
     pub rule: String,
@@ -76,6 +77,7 @@ pub struct RuleReview {
     pub ignored: bool,
 }
 
+/// One task, and what it runs to verify an answer.
 #[derive(Serialize)]
 pub struct TaskReview {
     pub name: String,
@@ -84,6 +86,7 @@ pub struct TaskReview {
     pub approves_verify: bool,
 }
 
+/// The provider that a run would use.
 #[derive(Serialize)]
 pub struct ProviderReview {
     pub name: Option<String>,
@@ -102,6 +105,7 @@ struct Reviewer<'a> {
 }
 
 impl Review {
+    /// Describes the files in force. It fails at the first mistake in them.
     pub(super) fn new(
         tools: &LoadedTools,
         provider: &Provider,
@@ -121,15 +125,19 @@ impl Review {
         for test in &files.tests {
             tools.check_test(test)?;
         }
-        let mut warnings = Vec::new();
+        let mut warnings = files.warnings.clone();
         for spec in &files.tools {
             for warning in reviewer.warnings(spec) {
-                warnings.push(
-                    secrets
-                        .masker
-                        .masked(&format!("{}: {warning}", spec.definition.name)),
-                );
+                warnings.push(format!("{}: {warning}", spec.definition.name));
             }
+        }
+        for task in &files.tasks {
+            for warning in task.prompt.warnings(&task.signature.inputs) {
+                warnings.push(format!("task {}: {warning}", task.name));
+            }
+        }
+        for warning in &mut warnings {
+            secrets.masker.apply(warning);
         }
         let describe_file = |file: &LoadedFile| FileReview {
             path: reviewer.shown(&file.path),
@@ -289,45 +297,19 @@ impl Reviewer<'_> {
 
     /// Checks that a task could run.
     fn task(&self, task: &TaskSpec) -> Result<TaskReview> {
-        let config = &task.config;
-        let known = self.tools.known();
-        if let Err(cause) = task.signature.schema.compiled() {
-            return Err(task
-                .location
-                .error("the inputs of this task are invalid", cause));
-        }
-        if let Some(Err(cause)) = config
-            .schema
-            .clone()
-            .map(Schema::new)
-            .as_ref()
-            .map(Schema::compiled)
-        {
-            return Err(task
-                .location
-                .find("schema")
-                .error("this is not a usable JSON Schema", cause));
-        }
-        for glob in config.only() {
-            let matcher = globs(std::slice::from_ref(glob)).unwrap_or_default();
-            if !known.may_exist(glob) && !self.tools.all.names().any(|name| matcher.is_match(name))
-            {
-                let message = format!("no tool matches `{glob}`");
-                return Err(task.location.find(glob).error(message, known.suggest(glob)));
-            }
-        }
+        self.tools.check_task(task)?;
         let mut review = TaskReview {
             name: task.name.clone(),
             verify: None,
             approves_verify: false,
         };
-        if let Some(choice) = &config.verify {
+        if let Some(choice) = &task.config.verify {
             review.verify = Some(choice.tool.clone());
             review.approves_verify = choice.approved_by.is_some();
-            if self.tools.all.get(&choice.tool).is_some() || !known.may_exist(&choice.tool) {
+            if self.tools.all.get(&choice.tool).is_some() {
                 let verify = self.tools.verify(choice).map_err(|error| {
                     task.location
-                        .find(&choice.tool)
+                        .find_string(&choice.tool)
                         .error(error.message, error.hints.join("; "))
                 })?;
                 review.approves_verify = verify.approved_by.is_some();

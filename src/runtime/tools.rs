@@ -2,17 +2,13 @@
 
 use std::rc::Rc;
 
-use serde_json::Value;
-
 use super::host::Host;
 use super::policy::{Approvals, KnownTools, name_globs};
-use super::task::task_prompt;
 use crate::agent::{AgentConfig, Verify};
-use crate::config::tools::{McpSpec, TestCase, TestKind, TestPrompt, ToolsFiles};
+use crate::config::tools::{McpSpec, ToolsFiles};
 use crate::config::{RunConfig, ToolsChoice, VerifyChoice};
 use crate::mcp::Servers;
 use crate::secrets::Secrets;
-use crate::session::Replay;
 use crate::text::suggest;
 use crate::tool::approval::Policy;
 use crate::tool::backend::HttpPool;
@@ -89,39 +85,6 @@ impl LoadedTools {
             unlisted,
             changeable: running.into_iter().filter(may_change).collect(),
         }
-    }
-
-    /// Fails if a test names a tool, a task or a recording that does not exist.
-    pub fn check_test(&self, test: &TestCase) -> Result<()> {
-        let at_name = |name: &str, error: Error| {
-            let location = test.location.find(&format!("\"{name}\""));
-            location.error(error.message, error.hints.join(" "))
-        };
-        let known = self.known();
-        for name in test
-            .tools_named()
-            .into_iter()
-            .filter(|name| !known.may_exist(name))
-        {
-            self.all
-                .require(name)
-                .map_err(|error| at_name(name, error))?;
-        }
-        let TestKind::Model(model_test) = &test.kind else {
-            return Ok(());
-        };
-        if let TestPrompt::Task { name, args } = &model_test.prompt {
-            let arguments = Value::from(args.clone()).to_string();
-            let prompt = self
-                .files
-                .task(name)
-                .and_then(|task| task_prompt(task, &arguments));
-            prompt.map_err(|error| at_name(name, error))?;
-        }
-        if let Some(path) = &model_test.replay {
-            Replay::load(path)?;
-        }
-        Ok(())
     }
 
     /// The tools that a run with these settings offers.

@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use super::error::{Field, TemplateError};
 use super::filter::Filter;
 use super::input::Inputs;
+use super::lints;
 use super::syntax::{self, ALL, Parser, Piece, Placeholder};
 use super::variables::push_new;
 use crate::text::suggest;
@@ -31,6 +32,11 @@ impl PromptTemplate {
             pieces,
             placeholders: parser.placeholders,
         })
+    }
+
+    /// What is unlikely to be meant.
+    pub fn warnings(&self, inputs: &Inputs) -> Vec<String> {
+        lints::unused_inputs(inputs, &self.placeholders)
     }
 
     /// Fills in the values. An absent input is empty.

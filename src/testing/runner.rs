@@ -100,9 +100,8 @@ impl Runner<'_> {
         };
         let call = PreparedCall::new(&asked, gate.toolbox)?;
         if let Some(action) = test.action {
-            return Ok(expect::of_action(gate.verdict(&call), action)
-                .into_iter()
-                .collect());
+            let difference = expect::of_action(gate.verdict(&call), action);
+            return Ok(Vec::from_iter(difference));
         }
         let calls = vec![call.with_ruling(Ruling::Approved(DecidedBy::Option))];
         let counts = RefCell::default();
@@ -122,13 +121,9 @@ impl Runner<'_> {
         let (mut config, input) = self.settings_and_prompt(test, replay.as_ref())?;
         if let Some(replay) = &replay {
             // The test's own task or options may vouch for that tool, which a recording cannot.
-            let verify = config.verify.clone();
-            config = RunConfig {
-                verify,
-                ..RunConfig::default()
-            }
-            .or(replay.setup.for_replay())
-            .or(config);
+            let verify = config.verify.take();
+            config = replay.setup.for_replay().or(config);
+            config.verify = verify.or(config.verify);
             config.bounds.max_steps = Some(u32::MAX);
         }
         let mocked = self.tools.all.with_mocks(&test.mock)?;

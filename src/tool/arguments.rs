@@ -1,5 +1,7 @@
 //! From what a model or a person wrote to the arguments that a tool or a task gets.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
@@ -7,10 +9,10 @@ use crate::config::tools::Signature;
 use crate::secrets::Masker;
 use crate::template::{Input, Kind};
 use crate::types::arguments::{Arguments, Json};
-use crate::types::schema::Schema;
+use crate::types::schema::{Schema, type_of};
 
-/// How far references and alternatives are followed, so that a cycle ends.
-const DEEPEST_REFERENCE: usize = 4;
+/// The keywords whose schemas describe the same value as the schema that holds them.
+const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 /// Validates arguments, and fills in the defaults. An error says what is wrong.
 pub fn accept(signature: &Signature, text: &str, masker: &Masker) -> Result<Arguments, String> {
@@ -18,7 +20,7 @@ pub fn accept(signature: &Signature, text: &str, masker: &Masker) -> Result<Argu
         Arguments::parse(text).map_err(|problem| format!("the arguments are {problem}"))?;
     if text.contains("null") {
         let schema = View::root(&signature.schema.written);
-        drop_nulls(&mut arguments, schema);
+        drop_nulls(&mut arguments, &schema);
     }
     signature.schema.check(&arguments.json().value(), masker)?;
     for (name, input) in &signature.inputs {
@@ -43,7 +45,6 @@ pub fn repair(signature: &Signature, text: &str, read_only: bool) -> Option<Stri
         is_changed = true;
     }
     let mut arguments = json.fields()?;
-    let schema = View::root(&signature.schema.written);
     if read_only {
         let before = arguments.0.len();
         arguments
@@ -51,7 +52,9 @@ pub fn repair(signature: &Signature, text: &str, read_only: bool) -> Option<Stri
             .retain(|name, value| value.text() != "\"\"" || takes_empty(signature, name));
         is_changed |= arguments.0.len() < before;
     }
-    is_changed |= unquote_fields(&mut arguments, schema);
+    if !signature.schema.accepts(&arguments.json().value()) {
+        is_changed |= unquote_fields(&mut arguments, &View::root(&signature.schema.written));
+    }
     is_changed.then(|| arguments.json().text().to_owned())
 }
 
@@ -88,136 +91,131 @@ fn scalar(text: &str, input: &Input) -> Json {
     Json::lenient(text)
 }
 
-/// A schema, with the root that its references point into.
-#[derive(Clone, Copy)]
+/// All the schemas that describe one value, with references and combiners followed.
 struct View<'a> {
-    schema: &'a Value,
+    forms: Vec<&'a Value>,
+    /// What references point into.
     root: &'a Value,
 }
 
 impl<'a> View<'a> {
     fn root(root: &'a Value) -> Self {
-        Self { schema: root, root }
+        Self::new(vec![root], root)
     }
 
-    /// The schemas that a value may meet: this one, or its alternatives, references followed.
-    fn forms(self, depth: usize) -> Vec<&'a Value> {
-        let schema = self.schema;
-        let target = schema["$ref"]
-            .as_str()
-            .and_then(|to| self.root.pointer(to.strip_prefix('#')?));
-        let alternatives = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
-        let inner: Vec<_> = target
-            .into_iter()
-            .chain(alternatives.into_iter().flatten())
-            .collect();
-        if inner.is_empty() || depth == DEEPEST_REFERENCE || schema.get("type").is_some() {
-            return vec![schema];
+    fn new(mut pending: Vec<&'a Value>, root: &'a Value) -> Self {
+        let mut forms = Vec::new();
+        // References may form a cycle.
+        let mut seen = HashSet::new();
+        while let Some(schema) = pending.pop() {
+            if !seen.insert(std::ptr::from_ref(schema)) {
+                continue;
+            }
+            forms.push(schema);
+            if let Some(pointer) = schema["$ref"].as_str().and_then(|to| to.strip_prefix('#')) {
+                pending.extend(root.pointer(pointer));
+            }
+            for combiner in COMBINERS {
+                pending.extend(schema[combiner].as_array().into_iter().flatten());
+            }
         }
-        let forms = inner
-            .into_iter()
-            .map(|schema| Self { schema, ..self }.forms(depth + 1));
-        forms.flatten().collect()
+        Self { forms, root }
     }
 
-    /// Whether some form declares this type.
-    fn declares(self, kind: &str) -> bool {
-        self.forms(0).iter().any(|form| match &form["type"] {
-            Value::Array(kinds) => kinds.iter().any(|listed| listed == kind),
-            declared => declared == kind,
+    /// The view of the schemas that `pick` finds inside this one's. None if there are none.
+    fn inner(&self, pick: impl Fn(&'a Value) -> Option<&'a Value>) -> Option<Self> {
+        let schemas: Vec<_> = self.forms.iter().copied().filter_map(pick).collect();
+        (!schemas.is_empty()).then(|| Self::new(schemas, self.root))
+    }
+
+    fn property(&self, name: &str) -> Option<Self> {
+        self.inner(|form| form["properties"].get(name))
+    }
+
+    fn item(&self, index: usize) -> Option<Self> {
+        self.inner(|form| form["prefixItems"].get(index).or(form.get("items")))
+    }
+
+    /// Whether some form has this type, or lists a value of it.
+    fn declares(&self, kind: &str) -> bool {
+        self.forms.iter().any(|form| {
+            let listed = form["enum"].as_array().into_iter().flatten();
+            let mut values = listed.chain(form.get("const"));
+            form["type"] == kind
+                || holds(&form["type"], kind)
+                || values.any(|value| type_of(value) == kind)
         })
     }
 
-    /// Whether some form could take a value of this type.
-    fn may_take(self, kind: &str) -> bool {
-        self.declares(kind) || self.forms(0).iter().any(|form| form.get("type").is_none())
+    /// Whether `null` for this property is a value, or a mistake, and not a way to leave it out.
+    fn keeps_null(&self, name: &str, property: &Self) -> bool {
+        let mut objects = self.forms.clone();
+        objects.retain(|form| form.get("properties").is_some());
+        let requires = |form: &&Value| holds(&form["required"], name);
+        let takes_anything = property.forms.iter().all(|form| form.get("type").is_none());
+        property.declares("null")
+            || objects.iter().all(requires)
+            || (takes_anything && objects.iter().any(requires))
     }
+}
 
-    /// The one form that has `keyword`. Among several, there is no telling which is meant.
-    fn only_with(self, keyword: &str) -> Option<&'a Value> {
-        let mut forms = self
-            .forms(0)
-            .into_iter()
-            .filter(|form| form.get(keyword).is_some());
-        let only = forms.next()?;
-        forms.next().is_none().then_some(only)
-    }
-
-    fn property(self, name: &str) -> Option<Self> {
-        let schema = self.only_with("properties")?["properties"].get(name)?;
-        Some(Self { schema, ..self })
-    }
-
-    fn items(self) -> Option<Self> {
-        let schema = &self.only_with("items")?["items"];
-        Some(Self { schema, ..self })
-    }
-
-    fn requires(self, name: &str) -> bool {
-        let required = self
-            .only_with("properties")
-            .and_then(|form| form["required"].as_array());
-        required.is_some_and(|names| names.iter().any(|listed| listed == name))
-    }
+/// Whether `list` is an array that has `text` in it.
+fn holds(list: &Value, text: &str) -> bool {
+    list.as_array()
+        .is_some_and(|items| items.iter().any(|item| item == text))
 }
 
 /// Takes `null` as "left out" for each optional property that has no use for it, at any depth.
 /// Strict mode makes a model write it.
-fn drop_nulls(fields: &mut Arguments, schema: View) {
+fn drop_nulls(fields: &mut Arguments, schema: &View) {
     fields.0.retain(|name, value| {
         let Some(property) = schema.property(name) else {
             return true;
         };
-        if !value.is_null() {
-            *value = without_nulls(value, property);
-            return true;
+        if value.is_null() {
+            return schema.keeps_null(name, &property);
         }
-        let is_listed = property.schema["enum"]
-            .as_array()
-            .is_some_and(|all| all.contains(&Value::Null));
-        schema.requires(name) || property.declares("null") || is_listed
+        drop_inner_nulls(value, &property);
+        true
     });
 }
 
-fn without_nulls(value: &Json, schema: View) -> Json {
+fn drop_inner_nulls(value: &mut Json, schema: &View) {
     if let Some(mut fields) = value.fields() {
         drop_nulls(&mut fields, schema);
-        return fields.json();
+        *value = fields.json();
+    } else if let Some(mut items) = value.items() {
+        for (index, item) in items.iter_mut().enumerate() {
+            if let Some(item_schema) = schema.item(index) {
+                drop_inner_nulls(item, &item_schema);
+            }
+        }
+        *value = Json::array(&items);
     }
-    let (Some(item_schema), Some(items)) = (schema.items(), value.items()) else {
-        return value.clone();
-    };
-    Json::array(&Vec::from_iter(
-        items.iter().map(|item| without_nulls(item, item_schema)),
-    ))
 }
 
 /// Returns whether any field changed.
-fn unquote_fields(fields: &mut Arguments, schema: View) -> bool {
+fn unquote_fields(fields: &mut Arguments, schema: &View) -> bool {
     let mut is_changed = false;
     for (name, value) in &mut fields.0 {
         if let Some(property) = schema.property(name) {
-            is_changed |= unquote(value, property);
+            is_changed |= unquote(value, &property);
         }
     }
     is_changed
 }
 
-/// Unwraps a string that the schema cannot take, if it parses whole to a declared type. Returns
-/// whether anything changed.
-fn unquote(value: &mut Json, schema: View) -> bool {
+/// Unwraps a string where none is declared, if it parses whole to a type that is. Returns whether
+/// anything changed.
+fn unquote(value: &mut Json, schema: &View) -> bool {
     let mut is_changed = false;
-    if !schema.may_take("string")
+    if !schema.declares("string")
         && let Some(inner) = value.string().and_then(|text| Json::parse(&text).ok())
     {
-        is_changed = match inner.value() {
-            Value::Bool(_) => schema.declares("boolean"),
-            Value::Number(number) => {
-                schema.declares("number") || (schema.declares("integer") && !number.is_f64())
-            }
-            Value::Array(_) => schema.declares("array"),
-            Value::Object(_) => schema.declares("object"),
-            Value::Null | Value::String(_) => false,
+        is_changed = match type_of(&inner.value()) {
+            "null" | "string" => false,
+            "integer" => schema.declares("integer") || schema.declares("number"),
+            kind => schema.declares(kind),
         };
         if is_changed {
             *value = inner;
@@ -226,9 +224,11 @@ fn unquote(value: &mut Json, schema: View) -> bool {
     if let Some(mut fields) = value.fields() {
         is_changed |= unquote_fields(&mut fields, schema);
         *value = fields.json();
-    } else if let (Some(item_schema), Some(mut items)) = (schema.items(), value.items()) {
-        for item in &mut items {
-            is_changed |= unquote(item, item_schema);
+    } else if let Some(mut items) = value.items() {
+        for (index, item) in items.iter_mut().enumerate() {
+            if let Some(item_schema) = schema.item(index) {
+                is_changed |= unquote(item, &item_schema);
+            }
         }
         *value = Json::array(&items);
     }
@@ -311,5 +311,62 @@ mod tests {
         let written = r#"{"text":null,"count":null,"rows":[{"a":1,"b":null}]}"#;
         let accepted = accept(&signature(), written, &Masker::default()).unwrap();
         assert_eq!(accepted.json().text(), r#"{"count":null,"rows":[{"a":1}]}"#);
+    }
+
+    #[test]
+    fn null_means_absent_in_every_alternative() {
+        let shape = |kind: &str, size: &str| {
+            json!({
+                "properties": { "kind": { "const": kind }, size: { "type": "integer" } },
+                "required": ["kind"],
+                "additionalProperties": false,
+            })
+        };
+        let alternatives = json!([shape("disc", "radius"), shape("square", "side")]);
+        let signature = Signature::of_schema(json!({
+            "type": "object",
+            "properties": {
+                "any": { "anyOf": alternatives },
+                "typed": { "type": "object", "oneOf": alternatives },
+                "all": { "allOf": [{ "$ref": "#/properties/any" }] },
+                "pair": { "prefixItems": [{ "$ref": "#/properties/any" }] },
+                "tree": { "anyOf": [{ "$ref": "#" }] },
+            },
+        }));
+        for place in [
+            r#"{"any":_}"#,
+            r#"{"typed":_}"#,
+            r#"{"all":_}"#,
+            r#"{"pair":[_]}"#,
+            r#"{"tree":{"tree":{"any":_}}}"#,
+        ] {
+            let written = place.replace('_', r#"{"kind":"square","side":null}"#);
+            let accepted = accept(&signature, &written, &Masker::default()).unwrap();
+            assert_eq!(
+                accepted.json().text(),
+                place.replace('_', r#"{"kind":"square"}"#)
+            );
+        }
+    }
+
+    #[test]
+    fn the_inputs_of_an_alternative_that_was_not_chosen_may_be_null() {
+        let by = |name: &str| json!({ "properties": { name: { "type": "integer" } }, "required": [name] });
+        let signature = Signature::of_schema(json!({ "oneOf": [by("id"), by("number")] }));
+        let accepted = accept(&signature, r#"{"id":null,"number":7}"#, &Masker::default());
+        assert_eq!(accepted.unwrap().json().text(), r#"{"number":7}"#);
+    }
+
+    #[test]
+    fn a_string_that_some_alternative_takes_stays_a_string() {
+        for other in [
+            json!({ "type": "string" }),
+            json!({ "enum": ["5"] }),
+            json!({}),
+        ] {
+            let either = json!({ "anyOf": [{ "type": "integer" }, other] });
+            let signature = Signature::of_schema(json!({ "properties": { "n": either } }));
+            assert_eq!(repair(&signature, r#"{"n":"5"}"#, false), None, "{other}");
+        }
     }
 }

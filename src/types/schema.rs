@@ -67,6 +67,19 @@ impl Schema {
     }
 }
 
+/// The name that JSON Schema gives to the type of `value`.
+pub fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(number) if number.is_f64() => "number",
+        Value::Number(_) => "integer",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
 fn compile(schema: &Value) -> Result<Validator, String> {
     let built = jsonschema::options().offline().build(schema);
     built.map_err(|error| describe(&error))

@@ -22,15 +22,13 @@ enum Prompt<'a> {
     },
 }
 
+/// Answers the question that the arguments and stdin hold.
 pub async fn ask(args: AskArgs, context: &mut Context) -> Result<()> {
-    answer(
-        Prompt::Words(args.prompt.join(" ")),
-        &args.question,
-        context,
-    )
-    .await
+    let prompt = Prompt::Words(args.prompt.join(" "));
+    answer(prompt, &args.question, context).await
 }
 
+/// Runs the task that is named, or else lists the tasks.
 pub async fn task(args: TaskArgs, context: &mut Context) -> Result<()> {
     let Some(name) = args.name else {
         return list_tasks(&args.question, context);
@@ -85,7 +83,10 @@ async fn answer(prompt: Prompt<'_>, args: &QuestionArgs, context: &mut Context) 
     if input.is_empty() {
         input = recorded_prompt.ok_or_else(|| no_prompt(&session))?;
     }
-    let mut runtime = builder.start().await?;
+    // A task's limit is known only now, and servers that are slow to start count against it too.
+    let deadline = context.cancellation.within(builder.config.bounds.max_time);
+    let mut runtime = deadline.unless_stopped(builder.start()).await?;
+    context.cancellation = deadline;
     runtime.agent_config.dry_run = args.dry_run;
     turn::run_once(session, runtime, input, &args.run, &args.output, context).await
 }

@@ -17,6 +17,7 @@ use crate::types::event::{Event, Report, Sink};
 use crate::types::message::ToolCall;
 use crate::ui::{OutputMode, Relay, View};
 
+/// Runs the tool that is named, or the calls of a message on stdin.
 pub async fn run(args: RunArgs, context: &Context) -> Result<Outcome> {
     let layers = args.approval.policy.over(args.tools.layer());
     let mut builder = RuntimeBuilder::new(layers, context.host())?;
@@ -26,18 +27,14 @@ pub async fn run(args: RunArgs, context: &Context) -> Result<Outcome> {
         Vec::new()
     };
 
-    let mut elsewhere: Vec<_> = args
-        .tool
-        .iter()
-        .chain(calls.iter().map(|call| &call.name))
-        .collect();
-    elsewhere.retain(|name| {
-        builder
-            .files
-            .tools
-            .iter()
-            .all(|tool| tool.definition.name != **name)
-    });
+    let is_declared = |name: &String| {
+        let mut declared = builder.files.tools.iter();
+        declared.any(|tool| tool.definition.name == *name)
+    };
+    // The names that only an MCP server could have.
+    let mut elsewhere: Vec<_> = calls.iter().map(|call| &call.name).collect();
+    elsewhere.extend(&args.tool);
+    elsewhere.retain(|name| !is_declared(name));
     if args.calls || !elsewhere.is_empty() {
         builder.remark_on_files();
     }

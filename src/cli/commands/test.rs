@@ -24,6 +24,7 @@ struct Suite<'a> {
     verdicts: Vec<Verdict>,
 }
 
+/// Runs the chosen tests and reports on them. It fails if any does.
 pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
     if args.request.no_tools {
         return Err(
@@ -53,6 +54,7 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
     let connection = builder.connect(&secrets)?;
     let is_needed = |server: &McpSpec| tests.iter().any(|test| may_use(server, test));
     let tools = builder.start_tools(secrets, is_needed).await?;
+    // Options that cannot work are refused before any test runs.
     tools.agent_config(&builder.config, &tools.offered(&builder.config)?)?;
     for test in &tests {
         tools.check_test(test)?;
@@ -126,7 +128,8 @@ impl Suite<'_> {
         } = self;
         let mut error = fault.clone();
         if let Some(path) = &args.junit {
-            error = error.or(write_file(path, &junit::report(&verdicts, fault.as_ref())).err());
+            let written = write_file(path, &junit::report(&verdicts, fault.as_ref()));
+            error = error.or(written.err());
         }
         let failed = verdicts.iter().filter(|verdict| !verdict.passed).count();
         if failed > 0 {
@@ -150,7 +153,10 @@ impl Suite<'_> {
             }
             context.show(&verdict_summary(&context.screen, &verdicts, &scores))?;
         }
-        error.map_or(Ok(()), Err)
+        match error {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 }
 

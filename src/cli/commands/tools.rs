@@ -10,6 +10,7 @@ use crate::tool::{Tool, Toolbox};
 use crate::types::error::Result;
 use crate::ui::columns;
 
+/// Lists the tools, for a person or as a request would hold them.
 pub async fn run(args: ToolsListArgs, context: &Context) -> Result<()> {
     let layers = Layers {
         options: args.tools.layer(),

@@ -28,6 +28,8 @@ pub struct ToolsFiles {
     pub rules: Vec<Rc<Rule>>,
     pub tasks: Vec<Rc<TaskSpec>>,
     pub tests: Vec<TestCase>,
+    /// What `check` says of the files themselves.
+    pub warnings: Vec<String>,
     identities: HashSet<PathBuf>,
 }
 
@@ -133,17 +135,12 @@ impl ToolsFiles {
 
     /// The task of this name.
     pub fn task(&self, name: &str) -> Result<&Rc<TaskSpec>> {
-        self.tasks
-            .iter()
-            .find(|task| task.name == name)
-            .ok_or_else(|| {
-                let names = self.tasks.iter().map(|task| task.name.as_str());
-                Error::usage(
-                    ErrorKind::UnknownTask,
-                    format!("there is no task named `{name}`"),
-                )
-                .hint(suggest(name, names))
-            })
+        if let Some(task) = self.tasks.iter().find(|task| task.name == name) {
+            return Ok(task);
+        }
+        let message = format!("there is no task named `{name}`");
+        let names = self.tasks.iter().map(|task| task.name.as_str());
+        Err(Error::usage(ErrorKind::UnknownTask, message).hint(suggest(name, names)))
     }
 
     fn add(&mut self, tree: FileTree, origin: Origin, environment: &Environment) -> Result<()> {
@@ -165,6 +162,7 @@ impl ToolsFiles {
                 environment,
             };
             self.add_tables(file.tables, &resolver)?;
+            self.warnings.extend(file.warnings);
             self.files.push(LoadedFile {
                 path: file.path,
                 origin,

@@ -43,6 +43,7 @@ pub struct File {
     pub tests: Vec<Test>,
 }
 
+/// A command or a request that a model may call.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Tool {
@@ -92,6 +93,7 @@ pub struct Tool {
     pub sandbox: Option<Sandbox>,
 }
 
+/// The shell that runs a `command` string.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Shell {
@@ -182,6 +184,7 @@ pub struct Task {
     pub inputs: Option<IndexMap<At<String>, Value>>,
     /// The system prompt, in place of the file's.
     pub system: Option<At<String>>,
+    /// The model, unless `--model` names another.
     pub model: Option<String>,
     /// Globs for the tools to offer. `[]` offers none.
     pub only: Option<At<Vec<String>>>,
@@ -192,7 +195,8 @@ pub struct Task {
     pub schema: Option<At<Value>>,
     /// A tool that needs no input, and must succeed before an answer counts.
     pub verify: Option<String>,
-    pub temperature: Option<f64>,
+    /// The sampling temperature.
+    pub temperature: Option<At<f64>>,
     /// The most tokens in one reply.
     pub max_tokens: Option<NonZeroU64>,
     /// Such as "low", "medium" or "high".
@@ -216,6 +220,7 @@ pub struct Task {
     pub fail_on_tool_error: bool,
 }
 
+/// A script for a shell, or a program and its arguments.
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a string, or an array of strings")]
 pub enum Command {
@@ -223,6 +228,7 @@ pub enum Command {
     Direct(Vec<String>),
 }
 
+/// A time, a size or a sum of money.
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a number, or a string with a unit")]
 pub enum Amount {
@@ -230,6 +236,7 @@ pub enum Amount {
     WithUnit(String),
 }
 
+/// Whether a command is confined, or what it may reach though it is.
 #[derive(JsonSchema)]
 #[serde(untagged)]
 pub enum Sandbox {
@@ -237,6 +244,7 @@ pub enum Sandbox {
     Widened(Grants),
 }
 
+/// What a sandboxed command may reach beyond the default.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Grants {
@@ -248,6 +256,7 @@ pub struct Grants {
     pub network: bool,
 }
 
+/// An MCP server.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Mcp {
@@ -276,6 +285,7 @@ pub struct Mcp {
     pub pass_env: Vec<String>,
 }
 
+/// A test of a tool, of the rules, or of what a model does.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Test {
@@ -304,6 +314,7 @@ pub struct Test {
     pub answer: Option<At<String>>,
 }
 
+/// A call that a model must make.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExpectedCall {
@@ -361,6 +372,7 @@ impl JsonSchema for InputShape {
 }
 
 impl<T> At<T> {
+    /// The bytes of the file that hold it.
     pub fn span(&self) -> Range<usize> {
         self.0.span()
     }

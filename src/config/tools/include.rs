@@ -18,6 +18,8 @@ pub struct ParsedFile {
     pub identity: PathBuf,
     pub source: Rc<Source>,
     pub tables: format::File,
+    /// What in its `include` is unlikely to be meant.
+    pub warnings: Vec<String>,
 }
 
 /// A file, and after it all that it includes, each once.
@@ -48,12 +50,14 @@ pub fn check_inside(path: &Path, boundary: Option<&Path>, location: &Location) -
 }
 
 impl ParsedFile {
+    /// Parses the `source` of the file at `path`.
     pub fn new(path: PathBuf, source: Rc<Source>) -> Result<Self> {
         Ok(Self {
             identity: identity(&path),
             path,
             tables: source.parse()?,
             source,
+            warnings: Vec::new(),
         })
     }
 
@@ -62,12 +66,17 @@ impl ParsedFile {
         Self::new(path, source)
     }
 
+    /// The folder that its paths are relative to.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new("/"))
     }
 
     /// The files that its `include` names, in order.
-    fn included(&self, boundary: Option<&Path>, environment: &Environment) -> Result<Vec<PathBuf>> {
+    fn included(
+        &mut self,
+        boundary: Option<&Path>,
+        environment: &Environment,
+    ) -> Result<Vec<PathBuf>> {
         let mut paths = Vec::new();
         for written in &self.tables.include {
             let location = self.source.at(written.span());
@@ -78,8 +87,16 @@ impl ParsedFile {
             } else {
                 vec![self.folder().join(pattern)]
             };
+            if matches.is_empty() {
+                let warning = format!("{location}: `{}` matches no file", written.as_str());
+                self.warnings.push(warning);
+            }
             for path in matches {
                 check_inside(&path, boundary, &location)?;
+                if path.is_dir() {
+                    let advice = format!("write \"{}/*.toml\"", written.trim_end_matches('/'));
+                    return Err(location.error("this is a folder", advice));
+                }
                 if !path.is_file() {
                     let message = format!("there is no file {}", written.as_str());
                     return Err(location.error(message, "it is relative to this file"));
@@ -118,7 +135,7 @@ impl FileTree {
         let mut seen: HashSet<_> = others.iter().cloned().collect();
         seen.insert(files[0].identity.clone());
         let mut next = 0;
-        while let Some(file) = files.get(next) {
+        while let Some(file) = files.get_mut(next) {
             let top_of_file = file.source.at(0..0);
             for path in file.included(boundary, environment)? {
                 if files.len() > MOST_FILES {

@@ -10,6 +10,7 @@ use super::spec::Signature;
 use crate::config::source::{Location, Source};
 use crate::text::suggest;
 use crate::types::error::Result;
+use crate::types::schema::type_of;
 
 /// The keys of an input that are ours, and not JSON Schema's.
 const OWN_KEYS: [&str; 3] = ["optional", "flag", "allow_dash"];
@@ -226,18 +227,6 @@ fn check_type(table: &Map<String, Value>, location: &Location) -> Result<()> {
             .error(message, "change the default or the type"));
     }
     Ok(())
-}
-
-fn type_of(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "boolean",
-        Value::Number(number) if number.is_f64() => "number",
-        Value::Number(_) => "integer",
-        Value::String(_) => "string",
-        Value::Array(_) => "array",
-        Value::Object(_) => "object",
-    }
 }
 
 fn mentions_path(schema: &Value) -> bool {

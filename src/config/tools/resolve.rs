@@ -44,10 +44,12 @@ pub fn template_error(mistake: &TemplateError, location: &Location) -> Error {
 }
 
 impl Resolver<'_> {
+    /// Where a value was written.
     pub fn at<T>(&self, value: &At<T>) -> Location {
         self.source.at(value.span())
     }
 
+    /// Checks one `[tools.NAME]` table, and compiles its templates.
     pub fn tool(&self, name: &At<String>, tool: format::Tool) -> Result<ToolSpec> {
         self.check_name(name)?;
         let signature = self.signature(&tool)?;
@@ -260,6 +262,7 @@ impl Resolver<'_> {
         Ok(self.origin.is_trusted().then(|| (**diff).clone()))
     }
 
+    /// Checks one `[mcp.NAME]` table.
     pub fn mcp(&self, name: &At<String>, server: &format::Mcp) -> Result<McpSpec> {
         self.check_name(name)?;
         let location = self.at(name);
@@ -318,6 +321,7 @@ impl Resolver<'_> {
         }
     }
 
+    /// Refuses a name that a provider would.
     pub fn check_name(&self, name: &At<String>) -> Result<()> {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         if (1..=64).contains(&name.len()) && name.chars().all(is_allowed) {

@@ -14,12 +14,13 @@ use crate::config::providers::Selection;
 use crate::config::run::{Bounds, RunConfig, ToolsChoice, VerifyChoice};
 use crate::config::source::read_text;
 use crate::config::units::{parse_dollars, parse_duration};
-use crate::template::PromptTemplate;
+use crate::template::{Inputs, PromptTemplate};
 use crate::types::call::DecidedBy;
 use crate::types::error::Result;
 use crate::types::message::RequestParams;
 
 impl Resolver<'_> {
+    /// Checks one `[tasks.NAME]` table, and makes its layer of settings.
     pub fn task(&self, name: &At<String>, task: &format::Task) -> Result<TaskSpec> {
         self.check_name(name)?;
         if task.prompt.trim().is_empty() {
@@ -31,16 +32,7 @@ impl Resolver<'_> {
         let prompt = PromptTemplate::compile(&task.prompt, &signature.inputs)
             .map_err(|mistake| template_error(&mistake, &self.at(&task.prompt)))?;
         if let Some(system) = &task.system {
-            for placeholder in signature
-                .inputs
-                .keys()
-                .map(|input| format!("{{{{{input}}}}}"))
-            {
-                if system.contains(&placeholder) {
-                    let location = self.at(system).find(&placeholder);
-                    return Err(location.error("`system` takes no inputs", "put it in `prompt`"));
-                }
-            }
+            self.refuse_placeholders(system, &signature.inputs)?;
         }
         Ok(TaskSpec {
             name: (**name).clone(),
@@ -53,10 +45,27 @@ impl Resolver<'_> {
         })
     }
 
+    fn refuse_placeholders(&self, system: &At<String>, inputs: &Inputs) -> Result<()> {
+        for input in inputs.keys() {
+            let placeholder = format!("{{{{{input}}}}}");
+            if system.contains(&placeholder) {
+                let location = self.at(system).find(&placeholder);
+                return Err(location.error("`system` takes no inputs", "put it in `prompt`"));
+            }
+        }
+        Ok(())
+    }
+
     fn task_config(&self, task: &format::Task) -> Result<RunConfig> {
+        if let Some(temperature) = &task.temperature
+            && !(temperature.is_finite() && **temperature >= 0.0)
+        {
+            let advice = "expected a number from 0 up";
+            return Err(self.at(temperature).error("invalid `temperature`", advice));
+        }
         Ok(RunConfig {
             provider: Selection {
-                model: task.model.clone(),
+                model: task.model.clone().filter(|name| !name.trim().is_empty()),
                 ..Selection::default()
             },
             system: task.system.as_deref().cloned(),
@@ -67,7 +76,7 @@ impl Resolver<'_> {
                 .transpose()?,
             tool_choice: task.tool_choice.as_deref().map(Into::into),
             params: RequestParams {
-                temperature: task.temperature,
+                temperature: task.temperature.as_deref().copied(),
                 max_tokens: task.max_tokens.map(NonZeroU64::get),
                 reasoning_effort: task.reasoning_effort.clone(),
                 ..RequestParams::default()

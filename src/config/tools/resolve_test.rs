@@ -9,6 +9,7 @@ use crate::config::source::Location;
 use crate::types::error::{Error, Result};
 
 impl Resolver<'_> {
+    /// Checks one `[[tests]]` table, and decides which kind of test it is.
     pub fn test(&self, test: format::Test) -> Result<TestCase> {
         let location = self.at(&test.name);
         let name = (*test.name).clone();

@@ -37,6 +37,7 @@ pub enum Origin {
 }
 
 impl Origin {
+    /// Whether the user has vouched for such a file.
     pub fn is_trusted(self) -> bool {
         !matches!(self, Self::Untrusted | Self::NamedByLog)
     }
@@ -249,6 +250,7 @@ pub struct Condition {
     pub written: Value,
 }
 
+/// One thing that a value may be, for a rule to hold.
 pub enum ValuePattern {
     Glob {
         /// For a plain string, in which `*` crosses `/`.
@@ -342,6 +344,7 @@ impl TestCase {
     }
 }
 
+/// What a test runs.
 pub enum TestKind {
     Tool(ToolTest),
     Model(ModelTest),
@@ -366,6 +369,7 @@ pub struct ModelTest {
     pub answer: Option<Regex>,
 }
 
+/// Where the prompt of a model test comes from.
 pub enum TestPrompt {
     Text(String),
     Task {

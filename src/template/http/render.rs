@@ -22,6 +22,17 @@ pub struct HttpRequest {
 }
 
 impl HttpTemplate {
+    /// Fails if these `variables` make no web address of the start of the URL.
+    pub fn check_origin(&self, variables: &Variables) -> Result<(), String> {
+        let call = Call {
+            template: self,
+            arguments: &Arguments::default(),
+            variables,
+        };
+        call.url_start()?;
+        Ok(())
+    }
+
     /// Fills in the values, and those of the `variables` that are given. An error is a sentence
     /// for the model.
     pub fn render(

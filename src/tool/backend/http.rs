@@ -24,7 +24,7 @@ use crate::template::{HttpRequest, Variables};
 use crate::text::{clip, digest, visible};
 use crate::types::arguments::Arguments;
 use crate::types::call::Detail;
-use crate::types::error::{Result, with_causes};
+use crate::types::error::{Error, ErrorKind, Result, with_causes};
 
 const MOST_REDIRECTS: usize = 10;
 const FULL_SINK_POLL: Duration = Duration::from_millis(100);
@@ -51,6 +51,7 @@ struct Outgoing {
 }
 
 impl HttpPool {
+    /// A pool that has no client yet.
     pub fn new(environment: &Environment) -> Self {
         Self {
             environment: environment.clone(),
@@ -83,10 +84,9 @@ impl Outgoing {
         for (name, value) in &request.headers {
             let unsendable = || format!("the header `{name}` cannot be sent");
             let name = HeaderName::try_from(name).map_err(|_| unsendable())?;
-            headers.append(
-                name,
-                HeaderValue::try_from(value.trim()).map_err(|_| unsendable())?,
-            );
+            // As bytes, so that text beyond ASCII goes as UTF-8, as it does from curl.
+            let value = HeaderValue::from_bytes(value.trim().as_bytes());
+            headers.append(name, value.map_err(|_| unsendable())?);
         }
         Ok(Self {
             method: request
@@ -107,15 +107,16 @@ impl Outgoing {
         if target.origin() != self.url.origin() {
             return false;
         }
+        let is_post = self.method == Method::POST;
         let becomes_get = match response.status() {
+            // As a GET, the write would be lost, and reported as a success.
+            StatusCode::MOVED_PERMANENTLY if is_post => return false,
+            StatusCode::FOUND => is_post,
             StatusCode::SEE_OTHER => self.method != Method::HEAD,
-            StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => match self.method {
-                // As a GET, the write would be lost, and reported as a success.
-                Method::POST if response.status() == StatusCode::MOVED_PERMANENTLY => return false,
-                Method::POST => true,
-                _ => false,
-            },
-            _ => false,
+            StatusCode::MOVED_PERMANENTLY
+            | StatusCode::TEMPORARY_REDIRECT
+            | StatusCode::PERMANENT_REDIRECT => false,
+            _ => return false,
         };
         if becomes_get {
             self.method = Method::GET;
@@ -284,7 +285,11 @@ impl Backend for HttpTool {
     }
 
     fn check_ready(&self, secrets: &Secrets) -> Result<()> {
-        self.variables("", secrets)?;
+        let variables = self.variables("", secrets)?;
+        if let Err(problem) = self.spec.template.check_origin(&variables) {
+            let hint = "set it to a whole address, such as https://api.example.com";
+            return Err(Error::usage(ErrorKind::UnsetVariable, problem).hint(hint));
+        }
         Ok(())
     }
 

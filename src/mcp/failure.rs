@@ -1,0 +1,125 @@
+//! Puts the failures of the protocol's crate in plain words.
+
+use reqwest::StatusCode;
+use rmcp::ServiceError;
+use rmcp::service::ClientInitializeError;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
+
+use crate::types::error::with_causes;
+
+const NOT_MCP: &str = "its answer is not one of MCP as we know it";
+const CHECK_URL: &str = "check its `url`; most end in /mcp";
+
+/// Why a try at connecting failed.
+pub struct Failure {
+    pub cause: String,
+    pub hint: Option<&'static str>,
+    /// The server answered, but may speak only the revision that has no `initialize`.
+    pub may_be_modern: bool,
+}
+
+/// A failed request in plain words, with no name from the crate.
+pub fn describe(error: &ServiceError) -> String {
+    match error {
+        ServiceError::TransportSend(failure) => Failure::of_transport(&*failure.error).cause,
+        ServiceError::UnexpectedResponse => NOT_MCP.into(),
+        // The crate's own words tell a programmer how to raise the limit.
+        _ if error.to_string().contains("max_line_length") => {
+            "it is over the limit of 16 MiB".into()
+        }
+        _ => error.to_string(),
+    }
+}
+
+impl Failure {
+    fn of_transport(error: &(dyn std::error::Error + 'static)) -> Self {
+        let status = match error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+            Some(StreamableHttpError::AuthRequired(_)) => Some(StatusCode::UNAUTHORIZED),
+            Some(StreamableHttpError::InsufficientScope(_)) => Some(StatusCode::FORBIDDEN),
+            Some(StreamableHttpError::HttpStatus(failure)) => {
+                StatusCode::from_u16(failure.status).ok()
+            }
+            Some(StreamableHttpError::UnexpectedServerResponse(words))
+                if words.starts_with("HTTP ") =>
+            {
+                words
+                    .split(' ')
+                    .nth(1)
+                    .and_then(|rest| rest.get(..3))
+                    .and_then(|code| code.parse().ok())
+            }
+            Some(
+                StreamableHttpError::UnexpectedServerResponse(_)
+                | StreamableHttpError::UnexpectedContentType(_)
+                | StreamableHttpError::Deserialize(_),
+            ) => {
+                return Self {
+                    hint: Some(CHECK_URL),
+                    ..NOT_MCP.to_owned().into()
+                };
+            }
+            Some(StreamableHttpError::Client(cause)) if cause.status().is_none() => {
+                // The crate's own message holds the address, and with it any key.
+                let cause = std::error::Error::source(cause)
+                    .map(with_causes)
+                    .unwrap_or_default();
+                return Self {
+                    hint: Some("check its `url`, and that the server is running"),
+                    ..format!("the connection failed: {cause}").into()
+                };
+            }
+            Some(StreamableHttpError::Client(cause)) => cause.status(),
+            _ => None,
+        };
+        let Some(status) = status else {
+            return with_causes(error).into();
+        };
+        let hint = match status.as_u16() {
+            401 | 403 => Some(
+                "give it a valid token in `headers`, as in \
+                 headers = { Authorization = \"Bearer ${TOKEN}\" }; there is no OAuth",
+            ),
+            300..=399 => {
+                Some("redirects are not followed; if you trust the new address, put it in `url`")
+            }
+            404 | 405 => Some(CHECK_URL),
+            _ => None,
+        };
+        Self {
+            cause: format!("it answered {status}"),
+            hint,
+            may_be_modern: status.is_client_error() && !matches!(status.as_u16(), 401 | 403),
+        }
+    }
+}
+
+impl From<String> for Failure {
+    fn from(cause: String) -> Self {
+        Self {
+            cause,
+            hint: None,
+            may_be_modern: false,
+        }
+    }
+}
+
+impl From<ClientInitializeError> for Failure {
+    fn from(error: ClientInitializeError) -> Self {
+        match error {
+            ClientInitializeError::TransportError { error, .. } => {
+                Self::of_transport(&*error.error)
+            }
+            ClientInitializeError::ConnectionClosed(_) => {
+                "it closed the connection".to_owned().into()
+            }
+            ClientInitializeError::JsonRpcError(refusal) => Self {
+                may_be_modern: true,
+                ..format!("it refused to begin: {}", refusal.message).into()
+            },
+            _ => Self {
+                may_be_modern: true,
+                ..Self::from(NOT_MCP.to_owned())
+            },
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Checks that what a test or a task names exists, which is known only once the tools are.
+
+use serde_json::Value;
+
+use super::policy::KnownTools;
+use super::task::task_prompt;
+use super::tools::LoadedTools;
+use crate::config::tools::{TaskSpec, TestCase, TestKind, TestPrompt, globs};
+use crate::session::Replay;
+use crate::types::error::{Error, Result};
+use crate::types::message::ToolChoice;
+use crate::types::schema::Schema;
+
+impl LoadedTools {
+    /// Fails if a test names a tool, a task or a recording that does not exist.
+    pub fn check_test(&self, test: &TestCase) -> Result<()> {
+        let at_name = |name: &str, error: Error| {
+            let location = test.location.find_string(name);
+            location.error(error.message, error.hints.join(" "))
+        };
+        let known = self.known();
+        for name in test.tools_named() {
+            if !known.may_exist(name)
+                && let Err(error) = self.all.require(name)
+            {
+                return Err(at_name(name, error));
+            }
+        }
+        let TestKind::Model(model_test) = &test.kind else {
+            return Ok(());
+        };
+        if let TestPrompt::Task { name, args } = &model_test.prompt {
+            let at_task = |error| at_name(name, error);
+            let task = self.files.task(name).map_err(at_task)?;
+            self.check_task(task)?;
+            task_prompt(task, &Value::from(args.clone()).to_string()).map_err(at_task)?;
+        }
+        if let Some(path) = &model_test.replay {
+            Replay::load(path)?;
+        }
+        Ok(())
+    }
+
+    /// Fails if a task's schemas cannot be used, or it names a tool that does not exist.
+    pub(super) fn check_task(&self, task: &TaskSpec) -> Result<()> {
+        let location = &task.location;
+        if let Err(cause) = task.signature.schema.compiled() {
+            return Err(location.error("the inputs of this task are invalid", cause));
+        }
+        if let Some(written) = &task.config.schema
+            && let Err(cause) = Schema::new(written.clone()).compiled()
+        {
+            let message = "this is not a usable JSON Schema";
+            return Err(location.find("schema").error(message, cause));
+        }
+
+        let mut named: Vec<&String> = task.config.only().iter().collect();
+        if let Some(ToolChoice::Named(name)) = &task.config.tool_choice {
+            named.push(name);
+        }
+        if let Some(verify) = &task.config.verify {
+            named.push(&verify.tool);
+        }
+        let known = self.known();
+        for glob in named {
+            if !could_match(&known, glob) {
+                let message = format!("no tool matches `{glob}`");
+                return Err(location
+                    .find_string(glob)
+                    .error(message, known.suggest(glob)));
+            }
+        }
+        check_choice_is_offered(task)
+    }
+}
+
+/// Whether a name or glob matches a tool, or could match one that a server has not listed yet.
+fn could_match(known: &KnownTools, glob: &str) -> bool {
+    let matcher = globs(&[glob.to_owned()]).unwrap_or_default();
+    let mut servers = known.unlisted.iter().chain(&known.changeable);
+    known.toolbox.names().any(|name| matcher.is_match(name))
+        || servers.any(|server| server.may_offer(glob))
+}
+
+/// Fails if a task forces a call that its own `only` rules out.
+fn check_choice_is_offered(task: &TaskSpec) -> Result<()> {
+    let config = &task.config;
+    let is_offered = match &config.tool_choice {
+        Some(ToolChoice::Required) => !config.has_no_tools(),
+        Some(ToolChoice::Named(name)) if config.tools.is_some() => {
+            globs(config.only()).is_ok_and(|only| only.is_match(name))
+        }
+        _ => true,
+    };
+    if is_offered {
+        return Ok(());
+    }
+    let message = "`tool_choice` needs a tool that `only` leaves out";
+    Err(task
+        .location
+        .find("tool_choice")
+        .error(message, "change one of them"))
+}
