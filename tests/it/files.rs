@@ -1,64 +1,112 @@
 //! Tools files: finding them, reading them, and their mistakes.
 
+use insta::assert_snapshot;
 use serde_json::json;
 
 use crate::support::{Project, WEATHER, answer, lagos, tool};
 
 #[test]
 fn a_mistake_has_a_place_a_caret_and_a_suggestion() {
-    let project = Project::new(
-        "[tools.t]\ndescription = 'x'\ncommand = 'echo {{cty}}'\ninputs.city = 'x'\n",
-        [],
-    );
-    let expected = "error: unknown placeholder `cty`\n --> named.toml:3:17\n  |\n3 | command = 'echo {{cty}}'\n  |                 ^^^^^^^ did you mean `city`?\n";
-    assert_eq!(project.run("check").exits(2).err, expected);
+    let mut errors = String::new();
+    for text in [
+        &tool("echo {{txt}}", ""),
+        &tool("true", "timout = 1"),
+        &tool("true", "timeout = 'soon'"),
+        &tool("true", "inputs.n = { tpye = 'integer' }"),
+        &tool("true", "inputs.n = { pattern = '(' }"),
+        &tool("true", "parameters = '{}'"),
+        &tool("true", "http.url = 'https://x.test'"),
+        &tool("true", "diff = { file = 'text', content = 'text' }"),
+        "[tools.t]\ncommand = 'true'",
+        "[[tools]]",
+        "[tools.t]\ndescription = 'x'\ncommand = ['ls -l']",
+        "base_url = 'https://x.test'",
+        "[[tests]]\nname = 'a'\nprompt = 'b'",
+        "[[tests]]\nname = 'a'\ntool = 't'\noutput = 'b'",
+    ] {
+        errors += &Project::new(text, []).run("check").fails(2, &[]).err;
+    }
+    assert_snapshot!(errors, @r#"
+    error: unknown placeholder `txt`
+     --> named.toml:3:19
+      |
+    3 | command = '''echo {{txt}} '''
+      |                   ^^^^^^^ did you mean `text`?
+    error: unknown key `timout`
+     --> named.toml:5:1
+      |
+    5 | timout = 1
+      | ^^^^^^ did you mean `timeout`?
+    error: invalid `timeout`
+     --> named.toml:5:11
+      |
+    5 | timeout = 'soon'
+      |           ^^^^^^ expected a time above zero, such as 500ms, 30s or 2m
+    error: unknown key `tpye`
+     --> named.toml:5:14
+      |
+    5 | inputs.n = { tpye = 'integer' }
+      |              ^^^^ did you mean `type`?
+    error: the schema of `t` is invalid
+     --> named.toml:1:8
+      |
+    1 | [tools.t]
+      |        ^
+    hint: `properties/n/pattern`: "(" is not a "regex"
+    error: a tool has `inputs` or `parameters`, not both
+     --> named.toml:5:14
+      |
+    5 | parameters = '{}'
+      |              ^^^^ remove one of them
+    error: a tool has a `command` or `http`, not both
+     --> named.toml:3:11
+      |
+    3 | command = '''true '''
+      |           ^^^^^^^^^^^ remove one of them
+    error: `text` is not one path
+     --> named.toml:5:8
+      |
+    5 | diff = { file = 'text', content = 'text' }
+      |        ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^ give that input `type = "path"`
+    error: the key `description` is missing
+     --> named.toml:1:1
+      |
+    1 | [tools.t]
+      | ^^^^^^^^^ add `description = …` to this table
+    error: a table is expected here, not an array
+     --> named.toml:1:1
+      |
+    1 | [[tools]]
+      | ^^^^^^^^^ name each entry, as in [tools.NAME]
+    error: an array's first element is the program alone
+     --> named.toml:3:13
+      |
+    3 | command = ['ls -l']
+      |             ^^^^^
+    hint: give each word an element of its own, or make the command one string
+    error: unknown key `base_url`
+     --> named.toml:1:1
+      |
+    1 | base_url = 'https://x.test'
+      | ^^^^^^^^
+    hint: a tools file cannot choose the model or the provider; use options or config.toml
+    error: this test expects nothing
+     --> named.toml:2:8
+      |
+    2 | name = 'a'
+      |        ^^^ add `calls` or `answer`
+    error: there is no tool named `t`
+     --> named.toml:3:9
+      |
+    3 | tool = 't'
+      |         ^ there are none to choose from
+    "#);
 }
 
 #[test]
-fn each_kind_of_mistake_is_named() {
-    for (text, words) in [
-        (
-            tool("true", "timout = 1"),
-            ["named.toml:5", "did you mean `timeout`?"],
-        ),
-        (tool("true", "timeout = 'soon'"), ["named.toml:5", "500ms"]),
-        (
-            tool("true", "inputs.n = { tpye = 'integer' }"),
-            ["named.toml:5", "`type`"],
-        ),
-        (
-            tool("true", "inputs.n = { pattern = '(' }"),
-            ["named.toml:", "schema"],
-        ),
-        (
-            tool("true", "parameters = '{}'"),
-            ["named.toml:", "parameters"],
-        ),
-        (
-            "[tools.t]\ncommand = 'true'".into(),
-            ["named.toml:1", "`description`"],
-        ),
-        ("[[tools]]".into(), ["named.toml:1", "[tools.NAME]"]),
-        (
-            "[tools.t]\ndescription = 'x'\ncommand = ['ls -l']".into(),
-            ["named.toml:3", "the program alone"],
-        ),
-        (
-            "base_url = 'https://x.test'".into(),
-            ["named.toml:1", "config.toml"],
-        ),
-        (
-            "[[tests]]\nname = 'a'\nprompt = 'b'".into(),
-            ["named.toml:2", "expects nothing"],
-        ),
-        (
-            "[[tests]]\nname = 'a'\ntool = \"t\"\noutput = 'b'".into(),
-            ["named.toml:3", "no tool named `t`"],
-        ),
-        (format!("#{}", "x".repeat(8 << 20)), ["8 MiB", "split it"]),
-    ] {
-        Project::new(&text, []).run("check").fails(2, &words);
-    }
+fn a_file_past_the_limit_is_refused() {
+    let project = Project::new(&format!("#{}", "x".repeat(8 << 20)), []);
+    project.run("check").fails(2, &["8 MiB", "split it"]);
 }
 
 #[test]
@@ -82,14 +130,9 @@ fn schemas_go_out_as_written_or_in_strict_form() {
     let listed = project.run("tools --json").json();
     assert_eq!(listed[0]["function"]["parameters"].to_string(), written);
     let strict = &listed[1]["function"];
-    assert_eq!(
-        [
-            &strict["strict"],
-            &strict["parameters"]["required"],
-            &strict["parameters"]["additionalProperties"]
-        ],
-        [&json!(true), &json!(["text"]), &json!(false)]
-    );
+    assert_eq!(strict["strict"], true);
+    assert_eq!(strict["parameters"]["required"], json!(["text"]));
+    assert_eq!(strict["parameters"]["additionalProperties"], false);
     assert_eq!(project.told_of(&[("t", json!({ "text": null }))]), ["<>"]);
 }
 
@@ -188,18 +231,16 @@ fn init_writes_a_trusted_file_whose_tools_work_and_never_overwrites() {
 
 #[test]
 fn check_mentions_what_is_unlikely_to_be_meant() {
-    let tools = "[tools.t]\ndescription = 'x'\ncommand = ['echo', '>>', 'f']\ninputs.n = 'integer'\ncwd = 'gone'";
-    let told = Project::new(tools, []).run("check").exits(0).err;
-    assert!(
-        [
-            "`n` is never used",
-            "`>>` is a plain argument",
-            "{ type = \"integer\" }",
-            "does not exist"
-        ]
-        .iter()
-        .all(|words| told.contains(words)),
-        "{told}"
-    );
+    let tools = "[tools.t]\ndescription = 'x'\ncommand = ['echo', '>>', 'f']\n\
+                 inputs.n = 'integer'\ncwd = 'gone'";
+    let project = Project::new(tools, []);
+    let told = project.run("check").exits(0).err;
+    let told = told.replace(project.folder.to_str().unwrap(), "PROJECT");
+    assert_snapshot!(told, @r#"
+    warning: t: the input `n` is never used
+    warning: t: `>>` is a plain argument, since an array runs with no shell
+    warning: t: `n` is a string described as "integer"; for the type, write { type = "integer" }
+    warning: t: its `cwd`, PROJECT/gone, does not exist
+    "#);
     assert_eq!(Project::empty().run("check").exits(0).err, "");
 }

@@ -2,10 +2,11 @@
 
 use std::io::Write;
 
+use insta::assert_snapshot;
 use serde_json::{Value, json};
 
 use crate::support::project::Running;
-use crate::support::{Project, Reply, WEATHER, answer, call, is_running, tool, wait_until};
+use crate::support::{Project, WEATHER, answer, call, is_running, tool, wait_until};
 
 const SERVER: &str =
     "[mcp.s]\ncommand = 'echo $$ > server; exec atlas-tools serve --yes -t served.toml'\n";
@@ -16,29 +17,38 @@ fn project(served: &str, more: &str) -> Project {
     project
 }
 
+/// The names in a request's `tools`.
+pub fn names(tools: &Value) -> Vec<&str> {
+    let tools = tools.as_array().unwrap().iter();
+    tools
+        .map(|tool| tool["function"]["name"].as_str().unwrap())
+        .collect()
+}
+
 #[test]
 fn a_servers_tools_pass_the_same_gate() {
-    let project = project(
-        &(tool(
-            "echo ${#GH_TOKEN} ${#NPM_TOKEN} 0123456789; exit 1",
-            "read_only = true",
-        ) + WEATHER),
-        "pass_env = ['NPM_TOKEN']",
-    )
-    .with("GH_TOKEN", "x")
-    .with("NPM_TOKEN", "yy");
+    let served = tool(
+        "echo ${#GH_TOKEN} ${#NPM_TOKEN}; exit 1",
+        "read_only = true",
+    ) + WEATHER;
+    let project = project(&served, "pass_env = ['NPM_TOKEN']")
+        .with("GH_TOKEN", "x")
+        .with("NPM_TOKEN", "yy");
     let told = project.told_of(&[
         ("s_weather", json!({ "city": "Lagos" })),
         ("s_weather", json!({})),
         ("s_t", json!({})),
     ]);
-    assert!(
-        told[0] == "sunny in Lagos"
-            && told[1].contains("\"city\" is a required property")
-            && told[2].contains("error:\n")
-            && told[2].contains("0 2 0123"),
-        "{told:?}"
-    );
+    assert_snapshot!(told.join("\n---\n"), @r#"
+    sunny in Lagos
+    ---
+    Error: "city" is a required property. Nothing was run.
+    ---
+    The tool reported an error:
+    The command failed with exit status 1.
+    stdout:
+    0 2
+    "#);
     project.server.replies([call("s_t", json!({}))]);
     project.run("ask go").fails(5, &["--allow s_t"]);
     assert!(!is_running(&project.read("server")));
@@ -46,31 +56,28 @@ fn a_servers_tools_pass_the_same_gate() {
 
 #[test]
 fn every_command_can_use_them_and_only_those_that_need_to_start_them() {
-    let tests = "[[tests]]\nname = 'remote'\ntool = 's_weather'\nargs.city = 'x'\noutput = 'sunny'\n[[tests]]\nname = 'local'\ntool = 't'\nexit_code = 0";
+    let tests = "[[tests]]\nname = 'remote'\ntool = 's_weather'\nargs.city = 'x'\n\
+                 output = 'sunny'\n\
+                 [[tests]]\nname = 'local'\ntool = 't'\nexit_code = 0";
+    let local = tool("true", "");
     let project = project(
-        &(tool("true", "") + WEATHER),
-        &format!("only = ['w*']\n{}{tests}", tool("true", "")),
+        &format!("{local}{WEATHER}"),
+        &format!("only = ['w*']\n{local}{tests}"),
     );
     project.server.replies([answer("a")]);
-    [
+    for line in [
         "check",
         "run t",
         "test local",
         "ask --only t go",
         "ask --no-tools go",
-    ]
-    .iter()
-    .for_each(|line| drop(project.run(line).exits(0)));
+    ] {
+        project.run(line).exits(0);
+    }
     assert!(!project.has("server"));
+
     assert_eq!(
-        project
-            .run("tools --json")
-            .json()
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|tool| &tool["function"]["name"])
-            .collect::<Vec<_>>(),
+        names(&project.run("tools --json").json()),
         ["t", "s_weather"]
     );
     project.run("run s_weather city=x").prints("sunny in x");
@@ -78,10 +85,8 @@ fn every_command_can_use_them_and_only_those_that_need_to_start_them() {
     project
         .server
         .replies([call("s_weather", json!({ "city": "y" })), answer("a")]);
-    assert_eq!(
-        project.pipe("batch -y", "{\"prompt\": \"go\"}").json()["calls"][0]["output"],
-        "sunny in y"
-    );
+    let row = project.pipe("batch -y", r#"{"prompt": "go"}"#).json();
+    assert_eq!(row["calls"][0]["output"], "sunny in y");
 }
 
 #[test]
@@ -90,12 +95,10 @@ fn an_untrusted_file_starts_no_server() {
     project.write("tools.toml", SERVER);
     project.write("served.toml", WEATHER);
     project.server.replies([answer("a")]);
+    let remark = project.run("ask -y go").exits(0).err;
     assert!(
-        project
-            .run("ask -y go")
-            .exits(0)
-            .err
-            .contains("atlas-tools trust")
+        remark.contains("is not trusted, so its MCP servers stay off"),
+        "{remark}"
     );
     project
         .run("run s_weather city=x")
@@ -107,122 +110,117 @@ fn an_untrusted_file_starts_no_server() {
 
 #[test]
 fn a_server_that_fails_hangs_or_dies_is_explained() {
-    Project::new("[mcp.s]\ncommand = 'echo no licence >&2'", [])
-        .run("tools")
-        .fails(2, &["`s` did not start", "no licence"]);
-    let project = project(
-        &tool(
-            "[ -z {{text}} ] || kill -9 $PPID; echo $$ > child; [ -n {{text}} ] || exec sleep 300",
-            "",
-        ),
-        "timeout = 2",
-    );
+    let unlicensed = Project::new("[mcp.s]\ncommand = 'read -r _; echo no licence >&2'", []);
+    assert_snapshot!(unlicensed.run("tools").fails(2, &[]).err, @r"
+    error: the MCP server `s` did not start: it closed the connection
+     --> named.toml:1:6
+      |
+    1 | [mcp.s]
+      |      ^
+    hint: its stderr ends with:
+          no licence
+    ");
+
+    let script = "[ -n {{text}} ] || exec sleep 300; kill -9 $PPID";
+    let project = project(&tool(script, ""), "timeout = 2");
     let told = project.told_of(&[("s_t", json!({})), ("s_t", json!({ "text": "die" }))]);
-    assert!(
-        told[0].contains("timed out") && told[1].contains("outcome is unknown"),
-        "{told:?}"
-    );
+    assert!(told[0].contains("timed out"), "{told:?}");
+    assert!(told[1].contains("outcome is unknown"), "{told:?}");
 }
 
 #[test]
-fn over_http_pages_are_joined_names_mended_and_content_described() {
-    let project = Project::empty().with("SERVICE_TOKEN", "token-0123456789");
-    let server = crate::support::Server::start();
-    server.state().catalog = crate::support::failure(405, "");
-    server.responds(|request| {
-        let listed = |name: &str| json!([{ "name": name, "inputSchema": { "type": "object" } }]);
-        let result = match (request["method"].as_str().unwrap(), request["params"]["cursor"].is_null()) {
-            ("initialize", _) => json!({ "protocolVersion": "2025-06-18", "capabilities": { "tools": {} }, "serverInfo": { "name": "s", "version": "1" } }),
-            ("tools/list", true) => json!({ "tools": listed("a.b"), "nextCursor": "more" }),
-            ("tools/list", false) => json!({ "tools": listed("a/b") }),
-            ("tools/call", _) => json!({ "content": [{ "type": "image", "mimeType": "image/png", "data": "AAAA" }], "structuredContent": { "n": 1 } }),
-            _ => return Reply { status: 202, ..Reply::of("") },
-        };
-        Reply::of(json!({ "jsonrpc": "2.0", "id": request["id"], "result": result }))
-    });
-    project.write(
-        "web.toml",
-        format!(
-            "[mcp.s]\nurl = '{}'\nheaders.Authorization = 'Bearer ${{SERVICE_TOKEN}}'",
-            server.url()
-        ),
-    );
-    let listed = project.run("tools --json -t web.toml").exits(0).json();
-    let second = listed[1]["function"]["name"].as_str().unwrap();
-    assert!(
-        listed[0]["function"]["name"] == "s_a_b" && second.starts_with("s_a_b_"),
-        "{listed}"
-    );
+fn a_server_gets_time_to_end_and_is_then_ended() {
+    let command = "echo $$ > server; atlas-tools serve -y -t served.toml; \
+                   sleep 0.3; touch saved; exec sleep 300";
+    let project = Project::new(&format!("[mcp.s]\ncommand = '{command}'"), []);
+    project.write("served.toml", WEATHER);
+    project.run("tools").exits(0);
+    assert!(project.has("saved"));
+    assert!(!is_running(&project.read("server")));
+}
+
+#[test]
+fn variables_are_expanded_in_a_servers_command_and_env() {
+    let table = "[mcp.s]\ncommand = ['atlas-tools', 'serve', '-y', '-t', '${FILE}']\n\
+                 env.PLACE = '${FILE} $${FILE}'";
+    let project = Project::new(table, []);
+    project.write("served.toml", tool(r#"printf %s "$PLACE""#, ""));
+    project.run("check").exits(0);
+    project.run("run s_t").fails(2, &["FILE, which is not set"]);
     project
-        .run(&format!("run -t web.toml {second}"))
-        .prints("[image, image/png, 3 bytes]\n{\"n\":1}");
-    assert_eq!(
-        (
-            &server.last_request()["params"]["name"],
-            server.state().seen[0].headers["authorization"].as_str()
-        ),
-        (&json!("a/b"), "Bearer token-0123456789")
-    );
+        .with("FILE", "served.toml")
+        .run("run s_t")
+        .prints("served.toml ${FILE}");
 }
 
 fn send(host: &mut Running, id: Option<u32>, method: &str, params: Value) {
     let mut message = json!({ "jsonrpc": "2.0", "method": method, "params": params });
-    id.into_iter().for_each(|id| message["id"] = id.into());
+    if let Some(id) = id {
+        message["id"] = id.into();
+    }
     writeln!(host.child().stdin.as_mut().unwrap(), "{message}").unwrap();
 }
 
 #[test]
 fn serve_offers_what_may_run_overlaps_reads_and_obeys_a_cancellation() {
-    let project = Project::new(
-        &(tool(
-            "echo $$ > {{text}}; until [ -e go ]; do sleep 0.02; done; echo {{text}}",
-            "read_only = true",
-        ) + WEATHER),
-        [],
-    );
+    let script = "echo $$ > {{text}}; until [ -e go ]; do sleep 0.02; done; echo {{text}}";
+    let project = Project::new(&(tool(script, "read_only = true") + WEATHER), []);
     project.run("serve").fails(2, &["--yes"]);
+
     let mut host = project.start("serve --allow t");
-    send(
-        &mut host,
-        Some(0),
-        "initialize",
-        json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "h", "version": "1" } }),
-    );
+    let greeting = json!({
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": { "name": "h", "version": "1" },
+    });
+    send(&mut host, Some(0), "initialize", greeting);
     send(&mut host, None, "notifications/initialized", json!({}));
     send(&mut host, Some(1), "tools/list", json!({}));
-    [(2, "a"), (3, "b")].into_iter().for_each(|(id, text)| {
-        send(
-            &mut host,
-            Some(id),
-            "tools/call",
-            json!({ "name": "t", "arguments": { "text": text } }),
-        )
-    });
-    wait_until("both calls", || {
-        project.read_so_far("a").ends_with('\n') && project.read_so_far("b").ends_with('\n')
-    });
+    for (id, text) in [(2, "a"), (3, "b")] {
+        let params = json!({ "name": "t", "arguments": { "text": text } });
+        send(&mut host, Some(id), "tools/call", params);
+    }
+    let first = project.wait_for_line("a");
+    project.wait_for_line("b");
     send(
         &mut host,
         None,
         "notifications/cancelled",
         json!({ "requestId": 2 }),
     );
-    wait_until("the cancelled call to end", || {
-        !is_running(&project.read("a"))
-    });
+    wait_until("the cancelled call to end", || !is_running(&first));
     project.write("go", "");
     wait_until("the other result", || {
-        project.read("stdout").contains("\"b\\n\"")
+        project.read("stdout").contains(r#""b\n""#)
     });
     assert_eq!(host.wait(), Some(0));
+
     let tools = &project.shell("cat stdout").lines()[1]["result"]["tools"];
-    assert_eq!(
-        (
-            tools.as_array().unwrap().len(),
-            &tools[0]["annotations"]["readOnlyHint"]
-        ),
-        (1, &json!(true))
+    assert_eq!(tools.as_array().unwrap().len(), 1);
+    assert_eq!(tools[0]["annotations"]["readOnlyHint"], true);
+}
+
+#[test]
+fn serve_answers_a_host_that_sends_no_initialize() {
+    let project = Project::new(WEATHER, []);
+    let mut host = project.start("serve --yes");
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientInfo": { "name": "h", "version": "1" },
+        "io.modelcontextprotocol/clientCapabilities": {},
+    });
+    send(
+        &mut host,
+        Some(0),
+        "server/discover",
+        json!({ "_meta": meta }),
     );
+    let params = json!({ "_meta": meta, "name": "weather", "arguments": { "city": "Lagos" } });
+    send(&mut host, Some(1), "tools/call", params);
+    wait_until("the result", || {
+        project.read("stdout").contains("sunny in Lagos")
+    });
+    assert_eq!(host.wait(), Some(0));
 }
 
 #[test]
@@ -259,7 +257,8 @@ fn an_integer_is_refused_and_never_rounded() {
 
 #[test]
 fn a_call_outside_only_is_news_for_the_model_when_only_names_a_servers_tools() {
-    let message = json!({ "tool_calls": [{ "id": "a", "function": { "name": "other", "arguments": "{}" } }] });
+    let asked = json!({ "id": "a", "function": { "name": "other", "arguments": "{}" } });
+    let message = json!({ "tool_calls": [asked] });
     let results = project(WEATHER, "")
         .pipe("run --calls -y --only s_*", message.to_string())
         .exits(0)

@@ -1,12 +1,20 @@
 //! The `test` command.
 
+use insta::assert_snapshot;
 use serde_json::json;
 
 use crate::support::{Project, WEATHER, answer, call, failure, lagos, tool};
 
 const TOOL_TEST: &str =
     "[[tests]]\nname = 'it <runs>'\ntool = 'weather'\nargs.city = 'Accra'\noutput = 'in Accra$'\n";
-const MODEL_TEST: &str = "[[tests]]\nname = 'it is used'\nprompt = 'go'\nmock.weather = '9C'\ncalls = [{ tool = 'weather', args.city = 'Lagos' }]\nanswer = '9C'\n";
+const MODEL_TEST: &str = "[[tests]]\nname = 'it is used'\nprompt = 'go'\nmock.weather = '9C'\n\
+                          calls = [{ tool = 'weather', args.city = 'Lagos' }]\nanswer = '9C'\n";
+
+/// A report with the times, which vary, taken off the ends of its lines.
+fn without_times(report: &str) -> String {
+    let time = regex::Regex::new(r"(?m)( ·)? +[\d.,]+ m?s$").unwrap();
+    time.replace_all(report, "").into_owned()
+}
 
 #[test]
 fn a_failure_shows_expected_against_actual_in_every_report() {
@@ -16,17 +24,17 @@ fn a_failure_shows_expected_against_actual_in_every_report() {
     )
     .without_provider();
     let shown = project.run("test --junit reports/junit.xml").exits(1).out;
-    assert!(
-        shown.contains("expected: a match for /in Lima$/\n      actual:   \"sunny in Accra\"")
-            && shown.ends_with("0 passed, 1 failed\n"),
-        "{shown}"
-    );
-    assert!(
-        project
-            .read("reports/junit.xml")
-            .contains("name=\"it &lt;runs&gt;\"")
-            && project.read("reports/junit.xml").contains("failures=\"1\"")
-    );
+    assert_snapshot!(without_times(&shown), @r#"
+    ✗ it <runs>
+        output
+          expected: a match for /in Lima$/
+          actual:   "sunny in Accra"
+
+    0 passed, 1 failed
+    "#);
+    let junit = project.read("reports/junit.xml");
+    assert!(junit.contains(r#"name="it &lt;runs&gt;""#), "{junit}");
+    assert!(junit.contains(r#"failures="1""#), "{junit}");
     let report = project.run("test --json").exits(1).json();
     assert_eq!(
         json!([
@@ -46,24 +54,35 @@ fn a_failure_shows_expected_against_actual_in_every_report() {
 fn models_are_compared_on_mocked_tools() {
     let project = Project::new(&[WEATHER, MODEL_TEST].concat(), []);
     project.server.responds(|request| {
-        match (
-            request["messages"][2]["content"].as_str(),
-            request["model"] == "good",
-        ) {
-            (Some(told), _) => answer(told),
-            (None, good) => call(
-                "weather",
-                json!({ "city": if good { "Lagos" } else { "Lima" } }),
-            ),
+        if let Some(told) = request["messages"][2]["content"].as_str() {
+            return answer(told);
         }
+        let city = if request["model"] == "good" {
+            "Lagos"
+        } else {
+            "Lima"
+        };
+        call("weather", json!({ "city": city }))
     });
     let shown = project.run("test --repeat 2 -m good -m poor").exits(1).out;
-    assert!(
-        shown.contains("good   2/2 (100%)  48 ")
-            && shown.contains("poor   0/2 (0%)    48 ")
-            && shown.contains("Lima"),
-        "{shown}"
-    );
+    assert_snapshot!(without_times(&shown), @r#"
+    ✓ it is used · good
+    ✓ it is used · good
+    ✗ it is used · poor
+        calls
+          expected: weather {"city":"Lagos"}
+          actual:   weather {"city":"Lima"}
+    ✗ it is used · poor
+        calls
+          expected: weather {"city":"Lagos"}
+          actual:   weather {"city":"Lima"}
+
+    MODEL  PASSED      TOKENS  TIME
+    good   2/2 (100%)  48
+    poor   0/2 (0%)    48
+
+    2 passed, 2 failed
+    "#);
     assert!(!project.has("ran"));
 }
 
@@ -132,4 +151,28 @@ fn only_narrows_the_tests_and_a_wrong_key_ends_them() {
     project.run("test --no-tools").fails(2, &["--no-tools"]);
     project.run("test --repeat 3").exits(3);
     assert_eq!(project.server.requests().len(), 1);
+}
+
+#[test]
+fn a_test_of_a_task_has_its_prompt_and_settings_and_may_mock_its_check() {
+    let task = "[tasks.a]\nprompt = 'Visit {{city}}'\ninputs.city = 'x'\nmodel = 'own'\n\
+                verify = 't'\n";
+    let test = "[[tests]]\nname = 'b'\ntask = 'a'\nargs.city = 'Lagos'\n\
+                mock = { weather = '9C', t = 'fine' }\ncalls = [{ tool = 'weather' }]";
+    let tools = [WEATHER, &tool("touch checked; exit 1", ""), task, test].concat();
+    let project = Project::new(&tools, [lagos(), answer("done")]);
+    project.run("test").exits(0);
+    let request = project.server.last_request();
+    assert_eq!(request["model"], "own");
+    assert_eq!(request["messages"][0]["content"], "Visit Lagos");
+    assert!(!project.has("checked"));
+
+    project.write("named.toml", tools.replace("args.city", "args.town"));
+    assert_snapshot!(project.run("check").fails(2, &[]).err, @r#"
+    error: "city" is a required property; Additional properties are not allowed ('town' was unexpected)
+      --> named.toml:18:9
+       |
+    18 | task = 'a'
+       |         ^ the task `a` takes city
+    "#);
 }

@@ -19,15 +19,20 @@ pub struct Server {
 pub struct State {
     script: Script,
     pub catalog: Reply,
+    /// Replies by path, which outrank the script and the catalog.
+    pub routes: HashMap<&'static str, Reply>,
     /// Every request, those for the catalog too.
     pub seen: Vec<Request>,
 }
 
 #[derive(Clone)]
 pub struct Request {
+    pub method: String,
     pub path: String,
     pub headers: HashMap<String, String>,
     pub body: Value,
+    /// The body as it was sent.
+    pub text: String,
     pub connection: usize,
 }
 
@@ -42,6 +47,7 @@ impl Server {
         let state = State {
             script: Arc::new(|_| failure(400, "no reply is scripted")),
             catalog,
+            routes: HashMap::new(),
             seen: Vec::new(),
         };
         let server = Self {
@@ -135,6 +141,7 @@ impl Drop for Server {
         self.state = Arc::new(Mutex::new(State {
             script: Arc::new(|_| Reply::of("")),
             catalog: Reply::of(""),
+            routes: HashMap::new(),
             seen: Vec::new(),
         }));
         let _ = std::net::TcpStream::connect(("127.0.0.1", self.port));
@@ -165,10 +172,13 @@ fn converse(stream: impl Read + Write, connection: usize, state: &Mutex<State>) 
         ];
         stream.read_exact(&mut body)?;
         let size = body.len();
+        let text = String::from_utf8_lossy(&body).into_owned();
         let body: Value = serde_json::from_slice(&body).unwrap_or_default();
         let (script, catalog) = {
             let mut state = state.lock().unwrap();
             state.seen.push(Request {
+                method: head[0].split(' ').next().unwrap().to_owned(),
+                text,
                 path: path.to_owned(),
                 headers,
                 body: body.clone(),
@@ -176,7 +186,10 @@ fn converse(stream: impl Read + Write, connection: usize, state: &Mutex<State>) 
             });
             (state.script.clone(), state.catalog.clone())
         };
-        let mut reply = if body.is_null() {
+        let routed = state.lock().unwrap().routes.get(path).cloned();
+        let mut reply = if let Some(reply) = routed {
+            reply
+        } else if body.is_null() {
             catalog
         } else {
             script(&body)
