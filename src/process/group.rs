@@ -48,6 +48,7 @@ fn kill(leader: Pid, since: Instant) {
 }
 
 impl Group {
+    /// The group of a command that has just started.
     pub(super) fn new(leader: Pid, scratch: Option<TempDir>) -> Self {
         running().insert(leader.as_raw_pid());
         Self {

@@ -128,6 +128,7 @@ mod linux {
         "/proc/uptime",
     ];
 
+    /// Confines the calling thread, and all that it starts, for good.
     pub fn restrict_this_thread(sandbox: &Sandbox, cwd: &Path, scratch: &Path) -> Result<()> {
         let sockets = socket_filter(sandbox)?;
         let status = file_rules(sandbox, cwd, scratch)?.restrict_self()?;

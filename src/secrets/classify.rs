@@ -3,7 +3,7 @@
 //! Withholding a variable costs little when it is wrong. Masking rewrites text, so it needs more
 //! evidence.
 
-use serde_json::Value;
+use super::embedded::{UrlUser, credential_fields, json_fields, url_users};
 
 /// Secret as a whole word of a name only: `PAT`, but not `PATH`.
 const SECRET_WORDS: &[&str] = &[
@@ -39,20 +39,6 @@ const INNOCENT_WORDS: &[&str] = &[
 ];
 const INNOCENT_NAMES: &[&str] = &["OLDPWD", "PWD", "SSH_AUTH_SOCK"];
 
-/// Endings of the keys that mark a credential inside a value, as in `AccountKey=…`.
-const CREDENTIAL_KEYS: &[&str] = &[
-    "accesskey",
-    "accountkey",
-    "apikey",
-    "passwd",
-    "password",
-    "pwd",
-    "secret",
-    "signature",
-    "token",
-];
-/// Keys that mark one only in a URL's query.
-const CREDENTIAL_QUERY_KEYS: &[&str] = &["key", "sig"];
 const SWITCHES: &[&str] = &["false", "none", "null", "true"];
 
 /// Shorter values say too little to be worth hiding anywhere.
@@ -89,7 +75,7 @@ pub fn is_secret_name(name: &str) -> bool {
 
 /// Whether a value has a credential inside it, such as a URL's user or `password=…`.
 pub fn holds_credential(value: &str) -> bool {
-    !url_users(value).is_empty() || !credential_pairs(value).is_empty()
+    !url_users(value).is_empty() || !credential_fields(value).is_empty()
 }
 
 /// What to mask of a variable or a header.
@@ -98,8 +84,8 @@ pub fn spellings(name: &str, value: &str) -> Vec<Spelling> {
     if is_secret_name(name) {
         found = spellings_of_secret(name, value);
     }
-    for (key, credential) in credential_pairs(value) {
-        add(&mut found, credential, Scope::AfterName(key.to_owned()));
+    for field in credential_fields(value) {
+        add(&mut found, &field.value, Scope::AfterName(field.key));
     }
     for UrlUser { user, password } in url_users(value) {
         add(&mut found, password, Scope::AfterUser(user.to_owned()));
@@ -122,9 +108,10 @@ pub fn spellings_of_secret(name: &str, value: &str) -> Vec<Spelling> {
     if !is_count {
         add(&mut found, value, Scope::AfterName(name.to_owned()));
     }
-    if let Ok(Value::Object(fields)) = serde_json::from_str(value) {
-        for (key, field) in &fields {
-            found.extend(spellings(key, field.as_str().unwrap_or_default()));
+    let fields = json_fields(value);
+    if !fields.is_empty() {
+        for field in fields {
+            found.extend(spellings(&field.key, &field.value));
         }
         return found;
     }
@@ -221,49 +208,4 @@ fn is_secret_word(word: &str) -> bool {
     SECRET_WORDS.contains(&word)
         || SECRET_ENDINGS.iter().any(|ending| word.ends_with(ending))
         || SECRET_STEMS.iter().any(|stem| word.contains(stem))
-}
-
-/// What stands before the `@` of a URL. The password may be empty.
-struct UrlUser<'a> {
-    user: &'a str,
-    password: &'a str,
-}
-
-/// The users of the URLs in `value`. People leave `/` and `@` in a password unencoded.
-fn url_users(value: &str) -> Vec<UrlUser<'_>> {
-    let mut users = Vec::new();
-    for after_scheme in value.split("://").skip(1) {
-        let url = after_scheme.split_whitespace().next().unwrap_or_default();
-        let authority = url.split('/').next().unwrap_or_default();
-        let ends_in_port = authority
-            .rsplit_once(':')
-            .is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-        let password_has_slash =
-            !authority.contains('@') && authority.contains(':') && !ends_in_port;
-        let searched = if password_has_slash { url } else { authority };
-        if let Some((user_info, _)) = searched.rsplit_once('@') {
-            let (user, password) = user_info.split_once(':').unwrap_or((user_info, ""));
-            users.push(UrlUser { user, password });
-        }
-    }
-    users
-}
-
-/// The `key=value` pairs in `value` whose key marks a credential.
-fn credential_pairs(value: &str) -> Vec<(&str, &str)> {
-    let is_url = value.contains("://");
-    let mut pairs = Vec::new();
-    for field in value.split([';', '&', '?', ' ', '\n']) {
-        let Some((key, credential)) = field.split_once('=') else {
-            continue;
-        };
-        let letters = key.to_ascii_lowercase().replace(['_', '-'], "");
-        let marks_credential = CREDENTIAL_KEYS.iter().any(|known| letters.ends_with(known))
-            || (is_url && CREDENTIAL_QUERY_KEYS.contains(&letters.as_str()));
-        let credential = credential.trim_matches(['"', '\'']);
-        if marks_credential && !credential.is_empty() && !credential.starts_with('$') {
-            pairs.push((key, credential));
-        }
-    }
-    pairs
 }

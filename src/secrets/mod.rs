@@ -2,6 +2,7 @@
 
 mod classify;
 mod dotenv;
+mod embedded;
 mod mask;
 mod registry;
 mod shapes;

@@ -75,6 +75,7 @@ pub struct SecretsBuilder<'a> {
 }
 
 impl<'a> SecretsBuilder<'a> {
+    /// A builder that starts from this environment, and the usual names of providers' keys.
     pub fn new(environment: &'a BTreeMap<OsString, OsString>) -> Self {
         let mut builder = Self {
             environment,
@@ -139,6 +140,7 @@ impl<'a> SecretsBuilder<'a> {
         }
     }
 
+    /// Classifies the environment, and makes the maskers.
     pub fn build(mut self) -> Secrets {
         let mut variables = Vec::with_capacity(self.environment.len());
         for (name, value) in self.environment {

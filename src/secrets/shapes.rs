@@ -10,6 +10,7 @@ pub struct TokenShape {
     pub label: &'static str,
 }
 
+/// The tokens that are masked in what a tool prints.
 pub const TOKENS: &[TokenShape] = &[
     TokenShape {
         prefixes: &["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"],
@@ -53,7 +54,9 @@ pub const TOKENS: &[TokenShape] = &[
     },
 ];
 
+/// How a PEM block begins.
 pub const KEY_BLOCK_START: &str = "-----BEGIN ";
+/// The name in the mask of a private key.
 pub const KEY_BLOCK_LABEL: &str = "PRIVATE_KEY";
 
 /// A longer run is encoded data that happens to hold a prefix.

@@ -117,6 +117,30 @@ fn what_must_be_masked() {
             "[masked REMOTE]",
         ),
         (
+            "DOCKER_AUTH_CONFIG",
+            r#"{"auths":{"r":{"auth":"madeup17"}}}"#,
+            "madeup17",
+            "[masked DOCKER_AUTH_CONFIG]",
+        ),
+        (
+            "DB",
+            r#"{"db":[{"password":"madeup18"}]}"#,
+            "madeup18",
+            "[masked DB]",
+        ),
+        (
+            "DB",
+            "host=h password='made up 19' port=1",
+            "made up 19",
+            "[masked DB]",
+        ),
+        (
+            "HEADERS",
+            "Authorization=Bearer madeup20,a=b",
+            "madeup20",
+            "[masked HEADERS]",
+        ),
+        (
             "G_CREDS",
             r#"{"private_key":"madeup0011"}"#,
             "madeup0011",
@@ -151,6 +175,7 @@ fn what_must_be_left_alone() {
         ),
         ("TLS_KEY", "./certs/a1.pem", "cat ./certs/a1.pem"),
         ("MONKEY", "capuchin-0001", "MONKEY=capuchin-0001"),
+        ("MATRIX", r#"{"key":"linux-x64-20"}"#, "linux-x64-20"),
         ("AUTH_ENABLED", "true", "AUTH_ENABLED=true"),
         ("MAX_TOKENS", "4096", "MAX_TOKENS=4096"),
         ("DB", "pg://postgres:postgres@h/app", "image: postgres:16"),
