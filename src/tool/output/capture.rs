@@ -239,6 +239,7 @@ impl Captured {
         self.length.try_into().unwrap_or(usize::MAX)
     }
 
+    /// Whether nothing was printed.
     pub fn is_empty(&self) -> bool {
         self.length == 0
     }

@@ -5,6 +5,8 @@ use anstyle_parse::{DefaultCharAccumulator, Parser, Perform};
 const ESCAPE: char = '\x1b';
 /// A longer line is passed on before it ends, and can no longer be redrawn.
 const LONGEST_HELD_LINE: usize = 64 * 1024;
+/// A sequence that is longer was never closed. The parser would keep all of it in memory.
+const LONGEST_SEQUENCE: usize = 64 * 1024;
 
 /// Drops colour and cursor codes, and keeps only the last state of a line that is redrawn with
 /// `\r`. CRLF stays.
@@ -12,6 +14,8 @@ const LONGEST_HELD_LINE: usize = 64 * 1024;
 pub struct Cleaner {
     /// Only there while a sequence may be open.
     parser: Option<Box<Parser<DefaultCharAccumulator>>>,
+    /// How many bytes the parser has taken since it last gave any back.
+    swallowed: usize,
     /// The line that has not ended yet.
     line: String,
     after_return: bool,
@@ -46,17 +50,8 @@ impl Cleaner {
             return self.push_without_codes(text, cleaned);
         }
         let mut plain = String::with_capacity(text.len());
-        for line in text.split_inclusive('\n') {
-            let body = line.strip_suffix('\n');
-            let parser = self.parser.get_or_insert_default();
-            for byte in body.unwrap_or(line).bytes() {
-                parser.advance(&mut Plain(&mut plain), byte);
-            }
-            // A sequence that is never closed must not swallow the rest of the output.
-            if body.is_some() {
-                plain.push('\n');
-                self.parser = None;
-            }
+        for c in text.chars() {
+            self.parse(c, &mut plain);
         }
         self.push_without_codes(&plain, cleaned);
     }
@@ -69,6 +64,29 @@ impl Cleaner {
     /// The line that has not ended yet, as it now stands.
     pub fn open_line(&self) -> &str {
         &self.line
+    }
+
+    /// Appends `c` to `plain`, unless it is part of a sequence.
+    fn parse(&mut self, c: char, plain: &mut String) {
+        // A sequence that is never closed must not swallow the rest of the output.
+        if c == '\n' || self.swallowed >= LONGEST_SEQUENCE {
+            self.parser = None;
+            self.swallowed = 0;
+        }
+        if self.parser.is_none() && c != ESCAPE {
+            plain.push(c);
+            return;
+        }
+        let length_before = plain.len();
+        let parser = self.parser.get_or_insert_default();
+        for byte in c.encode_utf8(&mut [0; 4]).bytes() {
+            parser.advance(&mut Plain(plain), byte);
+        }
+        if plain.len() == length_before {
+            self.swallowed += c.len_utf8();
+        } else {
+            self.swallowed = 0;
+        }
     }
 
     fn push_without_codes(&mut self, text: &str, cleaned: &mut String) {
@@ -97,7 +115,13 @@ impl Cleaner {
 
 #[cfg(test)]
 mod tests {
-    use super::Cleaner;
+    use super::{Cleaner, LONGEST_SEQUENCE, clean};
+
+    #[test]
+    fn a_sequence_that_never_ends_is_given_up() {
+        let printed = format!("\x1b]{}the rest", "x".repeat(LONGEST_SEQUENCE - 2));
+        assert_eq!(clean(&printed), "the rest");
+    }
 
     #[test]
     fn text_is_cleaned_alike_wherever_it_is_split() {

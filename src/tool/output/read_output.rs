@@ -15,6 +15,7 @@ use crate::tool::backend::{Backend, Job, Preview, ToolExit};
 use crate::types::arguments::Arguments;
 use crate::types::message::Definition;
 
+/// The tool's name.
 pub const READ_OUTPUT: &str = "read_output";
 
 const DEFAULT_LINES: u64 = 200;
@@ -81,7 +82,7 @@ impl ReadOutput {
 
     /// What the model is told about this tool.
     pub fn definition() -> Definition {
-        let number = |description: &str| json!({ "type": "integer", "minimum": 0, "description": description });
+        let number = |about: &str| json!({ "type": "integer", "minimum": 0, "description": about });
         Definition {
             name: READ_OUTPUT.into(),
             description: "Search or page through output that was left out earlier".into(),
