@@ -16,6 +16,7 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// A budget of which nothing is spent.
     pub fn new(bounds: Bounds) -> Self {
         Self {
             bounds,

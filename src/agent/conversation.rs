@@ -218,6 +218,7 @@ impl Conversation {
         }
     }
 
+    /// The messages, as fitting needs them.
     pub(super) fn history(&self, can_read_back: bool) -> History<'_> {
         History {
             messages: &self.messages,

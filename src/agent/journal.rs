@@ -32,6 +32,7 @@ pub struct Progress<'a> {
 }
 
 impl<'a> Journal<'a> {
+    /// A journal for one run of `conversation`.
     pub fn new(
         conversation: &'a mut Conversation,
         sink: &'a dyn Sink,
@@ -90,6 +91,7 @@ impl<'a> Journal<'a> {
 }
 
 impl<'a> Progress<'a> {
+    /// The progress of a request that is about to be sent.
     pub fn new(sink: &'a dyn Sink, masker: &'a Rc<Masker>) -> Self {
         Self {
             sink,

@@ -3,6 +3,7 @@
 mod answer;
 mod budget;
 mod call_as_text;
+mod conclude;
 mod config;
 mod context;
 mod conversation;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::config::AgentConfig;
-use super::context::{fit, overhead};
+use super::context::{Cuts, fit, overhead};
 use super::conversation::Conversation;
 use super::journal::{Journal, Progress};
 use crate::provider::{Model, Request};
@@ -18,12 +18,18 @@ use crate::types::message::{Definition, Reply, ToolChoice};
 const MOST_REFUSALS: u32 = 12;
 /// No tokenizer packs more into a token, so a request beyond this is not worth sending.
 const MOST_BYTES_A_TOKEN: u64 = 16;
+/// Plain prose packs about this much. A window that the user set has no server to judge it.
+const BYTES_A_TOKEN_OF_PROSE: u64 = 5;
+const STATE_THE_WINDOW: &str =
+    "with --context-window TOKENS, requests are made to fit before they are sent";
 
 /// One request, less its messages.
 pub struct Asking<'a> {
     pub model: &'a dyn Model,
     pub config: &'a AgentConfig,
     pub secrets: &'a Secrets,
+    /// The system prompt, masked.
+    pub system: Option<String>,
     pub tools: Vec<&'a Definition>,
     pub choice: &'a ToolChoice,
     pub schema: Option<Value>,
@@ -38,51 +44,33 @@ pub struct Exchange {
     pub request_bytes: usize,
 }
 
+/// A request that the server found too long.
+struct Refusal {
+    bytes: usize,
+    error: Error,
+}
+
 impl Asking<'_> {
     /// Sends what fits of the conversation.
-    pub async fn send(&self, journal: &mut Journal<'_>) -> Result<Exchange> {
-        let masker = &self.secrets.masker;
-        let system = self
-            .config
-            .system
-            .as_deref()
-            .map(|text| masker.masked(text));
-        let read_output = self.can_read_back.then(ReadOutput::definition);
-        let fixed = overhead(system.as_deref(), &self.tools, self.schema.as_ref());
-        let mut refusal: Option<(usize, Error)> = None;
-        for attempt in 1..=MOST_REFUSALS {
-            let change = self.make_room(journal.conversation, fixed, read_output.as_ref());
-            let conversation = &*journal.conversation;
-            let extra_tool = if has_left_out(conversation) {
-                read_output.as_ref()
-            } else {
-                None
-            };
-            let bytes = self.size(conversation, fixed, extra_tool);
-            if let Some((refused_bytes, error)) = refusal.take()
-                && bytes >= refused_bytes
-            {
-                return Err(error);
-            }
-            self.refuse_hopeless(conversation, bytes)?;
-            if let Some(change) = change {
-                journal.sink.accept(&Event::Context(change))?;
-            }
+    pub async fn send(mut self, journal: &mut Journal<'_>) -> Result<Exchange> {
+        let mut exchanged = self.send_until_it_fits(journal).await;
+        if let Err(error) = &mut exchanged
+            && error.kind == ErrorKind::ContextTooLong
+        {
+            let hint = self.take_window_hint(journal.conversation);
+            error.hints.extend(hint);
+        }
+        exchanged
+    }
 
-            let history = conversation.history(self.can_read_back);
-            let fitted = (!conversation.cuts.is_empty()).then(|| conversation.cuts.apply(history));
-            let tools: Vec<_> = self.tools.iter().copied().chain(extra_tool).collect();
-            let request = Request {
-                system: system.as_deref(),
-                messages: fitted.as_deref().unwrap_or(history.messages),
-                tools: &tools,
-                choice: self.choice,
-                schema: self.schema.as_ref(),
-                text_is_final: self.config.text_is_final,
-            };
-            let progress = Progress::new(journal.sink, masker);
-            let completing = self.model.complete(request, &progress);
-            let error = match self.cancellation.unless_stopped(completing).await {
+    async fn send_until_it_fits(&mut self, journal: &mut Journal<'_>) -> Result<Exchange> {
+        let mut refusal = None;
+        let mut attempt = 0;
+        loop {
+            attempt += 1;
+            let bytes = self.prepare(journal, refusal.as_ref())?;
+            let progress = Progress::new(journal.sink, &self.secrets.masker);
+            let error = match self.complete(journal.conversation, &progress).await {
                 Ok(reply) => {
                     progress.finish()?;
                     let tokens = reply.usage.unwrap_or_default().input_tokens;
@@ -94,109 +82,148 @@ impl Asking<'_> {
                 }
                 Err(error) => error,
             };
-            let cannot_take_back = progress.has_passed_on_text() && self.config.text_is_final;
-            if error.kind != ErrorKind::ContextTooLong || cannot_take_back {
+            if error.kind != ErrorKind::ContextTooLong || attempt == MOST_REFUSALS {
                 return Err(error);
             }
             if progress.has_passed_on_text() {
-                let reason = error.message.clone();
+                if self.config.text_is_final {
+                    return Err(error.hint(STATE_THE_WINDOW));
+                }
                 progress.accept(&Event::Retry {
                     attempt,
                     wait_ms: 0,
-                    reason,
+                    reason: error.message.clone(),
                 })?;
             }
-            journal
-                .conversation
-                .window
-                .refused(bytes, error.overflow, self.stated_window());
-            refusal = Some((bytes, error));
+            let window = &mut journal.conversation.window;
+            window.refused(bytes, error.overflow, self.stated_window());
+            refusal = Some(Refusal { bytes, error });
         }
-        Err(refusal.expect("the loop ends only after a refusal").1)
+    }
+
+    /// Makes room and says so, and returns the size of the request. Fails if it cannot fit.
+    fn prepare(&mut self, journal: &mut Journal, refusal: Option<&Refusal>) -> Result<usize> {
+        let conversation = &mut *journal.conversation;
+        let mut change = self.make_room(conversation);
+        let mut bytes = self.size(conversation, &conversation.cuts);
+        if self.can_read_back && self.check_worth_sending(bytes, refusal).is_err() {
+            // The definition of `read_output` may be all that keeps the question from fitting.
+            self.can_read_back = false;
+            change = self.make_room(conversation).or(change);
+            bytes = self.size(conversation, &conversation.cuts);
+        }
+        self.check_worth_sending(bytes, refusal)?;
+        if let Some(mut change) = change {
+            change.hint = self.take_window_hint(conversation);
+            journal.sink.accept(&Event::Context(change))?;
+        }
+        Ok(bytes)
+    }
+
+    /// Sends one request, with the conversation's cuts as they stand.
+    async fn complete(&self, conversation: &Conversation, progress: &dyn Sink) -> Result<Reply> {
+        let history = conversation.history(self.can_read_back);
+        let cuts = &conversation.cuts;
+        let fitted = (!cuts.is_empty()).then(|| cuts.apply(history));
+        let read_output = self.read_output(conversation, cuts);
+        let tools: Vec<_> = self.tools.iter().copied().chain(&read_output).collect();
+        let request = Request {
+            system: self.system.as_deref(),
+            messages: fitted.as_deref().unwrap_or(history.messages),
+            tools: &tools,
+            choice: self.choice,
+            schema: self.schema.as_ref(),
+            text_is_final: self.config.text_is_final,
+        };
+        let completing = self.model.complete(request, progress);
+        self.cancellation.unless_stopped(completing).await
+    }
+
+    /// The definition of `read_output`, if it is to be offered.
+    fn read_output(&self, conversation: &Conversation, cuts: &Cuts) -> Option<Definition> {
+        let has_left_out = !cuts.is_empty() || !conversation.truncated.is_empty();
+        (self.can_read_back && has_left_out).then(ReadOutput::definition)
     }
 
     fn stated_window(&self) -> Option<u64> {
         self.config.context_window.or(self.model.context_window())
     }
 
-    fn size(&self, conversation: &Conversation, fixed: usize, extra: Option<&Definition>) -> usize {
-        let extra = extra.map_or(0, |tool| overhead(None, &[tool], None));
-        fixed
-            + extra
-            + conversation
-                .cuts
-                .size(conversation.history(self.can_read_back))
+    /// The size of the request, with these cuts.
+    fn size(&self, conversation: &Conversation, cuts: &Cuts) -> usize {
+        let read_output = self.read_output(conversation, cuts);
+        self.overhead(read_output.as_ref()) + cuts.size(conversation.history(self.can_read_back))
+    }
+
+    /// The size of the request without its messages.
+    fn overhead(&self, read_output: Option<&Definition>) -> usize {
+        let tools: Vec<_> = self.tools.iter().copied().chain(read_output).collect();
+        overhead(self.system.as_deref(), &tools, self.schema.as_ref())
     }
 
     /// Adds to the conversation's cuts if the request would not fit, and says what changed.
-    fn make_room(
-        &self,
-        conversation: &mut Conversation,
-        fixed: usize,
-        read_output: Option<&Definition>,
-    ) -> Option<ContextChange> {
+    fn make_room(&self, conversation: &mut Conversation) -> Option<ContextChange> {
         let window = conversation.window.tokens(self.stated_window())?;
         let room = conversation.window.room(window, self.config.max_tokens);
-        let offered_now = if has_left_out(conversation) {
-            read_output
-        } else {
-            None
-        };
-        if self.size(conversation, fixed, offered_now) <= room {
+        let size_before = self.size(conversation, &conversation.cuts);
+        if size_before <= room {
             return None;
         }
         let history = conversation.history(self.can_read_back);
-        let others = self.size(conversation, fixed, read_output) - conversation.cuts.size(history);
-        let cuts = fit(
-            history,
-            conversation.cuts.clone(),
-            room.saturating_sub(others),
-        );
+        let read_output = self.can_read_back.then(ReadOutput::definition);
+        let room_for_messages = room.saturating_sub(self.overhead(read_output.as_ref()));
+        let cuts = fit(history, conversation.cuts.clone(), room_for_messages);
+        let size = self.size(conversation, &cuts);
         // The note and the tool take room too, so a small cut may gain nothing.
-        if others + cuts.size(history) >= self.size(conversation, fixed, offered_now) {
+        if size >= size_before {
             return None;
         }
-        let mut change = ContextChange {
+        let change = ContextChange {
             window,
-            tokens: conversation.window.estimate(others + cuts.size(history)),
+            tokens: conversation.window.estimate(size),
             elided: cuts.elided(history),
             folded: cuts.folded(history),
             cut: cuts.cut(),
             hint: None,
         };
         conversation.cuts = cuts;
-        if !conversation.window.has_hinted && self.config.context_window.is_none() {
-            change.hint = self.model.window_hint();
-            conversation.window.has_hinted = change.hint.is_some();
-        }
         Some(change)
+    }
+
+    /// How to get a larger window, unless the user has been told or has set this one.
+    fn take_window_hint(&self, conversation: &mut Conversation) -> Option<String> {
+        if conversation.window.has_hinted || self.config.context_window.is_some() {
+            return None;
+        }
+        let hint = self.model.window_hint()?;
+        conversation.window.has_hinted = true;
+        Some(hint)
     }
 
     /// Refuses what cannot fit. Where the server states the window, only it can tell exactly, so
     /// a request that might fit is sent.
-    fn refuse_hopeless(&self, conversation: &Conversation, bytes: usize) -> Result<()> {
+    fn check_worth_sending(&self, bytes: usize, refusal: Option<&Refusal>) -> Result<()> {
+        if let Some(refusal) = refusal
+            && bytes >= refusal.bytes
+        {
+            return Err(refusal.error.clone());
+        }
         let Some(window) = self.stated_window() else {
             return Ok(());
         };
-        let tokens = conversation.window.low_estimate(bytes);
-        let is_hopeless = match self.config.context_window {
-            Some(_) => tokens > window,
-            None => bytes as u64 / MOST_BYTES_A_TOKEN > window,
+        let bytes_a_token = match self.config.context_window {
+            Some(_) => BYTES_A_TOKEN_OF_PROSE,
+            None => MOST_BYTES_A_TOKEN,
         };
-        if !is_hopeless {
+        if bytes as u64 / bytes_a_token <= window {
             return Ok(());
         }
+        let tokens = bytes as u64 / 4;
         let message = format!(
             "the question, with the system prompt and the tools, is about {tokens} tokens, \
              and the model's window is {window}"
         );
-        let mut error = Error::provider(ErrorKind::ContextTooLong, message)
-            .hint("send less, offer fewer tools with --only, or choose a larger model");
-        error.hints.extend(self.model.window_hint());
-        Err(error)
+        Err(Error::provider(ErrorKind::ContextTooLong, message)
+            .hint("send less, offer fewer tools with --only, or choose a larger model"))
     }
-}
-
-fn has_left_out(conversation: &Conversation) -> bool {
-    !conversation.cuts.is_empty() || !conversation.truncated.is_empty()
 }

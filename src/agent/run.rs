@@ -6,8 +6,7 @@ use std::time::Instant;
 
 use super::answer::{self, Answer};
 use super::budget::Budget;
-use super::call_as_text::called_tool;
-use super::config::{AgentConfig, Verify};
+use super::config::AgentConfig;
 use super::context::message_size;
 use super::conversation::{Conversation, OpenCall};
 use super::journal::Journal;
@@ -16,10 +15,10 @@ use super::{read_back, waiting};
 use crate::provider::Model;
 use crate::tool::approval::RuleCounts;
 use crate::tool::output::READ_OUTPUT;
-use crate::tool::{Gate, PreparedCall, Ruling, Step, Toolbox};
+use crate::tool::{Gate, PreparedCall, Step, Toolbox};
 use crate::types::call::CallStatus;
 use crate::types::cancel::Cancellation;
-use crate::types::error::{Error, ErrorKind, Result, Status};
+use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{Event, Report, Sink};
 use crate::types::message::{Message, Reply, ToolCall, ToolChoice};
 
@@ -32,22 +31,22 @@ pub struct Agent<'a> {
 }
 
 /// The state of one run.
-struct Run<'a> {
-    agent: Agent<'a>,
-    journal: Journal<'a>,
-    cancellation: Cancellation,
-    budget: Budget,
+pub(super) struct Run<'a> {
+    pub(super) agent: Agent<'a>,
+    pub(super) journal: Journal<'a>,
+    pub(super) cancellation: Cancellation,
+    pub(super) budget: Budget,
     /// The gate's tools, until an MCP server changes its list.
-    toolbox: Cow<'a, Toolbox>,
+    pub(super) toolbox: Cow<'a, Toolbox>,
     toolbox_version: u64,
-    counts: RefCell<RuleCounts>,
-    choice: ToolChoice,
+    pub(super) counts: RefCell<RuleCounts>,
+    pub(super) choice: ToolChoice,
     /// The model has ignored `choice` once, so it is offered only what it may call.
     is_narrowed: bool,
-    was_told_of_schema: bool,
-    was_told_of_call_as_text: bool,
+    pub(super) was_told_of_schema: bool,
+    pub(super) was_told_of_call_as_text: bool,
     /// `verify` has passed, and no tool has run since.
-    is_verified: bool,
+    pub(super) is_verified: bool,
 }
 
 impl Agent<'_> {
@@ -117,7 +116,8 @@ impl Run<'_> {
                     return Ok(Some(answer));
                 }
             } else if self.agent.config.dry_run {
-                return self.show_calls(calls).map(|()| None);
+                self.show_calls(calls)?;
+                return Ok(None);
             } else {
                 self.run_calls(calls).await?;
             }
@@ -224,6 +224,10 @@ impl Run<'_> {
             model,
             config,
             secrets: &gate.toolbox.secrets,
+            system: config
+                .system
+                .as_deref()
+                .map(|text| gate.masker().masked(text)),
             tools,
             choice,
             schema: schema.map(|schema| gate.masker().masked_json(&schema.written)),
@@ -291,7 +295,7 @@ impl Run<'_> {
     }
 
     /// A model that is offered no tools may not take any, and a user's own `read_output` wins.
-    fn can_read_back(&self) -> bool {
+    pub(super) fn can_read_back(&self) -> bool {
         !self.toolbox.is_empty() && self.toolbox.get(READ_OUTPUT).is_none()
     }
 
@@ -307,7 +311,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn announce(&mut self, calls: &mut [PreparedCall]) -> Result<()> {
+    /// Tells the sink and the conversation of calls that have not run yet.
+    pub(super) fn announce(&mut self, calls: &mut [PreparedCall]) -> Result<()> {
         let step = Step::new(&self.counts, self.journal.sink, &self.cancellation);
         let announced = self.agent.gate.announce(calls, step);
         for prepared in calls {
@@ -335,120 +340,9 @@ impl Run<'_> {
         outcome.ended
     }
 
-    /// The answer, if the conversation ends in one that will do. If it will not, the model is
-    /// told why.
-    async fn conclude(&mut self) -> Result<Option<Answer>> {
-        let Some(text) = self.journal.conversation.last_answer().map(str::to_owned) else {
-            return Ok(None);
-        };
-        let Agent { gate, config, .. } = self.agent;
-        let schema = config.schema.as_ref();
-        let conformed = schema.map(|schema| answer::conform(&text, schema, gate.masker()));
-        let mut objection = None;
-        if !matches!(conformed, Some(Ok(_))) {
-            objection = self.object_to_call_as_text(&text)?;
-        }
-        if let (None, Some(verify)) = (&objection, &config.verify) {
-            objection = self.verify(verify).await?;
-        }
-        if let Some(text) = objection {
-            self.journal.record(Event::Reminder {
-                text,
-                is_closing: false,
-            })?;
-            return Ok(None);
-        }
-
-        let (Some(schema), Some(conformed)) = (schema, conformed) else {
-            return Ok(Some(Answer { text, data: None }));
-        };
-        let form = format!("only JSON that meets this schema: {}", schema.written);
-        let text = match conformed {
-            Ok(answer) if self.sends_schema() || self.budget.steps == 0 => return Ok(Some(answer)),
-            Err(problem) if self.was_told_of_schema => {
-                let message = format!("the answer does not meet the schema: {problem}");
-                return Err(Error::model(ErrorKind::Schema, message));
-            }
-            Err(problem) if self.sends_schema() => {
-                self.was_told_of_schema = true;
-                format!("That answer cannot be used: {problem}. Reply with {form}")
-            }
-            _ => format!("Now give your answer as {form}"),
-        };
-        self.journal.record(Event::Reminder {
-            text,
-            is_closing: true,
-        })?;
-        Ok(None)
-    }
-
-    /// What to tell a model whose answer is a call written as text. The second time, it fails.
-    fn object_to_call_as_text(&mut self, text: &str) -> Result<Option<String>> {
-        let may_call = self.choice != ToolChoice::None && !self.journal.conversation.is_closing();
-        if !may_call || self.agent.config.takes_replies_as_they_are {
-            return Ok(None);
-        }
-        let Some(name) = called_tool(text, |name| self.toolbox.get(name).is_some()) else {
-            return Ok(None);
-        };
-        if std::mem::replace(&mut self.was_told_of_call_as_text, true) {
-            let message = format!("the model wrote a call to `{name}` as text, so it was not run");
-            return Err(Error::model(ErrorKind::CallAsText, message).hint(
-                "choose a model that is trained for tools, and check the server's chat template",
-            ));
-        }
-        Ok(Some(format!(
-            "You wrote a call to `{name}` as text, so it was not run. \
-             Make it as a real tool call, or answer without it."
-        )))
-    }
-
-    /// Runs the tool that checks an answer. If it fails, returns what to tell the model.
-    async fn verify(&mut self, verify: &Verify) -> Result<Option<String>> {
-        if self.is_verified || self.agent.config.dry_run {
-            return Ok(None);
-        }
-        let gate = Gate {
-            fail_on_error: false,
-            ..self.agent.gate
-        };
-        let mut call = PreparedCall::named(&verify.tool, "{}", &gate.toolbox.secrets)?;
-        // The same in a replay, since a cut output names it.
-        call.call.id = format!("verify_{}", self.journal.conversation.messages().len());
-        call.ruling = verify.approved_by.map(Ruling::Approved);
-        let mut calls = vec![call];
-        self.announce(&mut calls)?;
-        let step = Step {
-            keeps_output: self.can_read_back(),
-            ..Step::new(&self.counts, self.journal.sink, &self.cancellation)
-        };
-        let mut outcome = gate.run_calls(calls, step).await;
-        let result = outcome.results.remove(0);
-        let status = result.call.status;
-        let output = result.call.tool_output().text;
-        self.journal.apply(result);
-        outcome.ended?;
-
-        let name = verify.tool.name();
-        match status {
-            CallStatus::Ok => {
-                self.is_verified = true;
-                Ok(None)
-            }
-            CallStatus::Declined | CallStatus::Invalid => {
-                let message = format!("the answer cannot be checked by `{name}`: {output}");
-                Err(Error::new(Status::Failed, ErrorKind::ToolFailed, message))
-            }
-            _ => Ok(Some(format!(
-                "The check `{name}` has failed, so the work is not done. \
-                 Mend what it reports, then answer again.\n{output}"
-            ))),
-        }
-    }
-
     /// Whether the schema goes out with this request. llama.cpp and Ollama silently stop calling
     /// tools when one is present.
-    fn sends_schema(&self) -> bool {
+    pub(super) fn sends_schema(&self) -> bool {
         self.journal.conversation.is_closing()
             || self.toolbox.is_empty()
             || self.agent.config.choice == ToolChoice::None

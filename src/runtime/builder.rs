@@ -220,7 +220,11 @@ impl<'a> RuntimeBuilder<'a> {
             .as_ref()
             .is_some_and(|replay| replay.is_format_1);
         let model: Box<dyn Model> = match (self.replay.take(), &connection) {
-            (Some(replay), _) => Box::new(replay),
+            (Some(replay), _) => {
+                // Requests are compared with the log, which leaves nothing out.
+                self.config.context_window = None;
+                Box::new(replay)
+            }
             (None, Some(connection)) => {
                 let has_tools = !self.files.tools.is_empty()
                     || self

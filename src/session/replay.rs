@@ -177,10 +177,12 @@ fn is_same_as_in_format_1(then: &str, now: &str) -> bool {
     // The lines on either side of a cut may end inside a colour code.
     let gaps = Regex::new(r"[^\n]*\n\[… \d+ bytes left out[^\n]*…\]\n[^\n]*|\[masked [^\]]+\]")
         .expect("the pattern is valid");
+    let are_both_cut = then.contains(" bytes left out") && now.contains(" bytes left out");
     let agrees = |now: &str| {
         matches_around(&gaps, &then, now)
             || matches_around(&gaps, now, &then)
             || agrees_word_by_word(&gaps, &then, now)
+            || (are_both_cut && have_the_same_ends(&gaps, &then, now))
     };
     agrees(now) || agrees(without_stderr)
 }
@@ -193,6 +195,17 @@ fn agrees_word_by_word(gaps: &Regex, then: &str, now: &str) -> bool {
     let now = words(now);
     let agree = |(a, b): (&&str, &&str)| matches_around(gaps, a, b) || matches_around(gaps, b, a);
     then.len() == now.len() && then.iter().zip(&now).all(agree)
+}
+
+/// Whether two texts that are each cut once, in different places, agree where both are known.
+fn have_the_same_ends(gaps: &Regex, then: &str, now: &str) -> bool {
+    let then: Vec<_> = gaps.split(then.trim_end_matches('\n')).collect();
+    let now: Vec<_> = gaps.split(now.trim_end_matches('\n')).collect();
+    let ([then_start, then_end], [now_start, now_end]) = (&then[..], &now[..]) else {
+        return false;
+    };
+    (then_start.starts_with(now_start) || now_start.starts_with(then_start))
+        && (then_end.ends_with(now_end) || now_end.ends_with(then_end))
 }
 
 /// Whether `text` is `pattern` with anything in place of its `gaps`.

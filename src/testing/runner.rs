@@ -125,6 +125,7 @@ impl Runner<'_> {
             config = replay.setup.for_replay().or(config);
             config.verify = verify.or(config.verify);
             config.bounds.max_steps = Some(u32::MAX);
+            config.context_window = None;
         }
         let mocked = self.tools.all.with_mocks(&test.mock)?;
         let mut toolbox = self.tools.offered(&config)?;

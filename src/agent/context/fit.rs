@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::size::text_size;
-use crate::text::{head, tail};
+use crate::text::{count, head, tail};
 use crate::tool::output::{READ_OUTPUT, cut_note};
 use crate::types::message::{Message, Part, ToolOutput};
 
@@ -46,6 +46,19 @@ pub struct Cuts {
 
 /// The cuts that make `history` fit into `room` bytes, or if none can, the most that there may be.
 pub fn fit(history: History, mut cuts: Cuts, room: usize) -> Cuts {
+    // A session that is carried on has no cuts yet. Making them turn by turn gives those that
+    // the run before had, so that the provider's cache still holds.
+    if cuts.is_empty() {
+        for question in 0..history.question.unwrap_or(0) {
+            if matches!(*history.messages[question], Message::User(_)) {
+                cuts = add_cuts(history.up_to(question), cuts, room);
+            }
+        }
+    }
+    add_cuts(history, cuts, room)
+}
+
+fn add_cuts(history: History, mut cuts: Cuts, room: usize) -> Cuts {
     if cuts.size(history) <= room {
         return cuts;
     }
@@ -58,6 +71,16 @@ pub fn fit(history: History, mut cuts: Cuts, room: usize) -> Cuts {
 }
 
 impl History<'_> {
+    /// The history as it was when the message at `question` had just been written.
+    fn up_to(self, question: usize) -> Self {
+        Self {
+            messages: &self.messages[..=question],
+            sizes: &self.sizes[..=question],
+            question: Some(question),
+            ..self
+        }
+    }
+
     /// Where the part begins that the model is about to act on.
     fn newest_step(&self) -> usize {
         let is_reply = |message: &Rc<Message>| matches!(**message, Message::Assistant(_));
@@ -292,11 +315,10 @@ fn elision_note(length: usize, call: Option<&str>) -> String {
 }
 
 fn fold_note(folded: usize, can_read_back: bool) -> String {
-    let note = format!(
-        "[{folded} earlier messages of this conversation are left out, to fit the context window."
-    );
+    let messages = count(folded, "earlier message");
+    let note = format!("[Left out of this conversation, to fit the context window: {messages}.");
     if can_read_back {
-        format!("{note} To read them, use {READ_OUTPUT} with call \"{EARLIER}\".]")
+        format!("{note} To read that, use {READ_OUTPUT} with call \"{EARLIER}\".]")
     } else {
         format!("{note}]")
     }

@@ -130,7 +130,10 @@ proptest! {
     #![proptest_config(seeded(60))]
 
     #[test]
-    fn what_is_sent_fits_and_is_a_whole_history(moves in moves(30_000), room in 6000..40_000_usize) {
+    fn what_is_sent_fits_and_is_a_whole_history(
+        moves in moves(30_000),
+        room in 6000..40_000_usize,
+    ) {
         let mut growing = Growing::new();
         let mut cuts = Cuts::default();
         for next in &moves {

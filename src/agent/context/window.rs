@@ -30,11 +30,6 @@ impl Window {
         (bytes as f64 * self.rate()).ceil() as u64
     }
 
-    /// The tokens that such a request has if its text is of the usual kind, or as the counts say.
-    pub fn low_estimate(&self, bytes: usize) -> u64 {
-        (bytes as f64 * self.tokens_per_byte.unwrap_or(0.25)) as u64
-    }
-
     /// How many bytes a request may have, and leave room in `window` for the reply.
     pub fn room(&self, window: u64, max_tokens: Option<u64>) -> usize {
         let usual = (window / 8).min(LARGEST_REPLY_RESERVE);
