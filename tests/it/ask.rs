@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{KEY, Project, Reply, WEATHER, answer, call, lagos, tool};
+use crate::support::{KEY, Project, Reply, WEATHER, answer, call, calls, lagos, tool};
 
 #[test]
 fn a_call_runs_and_only_the_answer_is_printed() {
@@ -17,27 +17,76 @@ fn a_call_runs_and_only_the_answer_is_printed() {
         .run("ask --yes weather in Lagos")
         .prints("It is sunny.\n");
     assert!(
-        ran.err.starts_with("✓ weather city=Lagos · ") && ran.err.lines().count() == 1,
+        ran.err.starts_with("✓ weather city=Lagos · "),
         "{}",
         ran.err
     );
-    let asked = json!([{ "id": "id0", "type": "function", "function": { "name": "weather", "arguments": "{\"city\":\"Lagos\"}" } }]);
-    let expected = json!([
-        { "role": "system", "content": "Be brief." },
-        { "role": "user", "content": "weather in Lagos" },
-        { "role": "assistant", "content": "One moment.", "tool_calls": asked },
-        { "role": "tool", "tool_call_id": "id0", "content": "sunny in Lagos" },
-    ]);
-    assert_eq!(project.server.last_request()["messages"], expected);
-    assert!(
-        project
-            .server
-            .state()
-            .seen
-            .iter()
-            .all(|request| request.connection == 0
-                && request.headers["authorization"] == format!("Bearer {KEY}"))
-    );
+    assert_eq!(ran.err.lines().count(), 1);
+    insta::assert_snapshot!(format!("{:#}", project.server.last_request()), @r#"
+    {
+      "model": "model",
+      "messages": [
+        {
+          "role": "system",
+          "content": "Be brief."
+        },
+        {
+          "role": "user",
+          "content": "weather in Lagos"
+        },
+        {
+          "role": "assistant",
+          "content": "One moment.",
+          "tool_calls": [
+            {
+              "id": "id0",
+              "type": "function",
+              "function": {
+                "name": "weather",
+                "arguments": "{\"city\":\"Lagos\"}"
+              }
+            }
+          ]
+        },
+        {
+          "role": "tool",
+          "tool_call_id": "id0",
+          "content": "sunny in Lagos"
+        }
+      ],
+      "tools": [
+        {
+          "type": "function",
+          "function": {
+            "name": "weather",
+            "description": "The weather",
+            "parameters": {
+              "type": "object",
+              "properties": {
+                "city": {
+                  "type": "string",
+                  "description": "A city"
+                }
+              },
+              "required": [
+                "city"
+              ],
+              "additionalProperties": false
+            }
+          }
+        }
+      ],
+      "tool_choice": "auto",
+      "stream": true,
+      "stream_options": {
+        "include_usage": true
+      }
+    }
+    "#);
+    for request in &project.server.state().seen {
+        assert_eq!(request.connection, 0);
+        assert_eq!(request.headers["authorization"], format!("Bearer {KEY}"));
+    }
 }
 
 #[test]
@@ -45,10 +94,8 @@ fn quiet_says_nothing_and_verbose_adds_requests_and_results() {
     let project = Project::new(WEATHER, [lagos(), answer("a"), lagos(), answer("b")]);
     assert_eq!(project.run("ask -yq go").prints("a\n").err, "");
     let told = project.run("-v ask -y go").prints("b\n").err;
-    assert!(
-        told.contains("/v1/chat/completions\n{\"model\"") && told.contains("\n  sunny in Lagos\n"),
-        "{told}"
-    );
+    assert!(told.contains("/v1/chat/completions\n{\"model\""), "{told}");
+    assert!(told.contains("\n  sunny in Lagos\n"), "{told}");
 }
 
 #[test]
@@ -61,19 +108,17 @@ fn calls_that_cannot_run_are_news_for_the_model() {
         ("weather", json!({ "city": "a\0b" })),
         ("whether", json!({})),
     ]);
-    for (told, words) in told.iter().zip([
-        "Received: {\"city\": ",
-        "not of type \"string\"",
-        "'extra'",
-        "NUL character",
-        "The tools are: weather",
-    ]) {
-        assert!(
-            told.starts_with("Error: ") && told.contains(words),
-            "{told}"
-        );
-    }
-    assert_eq!(told.len(), 5);
+    assert_eq!(
+        told.join("\n"),
+        "Error: the arguments are not valid JSON (EOF while parsing a value at line 1 column \
+         9). Nothing was run. Received: {\"city\": \n\
+         Error: `city`: 1 is not of type \"string\". Nothing was run.\n\
+         Error: Additional properties are not allowed ('extra' was unexpected). Nothing was \
+         run.\n\
+         Error: a value contains a NUL character, which no command line can hold. Nothing was \
+         run.\n\
+         Error: there is no tool named `whether`. The tools are: weather."
+    );
     assert!(!project.has("ran"));
 }
 
@@ -135,22 +180,28 @@ fn a_whole_reply_can_be_asked_for() {
 #[test]
 fn options_become_fields() {
     let project = Project::new(WEATHER, [answer("a")]);
-    project.run("ask -m first -m other --temperature 0.5 --max-tokens 9 --reasoning-effort low --set seed=7 --set user=me --set stream_options=null go").exits(0);
-    let request = project.server.last_request();
-    let fields = [
-        "model",
-        "temperature",
-        "max_tokens",
-        "reasoning_effort",
-        "seed",
-        "user",
-        "stream_options",
-    ]
-    .map(|name| request.get(name));
-    assert_eq!(
-        json!(fields),
-        json!(["other", 0.5, 9, "low", 7, "me", null])
-    );
+    let options = "-m first -m other --temperature 0.5 --max-tokens 9 --reasoning-effort low \
+        --set seed=7 --set user=me --set stream_options=null";
+    project
+        .run(&format!("ask --no-tools {options} go"))
+        .exits(0);
+    insta::assert_snapshot!(format!("{:#}", project.server.last_request()), @r#"
+    {
+      "model": "other",
+      "messages": [
+        {
+          "role": "user",
+          "content": "go"
+        }
+      ],
+      "temperature": 0.5,
+      "max_tokens": 9,
+      "reasoning_effort": "low",
+      "stream": true,
+      "seed": 7,
+      "user": "me"
+    }
+    "#);
     project
         .run("ask --set stop=[oops go")
         .fails(2, &["not JSON"]);
@@ -160,16 +211,9 @@ fn options_become_fields() {
 fn only_narrows_the_offer_and_is_enforced() {
     let project = Project::new(&(tool("true", "") + WEATHER), [lagos(), answer("a")]);
     project.run("ask --yes --only t go").exits(0);
-    assert_eq!(
-        (
-            project.server.last_request()["tools"]
-                .as_array()
-                .unwrap()
-                .len(),
-            project.read_so_far("ran")
-        ),
-        (1, String::new())
-    );
+    let offered = &project.server.last_request()["tools"];
+    assert_eq!(offered.as_array().unwrap().len(), 1);
+    assert!(!project.has("ran"));
     project
         .run("ask --only wether go")
         .fails(2, &["did you mean `weather`?"]);
@@ -177,17 +221,21 @@ fn only_narrows_the_offer_and_is_enforced() {
 
 #[test]
 fn without_a_terminal_one_unapproved_call_holds_back_its_whole_step() {
-    let both = crate::support::calls(&[("t", json!({})), ("weather", json!({ "city": "Lagos" }))]);
+    let both = calls(&[("t", json!({})), ("weather", json!({ "city": "Lagos" }))]);
     let project = Project::new(&(tool("touch ran", "confirm = false") + WEATHER), [both]);
-    project.run("ask go").fails(
-        5,
-        &[
-            "--allow weather",
-            "atlas-tools resume",
-            "printf 'sunny in %s' Lagos",
-        ],
-    );
-    assert!(!project.folder.join("ran").exists());
+    let ran = project.run("ask --session s go").fails(5, &[]);
+    insta::assert_snapshot!(ran.err, @r"
+    ? t · waiting
+    │ touch ran
+      id id0
+    ? weather city=Lagos · waiting
+    │ printf '%s\n' Lagos >> ran; printf 'sunny in %s' Lagos
+      id id1
+    error: `weather` needs approval, and there is nobody to ask
+    hint: approve it with --allow weather, or every tool with --yes
+    hint: to run just these calls: atlas-tools resume s --approve id0,id1
+    ");
+    assert!(!project.has("ran"));
 }
 
 #[test]

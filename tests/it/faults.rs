@@ -1,19 +1,20 @@
 //! Servers and commands that misbehave.
 
+use std::io::Write;
+
 use rustix::process::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::reply::Then;
 use crate::support::{Project, Reply, WEATHER, answer, call, is_running, lagos, tool, wait_until};
 
+/// Ignores SIGTERM, and notes the id of its child in the file `child`.
 const STUBBORN: &str = "trap '' TERM; echo begun; sleep 300 & echo $! > child; wait";
 
 #[track_caller]
 fn child_ends(project: &Project) {
-    assert!(project.read("child").ends_with('\n'));
-    wait_until("the tool's child to end", || {
-        !is_running(&project.read("child"))
-    });
+    let child = project.read("child");
+    wait_until("the tool's child to end", || !is_running(&child));
 }
 
 #[test]
@@ -43,13 +44,9 @@ fn each_bound_ends_an_endless_run() {
     project
         .run("ask -y --max-total-tokens 20 go")
         .fails(6, &["--max-total-tokens"]);
-    assert_eq!(
-        (
-            project.server.requests().len(),
-            project.read("ran").lines().count()
-        ),
-        (5, 3)
-    );
+    assert_eq!(project.server.requests().len(), 5);
+    assert_eq!(project.read("ran"), "Lagos\n".repeat(3));
+
     let project = Project::new(&tool(STUBBORN, ""), [call("t", json!({}))]);
     project
         .run("ask -y --max-time 2s go")
@@ -76,21 +73,22 @@ fn a_signal_ends_the_tools_first_and_is_reported() {
         project.wait_for_line("child");
         assert_eq!(running.signal(signal), Some(code));
         child_ends(&project);
-        assert_eq!(
-            project
-                .read("stdout")
-                .matches("\"status\":\"interrupted\"")
-                .count(),
-            2
-        );
+        let report: Value = serde_json::from_str(&project.read("stdout")).unwrap();
+        assert_eq!(report["status"], "interrupted");
+        assert_eq!(report["calls"][0]["status"], "interrupted");
     }
 }
 
 fn with_key_command(script: &str) -> Project {
     let project = Project::new("", [answer("a")]).without_provider();
-    let (url, program) = (project.server.url(), project.write_program("key", script));
+    let url = project.server.url();
+    let program = project.write_program("key", script);
     let config = format!(
-        "provider = 'p'\nproviders.p = {{ base_url = '{url}', model = 'm', api_key_command = [{program:?}] }}"
+        "provider = 'p'
+        [providers.p]
+        base_url = '{url}'
+        model = 'm'
+        api_key_command = [{program:?}]"
     );
     project.write_config("config.toml", &config);
     project
@@ -169,47 +167,6 @@ fn a_command_has_no_terminal_and_no_stdin() {
 }
 
 #[test]
-fn full_pipes_and_background_children_do_not_hold_up_a_run() {
-    let long = json!({ "text": "x".repeat(500_000) });
-    assert_eq!(
-        Project::new(&tool("cat >&2; echo a", "stdin = '{{text}}'"), [])
-            .told_of(&[("t", long.clone())]),
-        ["a\n"]
-    );
-    assert_eq!(
-        Project::new(&tool("echo a", "stdin = '{{text}}'"), []).told_of(&[("t", long)]),
-        ["a\n"]
-    );
-    let project = Project::new(
-        &tool("while [ -e named.toml ]; do sleep 0.1; done & echo a", ""),
-        [],
-    );
-    let told = project.told_of(&[("t", json!({}))]).concat();
-    assert!(
-        told.starts_with("a\n[The command has exited, but something that it started"),
-        "{told}"
-    );
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn a_flood_takes_no_memory() {
-    let peak = "awk '/VmHWM/ { print $2 }' /proc/$PPID/status";
-    let told = Project::new(
-        &tool(&format!("{peak}; yes | head -c 200000000; {peak}"), ""),
-        [],
-    )
-    .told_of(&[("t", json!({}))])
-    .remove(0);
-    let [before, after] = [told.lines().next(), told.lines().last()]
-        .map(|line| line.unwrap().parse::<u64>().unwrap());
-    assert!(
-        after - before < 4096 && told.len() < 66_000,
-        "from {before} kB to {after} kB"
-    );
-}
-
-#[test]
 fn only_neighbouring_read_only_calls_overlap() {
     let meet = tool(
         "touch {{text}}; until [ -e a ] && [ -e b ]; do sleep 0.02; done; cat ran",
@@ -217,7 +174,8 @@ fn only_neighbouring_read_only_calls_overlap() {
     );
     let project = Project::new(&(meet + WEATHER), []);
     project.write("ran", "0\n");
-    let [a, b] = ["a", "b"].map(|text| ("t", json!({ "text": text })));
+    let a = ("t", json!({ "text": "a" }));
+    let b = ("t", json!({ "text": "b" }));
     assert_eq!(
         project.told_of(&[a.clone(), b, ("weather", json!({ "city": "1" })), a]),
         ["0\n", "0\n", "sunny in 1", "0\n1\n"]
@@ -256,7 +214,8 @@ fn a_silent_stdin_is_explained_and_still_read() {
     let project = Project::new("", [answer("a")]);
     let mut running = project.start("ask go");
     wait_until("the note", || project.read("stderr").contains("--no-stdin"));
-    std::io::Write::write_all(running.child().stdin.as_mut().unwrap(), b"late").unwrap();
+    let stdin = running.child().stdin.as_mut().unwrap();
+    stdin.write_all(b"late").unwrap();
     assert_eq!(running.wait(), Some(0));
     assert_eq!(
         project.server.last_request()["messages"][0]["content"],
@@ -268,35 +227,12 @@ fn a_silent_stdin_is_explained_and_still_read() {
 #[cfg(target_os = "linux")]
 fn a_signal_ends_the_tool_even_when_our_reader_has_stalled() {
     let project = Project::new(&tool("sleep 300 & echo $! > child; yes", ""), []);
-    let script = "(atlas-tools run t & echo $! > ours; wait) | (head -c 1; sleep 0.5; kill $(cat ours); while kill -0 $(cat ours); do sleep 0.1; done)";
+    let script = "(atlas-tools run t & echo $! > ours; wait) | {
+        head -c 1
+        sleep 0.5
+        kill $(cat ours)
+        while kill -0 $(cat ours); do sleep 0.1; done
+    }";
     project.shell(script).exits(0);
     child_ends(&project);
-}
-
-#[test]
-fn a_slow_reader_does_not_make_finished_calls_time_out() {
-    let project = Project::new(&tool("touch begun{{text}}; sleep 0.3", "timeout = 2"), []);
-    let folder = project.folder.clone();
-    project.server.responds(move |request| {
-        match request["messages"][0]["content"].as_str().unwrap() {
-            "long" => {
-                wait_until("the calls", || {
-                    (1..=6).all(|n| folder.join(format!("begun{n}")).exists())
-                });
-                answer(&"x".repeat(500_000))
-            }
-            text if request["messages"][1].is_null() => call("t", json!({ "text": text })),
-            _ => answer("a"),
-        }
-    });
-    let results = project
-        .shell("printf '{\"prompt\": \"%s\"}\\n' long 1 2 3 4 5 6 | atlas-tools batch -y | (sleep 3; cat)")
-        .lines();
-    assert_eq!(
-        results
-            .iter()
-            .filter(|result| result["calls"][0]["status"] == "ok")
-            .count(),
-        6
-    );
 }

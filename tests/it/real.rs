@@ -244,6 +244,73 @@ fn model_faults_on_ollama() {
     }
 }
 
+/// One token, and denser than the estimate expects, so that the server's own edge is met.
+const FILLER: &str = " x";
+
+/// A question of 300 tokens, and a result of `words` more.
+fn with_long_result(words: usize) -> Value {
+    let function = json!({ "name": "weather", "arguments": "{}" });
+    json!([
+        { "role": "user", "content": format!("a{}", FILLER.repeat(300)) },
+        { "role": "assistant", "tool_calls": [{ "id": "a", "function": function }] },
+        { "role": "tool", "tool_call_id": "a", "content": format!("a{}", FILLER.repeat(words)) },
+    ])
+}
+
+/// Three turns of 300 tokens, one of `words` tokens, and a short question.
+fn with_long_history(words: usize) -> Value {
+    let mut messages = Vec::new();
+    for length in [300, 300, 300, words] {
+        messages.push(json!({ "role": "user", "content": format!("a{}", FILLER.repeat(length)) }));
+        messages.push(json!({ "role": "assistant", "content": "Noted." }));
+    }
+    messages.push(json!({ "role": "user", "content": "Go on." }));
+    messages.into()
+}
+
+/// Returns how many tokens the server read, having checked that it read all that was sent.
+fn tokens_read_whole(project: &Project, messages: &Value) -> usize {
+    let line = "ask --no-tools --jsonl -v --max-tokens 1 --messages -";
+    let events = project.pipe(line, messages.to_string()).lines();
+    let end = events.last().unwrap();
+    assert_ne!(end["error"]["code"], "context_too_long", "{end}");
+    let request = events.iter().rfind(|event| event["type"] == "request");
+    let sent = request.unwrap()["body"]
+        .as_str()
+        .unwrap()
+        .matches(FILLER)
+        .count();
+    let read = end["usage"]["input_tokens"].as_u64().unwrap() as usize;
+    assert!(read > sent, "{read} tokens were read of over {sent}: {end}");
+    read
+}
+
+/// Up to `longest` tokens, a conversation is sent whole. A longer one is made to fit.
+fn makes_room_at_the_edge(project: &Project, longest: usize) {
+    for conversation in [with_long_result, with_long_history] {
+        let overhead = tokens_read_whole(project, &conversation(1)) - 1;
+        let read = |tokens| tokens_read_whole(project, &conversation(tokens - overhead));
+        for tokens in [longest - 1, longest] {
+            assert_eq!(read(tokens), tokens);
+        }
+        for tokens in [longest + 1, longest + 5, longest * 10] {
+            assert!(read(tokens) < longest, "{tokens}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a real model"]
+fn model_long_runs_on_llama_cpp() {
+    makes_room_at_the_edge(&with_model("llama").0, WINDOW - 1);
+}
+
+#[test]
+#[ignore = "needs a real model"]
+fn model_long_runs_on_ollama() {
+    makes_room_at_the_edge(&with_model("ollama").0, WINDOW);
+}
+
 #[test]
 #[ignore = "needs the reference MCP servers"]
 fn mcp_reference_servers() {

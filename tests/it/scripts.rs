@@ -9,24 +9,50 @@ const SCHEMA: &str = r#"{"type":"object","properties":{"n":{"type":"integer"}},"
 
 #[test]
 fn json_has_the_answer_the_calls_and_the_summed_usage() {
-    let report = Project::new(WEATHER, [lagos(), answer("Sunny.")])
-        .run("ask -y --json --session s go")
-        .exits(0)
-        .json();
-    let fields = [
-        "status", "answer", "error", "model", "session", "steps", "usage",
-    ]
-    .map(|name| &report[name]);
-    assert_eq!(
-        json!(fields),
-        json!(["ok", "Sunny.", null, "model", "s", 2, { "input_tokens": 20, "output_tokens": 4, "cached_tokens": 0, "reasoning_tokens": 0 }])
-    );
-    let call = ["id", "name", "arguments", "status", "exit_code", "output"]
-        .map(|name| &report["calls"][0][name]);
-    assert_eq!(
-        json!(call),
-        json!(["id0", "weather", { "city": "Lagos" }, "ok", 0, "sunny in Lagos"])
-    );
+    let project = Project::new(WEATHER, [lagos(), answer("Sunny.")]);
+    let mut report = project.run("ask -y --json --session s go").exits(0).json();
+    for varying in [
+        "/duration_ms",
+        "/calls/0/duration_ms",
+        "/calls/0/started_at",
+        "/calls/0/key",
+    ] {
+        *report.pointer_mut(varying).unwrap() = "varies".into();
+    }
+    insta::assert_snapshot!(format!("{report:#}"), @r#"
+    {
+      "status": "ok",
+      "answer": "Sunny.",
+      "error": null,
+      "model": "model",
+      "session": "s",
+      "steps": 2,
+      "usage": {
+        "input_tokens": 20,
+        "output_tokens": 4,
+        "cached_tokens": 0,
+        "reasoning_tokens": 0
+      },
+      "calls": [
+        {
+          "id": "id0",
+          "name": "weather",
+          "arguments": {
+            "city": "Lagos"
+          },
+          "status": "ok",
+          "exit_code": 0,
+          "output": "sunny in Lagos",
+          "duration_ms": "varies",
+          "command": "printf '%s\\n' Lagos >> ran; printf 'sunny in %s' Lagos",
+          "started_at": "varies",
+          "decided_by": "option",
+          "key": "varies"
+        }
+      ],
+      "duration_ms": "varies"
+    }
+    "#);
 }
 
 #[test]
@@ -46,24 +72,17 @@ fn every_failure_is_one_object_too() {
             .run(&format!("ask --json {flags} go"))
             .exits(code)
             .json();
-        assert!(
-            report["status"] == status
-                && report["answer"].is_null()
-                && report["error"]["code"].is_string(),
-            "{report}"
-        );
-        let events = project
+        assert_eq!(report["status"], status);
+        assert_eq!(report["answer"], Value::Null);
+        assert!(report["error"]["code"].is_string(), "{report}");
+
+        let mut events = project
             .run(&format!("ask --jsonl {flags} go"))
             .exits(code)
             .lines();
-        assert_eq!(
-            events
-                .iter()
-                .filter(|event| event["type"] == "end")
-                .map(|end| &end["status"])
-                .collect::<Vec<_>>(),
-            [status]
-        );
+        assert_eq!(events.last().unwrap()["status"], status);
+        events.retain(|event| event["type"] == "end");
+        assert_eq!(events.len(), 1);
     }
 }
 
@@ -123,16 +142,19 @@ fn a_dry_run_shows_the_command_and_leaves_nothing() {
     assert!(!project.has("ran"));
 }
 
+/// For each request, which of `tools` and `response_format` it had.
+fn sent(project: &Project) -> Vec<String> {
+    let mut sent = Vec::new();
+    for request in project.server.requests() {
+        let mut fields = vec!["tools", "response_format"];
+        fields.retain(|name| request.get(name).is_some());
+        sent.push(fields.join(" "));
+    }
+    sent
+}
+
 #[test]
 fn the_schema_waits_for_a_closing_request_unless_it_is_known_to_combine_with_tools() {
-    let sent = |project: &Project| {
-        project
-            .server
-            .requests()
-            .iter()
-            .map(|request| ["tools", "response_format"].map(|name| request.get(name).is_some()))
-            .collect::<Vec<_>>()
-    };
     let project = Project::new(
         WEATHER,
         [
@@ -144,10 +166,7 @@ fn the_schema_waits_for_a_closing_request_unless_it_is_known_to_combine_with_too
     project
         .run(&format!("ask -y --schema {SCHEMA} go"))
         .prints("{\"n\": 3}\n");
-    assert_eq!(
-        sent(&project),
-        [[true, false], [true, false], [false, true]]
-    );
+    assert_eq!(sent(&project), ["tools", "tools", "response_format"]);
     let project = Project::new(WEATHER, [lagos(), answer("{\"n\": 3}")]);
     project.server.state().catalog =
         Reply::of(json!({ "data": [{ "id": "model", "capabilities": { "tool_calling": true } }] }));
@@ -157,7 +176,7 @@ fn the_schema_waits_for_a_closing_request_unless_it_is_known_to_combine_with_too
             .json()["data"],
         json!({ "n": 3 })
     );
-    assert_eq!(sent(&project), [[true, true]; 2]);
+    assert_eq!(sent(&project), ["tools response_format"; 2]);
 }
 
 #[test]
@@ -179,7 +198,11 @@ fn an_answer_gets_one_repair_and_is_valid_or_absent() {
 #[test]
 fn messages_stdin_and_files_make_the_prompt() {
     let project = Project::new("", [answer("a")]);
-    let earlier = json!([{ "role": "system", "content": "s" }, { "role": "user", "content": "u" }, { "role": "assistant", "content": "a" }]);
+    let earlier = json!([
+        { "role": "system", "content": "s" },
+        { "role": "user", "content": "u" },
+        { "role": "assistant", "content": "a" },
+    ]);
     project.write("earlier.json", earlier.to_string());
     project.write("note", "\u{feff}text");
     project.write("picture", b"GIF89a\0");
@@ -189,17 +212,38 @@ fn messages_stdin_and_files_make_the_prompt() {
             "piped",
         )
         .exits(0);
-    let messages = project.server.last_request()["messages"]
-        .as_array()
-        .unwrap()
-        .clone();
-    let text =
-        json!({ "type": "text", "text": "add -5\n\npiped\n\n<file name=\"note\">\ntext\n</file>" });
-    assert_eq!(
-        messages[3]["content"],
-        json!([text, { "type": "image_url", "image_url": { "url": "data:image/gif;base64,R0lGODlhAA==" } }])
-    );
-    assert_eq!(Value::from(&messages[..3]), earlier);
+    let messages = &project.server.last_request()["messages"];
+    insta::assert_snapshot!(format!("{messages:#}"), @r#"
+    [
+      {
+        "role": "system",
+        "content": "s"
+      },
+      {
+        "role": "user",
+        "content": "u"
+      },
+      {
+        "role": "assistant",
+        "content": "a"
+      },
+      {
+        "role": "user",
+        "content": [
+          {
+            "type": "text",
+            "text": "add -5\n\npiped\n\n<file name=\"note\">\ntext\n</file>"
+          },
+          {
+            "type": "image_url",
+            "image_url": {
+              "url": "data:image/gif;base64,R0lGODlhAA=="
+            }
+          }
+        ]
+      }
+    ]
+    "#);
     project
         .pipe("ask --messages -", "{}")
         .fails(2, &["array of messages"]);
@@ -210,8 +254,16 @@ fn messages_stdin_and_files_make_the_prompt() {
 
 #[test]
 fn run_types_its_values_and_passes_everything_through() {
-    let inputs = "inputs = { s = 's', n.type = 'number', e.enum = [1, '2'], l = { type = 'array', items.type = 'integer' } }";
-    let project = Project::new(&format!("[tools.t]\ndescription = 'x'\nstdin = '{{{{*}}}}'\nmax_output = 4\ncommand = 'cat; echo b >&2; exit 9'\n{inputs}"), []).without_provider();
+    let tools = "[tools.t]
+        description = 'x'
+        command = 'cat; echo b >&2; exit 9'
+        stdin = '{{*}}'
+        max_output = 4
+        inputs.s = 's'
+        inputs.n.type = 'number'
+        inputs.e.enum = [1, '2']
+        inputs.l = { type = 'array', items.type = 'integer' }";
+    let project = Project::new(tools, []).without_provider();
     let ran = project.run("run t s=007 n=1.50 e=2 l=1 l=2").exits(9);
     assert_eq!(
         [ran.out, ran.err],
@@ -239,19 +291,31 @@ fn run_types_its_values_and_passes_everything_through() {
 #[test]
 fn run_calls_serves_another_programs_loop() {
     let project = Project::new(WEATHER, []);
-    let asked = |id: &str, name: &str| json!({ "id": id, "function": { "name": name, "arguments": "{\"city\":\"Lagos\"}" } });
-    let completion = json!({ "choices": [{ "message": { "role": "assistant", "tool_calls": [asked("a", "weather"), asked("b", "other")] } }] }).to_string();
+    let arguments = json!({ "city": "Lagos" }).to_string();
+    let calls = json!([
+        { "id": "a", "function": { "name": "weather", "arguments": arguments } },
+        { "id": "b", "function": { "name": "other", "arguments": arguments } },
+    ]);
+    let message = json!({ "role": "assistant", "tool_calls": calls });
+    let completion = json!({ "choices": [{ "message": message }] }).to_string();
     project
         .pipe("run --calls", completion.clone())
         .fails(5, &["--allow weather"]);
     let results = project.pipe("run --calls -y", completion).exits(0).json();
-    assert_eq!(
-        [&results[0], &results[1]["tool_call_id"]],
-        [
-            &json!({ "role": "tool", "tool_call_id": "a", "content": "sunny in Lagos" }),
-            &json!("b")
-        ]
-    );
+    insta::assert_snapshot!(format!("{results:#}"), @r#"
+    [
+      {
+        "role": "tool",
+        "tool_call_id": "a",
+        "content": "sunny in Lagos"
+      },
+      {
+        "role": "tool",
+        "tool_call_id": "b",
+        "content": "Error: there is no tool named `other`. The tools are: weather."
+      }
+    ]
+    "#);
     project
         .pipe("run --calls", r#"{"role": "assistant", "content": "Hi"}"#)
         .prints("[]\n");

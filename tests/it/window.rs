@@ -50,7 +50,7 @@ fn ollama_is_asked_before_a_long_prompt_is_sent() {
     for api in ["chat", "responses"] {
         let project = ollama(4096);
         let ran = project.pipe(&format!("ask --stream --api {api}"), "x".repeat(4097));
-        ran.fails(3, &["4096"]);
+        ran.fails(3, &["4096", "OLLAMA_CONTEXT_LENGTH"]);
         assert!(
             project
                 .server

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+/// One HTTP response.
 #[derive(Clone)]
 pub struct Reply {
     pub status: u16,
@@ -10,6 +11,7 @@ pub struct Reply {
     pub then: Then,
 }
 
+/// What the server does once it has sent the body.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Then {
     End,
@@ -19,6 +21,7 @@ pub enum Then {
     Stall,
 }
 
+/// One event of a Chat Completions stream.
 pub fn delta(delta: &Value) -> String {
     format!(
         "data: {}\n\n",
@@ -28,10 +31,12 @@ pub fn delta(delta: &Value) -> String {
 
 /// A finish reason, 10 tokens in and 2 out, and the end of the stream.
 pub fn ending(reason: &str) -> String {
-    let last = json!({ "choices": [{ "finish_reason": reason }], "usage": { "prompt_tokens": 10, "completion_tokens": 2 } });
+    let usage = json!({ "prompt_tokens": 10, "completion_tokens": 2 });
+    let last = json!({ "choices": [{ "finish_reason": reason }], "usage": usage });
     format!("data: {last}\n\ndata: [DONE]\n\n")
 }
 
+/// A stream that gives `text` word by word.
 pub fn answer(text: &str) -> Reply {
     let words = text
         .split_inclusive(' ')
@@ -39,23 +44,27 @@ pub fn answer(text: &str) -> Reply {
     Reply::of(words.collect::<String>() + &ending("stop"))
 }
 
+/// A stream with one call, whose id is `id0`.
 pub fn call(name: &str, arguments: Value) -> Reply {
     calls(&[(name, arguments)])
 }
 
-/// Arguments that are a string are sent as they are.
+/// A stream with several calls. Arguments that are a string are sent as they are.
 pub fn calls(wanted: &[(&str, Value)]) -> Reply {
-    let fragment = |(index, (name, arguments)): (usize, &(&str, Value))| {
-        let arguments = arguments
-            .as_str()
-            .map_or_else(|| arguments.to_string(), str::to_owned);
-        delta(
-            &json!({ "tool_calls": [{ "index": index, "id": format!("id{index}"), "function": { "name": name, "arguments": arguments } }] }),
-        )
-    };
-    Reply::of(wanted.iter().enumerate().map(fragment).collect::<String>() + &ending("tool_calls"))
+    let mut body = String::new();
+    for (index, (name, arguments)) in wanted.iter().enumerate() {
+        let arguments = match arguments {
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        let function = json!({ "name": name, "arguments": arguments });
+        let call = json!({ "index": index, "id": format!("id{index}"), "function": function });
+        body += &delta(&json!({ "tool_calls": [call] }));
+    }
+    Reply::of(body + &ending("tool_calls"))
 }
 
+/// An error, which may be retried at once.
 pub fn failure(status: u16, message: &str) -> Reply {
     Reply {
         status,
@@ -65,6 +74,7 @@ pub fn failure(status: u16, message: &str) -> Reply {
 }
 
 impl Reply {
+    /// A 200 with this body.
     pub fn of(body: impl ToString) -> Self {
         Self {
             status: 200,
@@ -74,6 +84,7 @@ impl Reply {
         }
     }
 
+    /// Sets a header.
     pub fn header(mut self, name: &'static str, value: &str) -> Self {
         self.headers.retain(|(other, _)| *other != name);
         self.headers.push((name, value.to_owned()));

@@ -1,9 +1,9 @@
 //! An HTTP server on loopback that answers from a script, and can stall or cut a stream.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::net::{TcpListener, TcpStream};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use serde_json::{Value, json};
 
@@ -11,13 +11,16 @@ use super::reply::{Reply, Then, failure};
 
 type Script = Arc<dyn Fn(&Value) -> Reply + Send + Sync>;
 
+/// The server. It stops listening when it is dropped.
 pub struct Server {
     pub port: u16,
     state: Arc<Mutex<State>>,
 }
 
+/// What the server answers with, and what it has seen.
 pub struct State {
     script: Script,
+    /// The reply to every request that has no JSON body.
     pub catalog: Reply,
     /// Replies by path, which outrank the script and the catalog.
     pub routes: HashMap<&'static str, Reply>,
@@ -25,6 +28,7 @@ pub struct State {
     pub seen: Vec<Request>,
 }
 
+/// A request as it arrived.
 #[derive(Clone)]
 pub struct Request {
     pub method: String,
@@ -33,65 +37,41 @@ pub struct Request {
     pub body: Value,
     /// The body as it was sent.
     pub text: String,
+    /// The number of its connection, from 0.
     pub connection: usize,
 }
 
 impl Server {
+    /// A plain HTTP server, whose catalog has one model.
     pub fn start() -> Self {
         Self::with_tls(None)
     }
 
+    /// The same, over TLS if there is a configuration for it.
     pub fn with_tls(tls: Option<Arc<rustls::ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let catalog = Reply::of(json!({ "data": [{ "id": "model" }] }));
-        let state = State {
-            script: Arc::new(|_| failure(400, "no reply is scripted")),
-            catalog,
-            routes: HashMap::new(),
-            seen: Vec::new(),
-        };
         let server = Self {
             port: listener.local_addr().unwrap().port(),
-            state: Arc::new(Mutex::new(state)),
+            state: Arc::default(),
         };
         let state = Arc::downgrade(&server.state);
-        std::thread::spawn(move || {
-            for (connection, stream) in listener.incoming().flatten().enumerate() {
-                let (Some(state), tls) = (state.upgrade(), tls.clone()) else {
-                    return;
-                };
-                let _ = stream.set_nodelay(true);
-                std::thread::spawn(move || match tls {
-                    Some(tls) => converse(
-                        rustls::StreamOwned::new(
-                            rustls::ServerConnection::new(tls).unwrap(),
-                            stream,
-                        ),
-                        connection,
-                        &state,
-                    ),
-                    None => converse(stream, connection, &state),
-                });
-            }
-        });
+        std::thread::spawn(move || listen(&listener, tls, &state));
         server
     }
 
+    /// The base URL.
     pub fn url(&self) -> String {
         format!("http://127.0.0.1:{}/v1", self.port)
     }
 
+    /// Locks the state. No request is answered meanwhile.
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
     }
 
     /// Sends `replies` in turn, and then the last one again. Earlier requests are forgotten.
     pub fn replies(&self, replies: impl IntoIterator<Item = Reply>) {
-        let queue = Mutex::new(
-            replies
-                .into_iter()
-                .collect::<std::collections::VecDeque<_>>(),
-        );
+        let queue = Mutex::new(VecDeque::from_iter(replies));
         self.responds(move |_| {
             let mut queue = queue.lock().unwrap();
             if queue.len() > 1 {
@@ -102,9 +82,11 @@ impl Server {
         });
     }
 
+    /// Answers each request with what `script` makes of its body. Earlier ones are forgotten.
     pub fn responds(&self, script: impl Fn(&Value) -> Reply + Send + Sync + 'static) {
         let mut state = self.state();
-        (state.script, state.seen) = (Arc::new(script), Vec::new());
+        state.script = Arc::new(script);
+        state.seen.clear();
     }
 
     /// The bodies of the requests for a completion.
@@ -117,6 +99,8 @@ impl Server {
             .collect()
     }
 
+    /// The body of the last request for a completion.
+    #[track_caller]
     pub fn last_request(&self) -> Value {
         self.requests().pop().expect("the server was never asked")
     }
@@ -138,90 +122,129 @@ impl Server {
 /// Wakes the listener, which then finds the server gone.
 impl Drop for Server {
     fn drop(&mut self) {
-        self.state = Arc::new(Mutex::new(State {
-            script: Arc::new(|_| Reply::of("")),
-            catalog: Reply::of(""),
-            routes: HashMap::new(),
-            seen: Vec::new(),
-        }));
-        let _ = std::net::TcpStream::connect(("127.0.0.1", self.port));
+        self.state = Arc::default();
+        let _ = TcpStream::connect(("127.0.0.1", self.port));
     }
 }
 
+impl Default for State {
+    fn default() -> Self {
+        Self {
+            script: Arc::new(|_| failure(400, "no reply is scripted")),
+            catalog: Reply::of(json!({ "data": [{ "id": "model" }] })),
+            routes: HashMap::new(),
+            seen: Vec::new(),
+        }
+    }
+}
+
+/// Gives each connection a thread, until the server is gone.
+fn listen(
+    listener: &TcpListener,
+    tls: Option<Arc<rustls::ServerConfig>>,
+    state: &Weak<Mutex<State>>,
+) {
+    for (connection, stream) in listener.incoming().flatten().enumerate() {
+        let Some(state) = state.upgrade() else {
+            return;
+        };
+        let _ = stream.set_nodelay(true);
+        if let Some(config) = &tls {
+            let session = rustls::ServerConnection::new(config.clone()).unwrap();
+            let stream = rustls::StreamOwned::new(session, stream);
+            std::thread::spawn(move || converse(stream, connection, &state));
+        } else {
+            std::thread::spawn(move || converse(stream, connection, &state));
+        }
+    }
+}
+
+/// Answers the requests of one connection.
 fn converse(stream: impl Read + Write, connection: usize, state: &Mutex<State>) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
     loop {
-        let head: Vec<String> = stream
-            .by_ref()
-            .lines()
-            .map_while(Result::ok)
-            .take_while(|line| !line.is_empty())
-            .collect();
-        let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
-            return Ok(());
-        };
-        let fields = head.iter().filter_map(|line| line.split_once(": "));
-        let headers: HashMap<_, _> = fields
-            .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
-            .collect();
-        let mut body = vec![
-            0;
-            headers
-                .get("content-length")
-                .map_or(0, |length| length.parse().unwrap())
-        ];
-        stream.read_exact(&mut body)?;
-        let size = body.len();
-        let text = String::from_utf8_lossy(&body).into_owned();
-        let body: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let (script, catalog) = {
-            let mut state = state.lock().unwrap();
-            state.seen.push(Request {
-                method: head[0].split(' ').next().unwrap().to_owned(),
-                text,
-                path: path.to_owned(),
-                headers,
-                body: body.clone(),
-                connection,
-            });
-            (state.script.clone(), state.catalog.clone())
-        };
-        let routed = state.lock().unwrap().routes.get(path).cloned();
-        let mut reply = if let Some(reply) = routed {
-            reply
-        } else if body.is_null() {
-            catalog
-        } else {
-            script(&body)
-        };
-        // The usual count, given for a long request, would say that the prompt was cut.
-        if size > 4000 {
-            let honest = format!("\"prompt_tokens\":{},", size / 4);
-            reply.body = reply.body.replace("\"prompt_tokens\":10,", &honest);
-        }
-        let kind = if reply.body.starts_with("data:") {
-            "text/event-stream"
-        } else {
-            "application/json"
-        };
-        let headers: String = reply
-            .headers
-            .iter()
-            .map(|(name, value)| format!("{name}: {value}\r\n"))
-            .collect();
-        let length = reply.body.len() + usize::from(reply.then != Then::End);
-        let head = format!(
-            "HTTP/1.1 {} X\r\ncontent-type: {kind}\r\ncontent-length: {length}\r\n{headers}\r\n",
-            reply.status
-        );
-        stream
-            .get_mut()
-            .write_all((head + &reply.body).as_bytes())?;
-        stream.get_mut().flush()?;
+        let request = read_request(&mut stream, connection)?;
+        let reply = reply_to(&request, state);
+        write_reply(stream.get_mut(), &reply)?;
         match reply.then {
             Then::End => {}
             Then::Cut => return Ok(()),
-            Then::Stall => return io::copy(&mut stream, &mut io::sink()).map(drop),
+            Then::Stall => {
+                io::copy(&mut stream, &mut io::sink())?;
+                return Ok(());
+            }
         }
     }
+}
+
+/// Reads one request. It fails once the client has left.
+fn read_request(stream: &mut impl BufRead, connection: usize) -> io::Result<Request> {
+    let mut lines = stream.by_ref().lines().map_while(Result::ok);
+    let first_line = lines.next().unwrap_or_default();
+    let words: Vec<_> = first_line.split(' ').collect();
+    let [method, path, _version] = words[..] else {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    };
+    let mut headers = HashMap::new();
+    for line in lines.take_while(|line| !line.is_empty()) {
+        if let Some((name, value)) = line.split_once(": ") {
+            headers.insert(name.to_lowercase(), value.to_owned());
+        }
+    }
+    let mut body = vec![0; content_length(&headers)];
+    stream.read_exact(&mut body)?;
+    Ok(Request {
+        method: method.to_owned(),
+        path: path.to_owned(),
+        headers,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+        text: String::from_utf8_lossy(&body).into_owned(),
+        connection,
+    })
+}
+
+fn content_length(headers: &HashMap<String, String>) -> usize {
+    let length = headers.get("content-length");
+    length.map_or(0, |length| length.parse().unwrap())
+}
+
+fn reply_to(request: &Request, state: &Mutex<State>) -> Reply {
+    let mut state = state.lock().unwrap();
+    state.seen.push(request.clone());
+    if let Some(reply) = state.routes.get(request.path.as_str()) {
+        return reply.clone();
+    }
+    if request.body.is_null() {
+        return state.catalog.clone();
+    }
+    let script = state.script.clone();
+    // A script may wait for other requests.
+    drop(state);
+    let mut reply = script(&request.body);
+    // The usual count, given for a long request, would say that the prompt was cut.
+    let size = content_length(&request.headers);
+    if size > 4000 {
+        let honest = format!("\"prompt_tokens\":{},", size / 4);
+        reply.body = reply.body.replace("\"prompt_tokens\":10,", &honest);
+    }
+    reply
+}
+
+fn write_reply(stream: &mut impl Write, reply: &Reply) -> io::Result<()> {
+    let kind = if reply.body.starts_with("data:") {
+        "text/event-stream"
+    } else {
+        "application/json"
+    };
+    // A body that is to be cut or to stall promises one byte more than comes.
+    let length = reply.body.len() + usize::from(reply.then != Then::End);
+    let mut response = format!("HTTP/1.1 {} X\r\n", reply.status);
+    response += &format!("content-type: {kind}\r\ncontent-length: {length}\r\n");
+    for (name, value) in &reply.headers {
+        response += &format!("{name}: {value}\r\n");
+    }
+    response += "\r\n";
+    response += &reply.body;
+    stream.write_all(response.as_bytes())?;
+    stream.flush()
 }
