@@ -92,6 +92,10 @@ impl Run<'_> {
         // The same in a replay, since a cut output names it.
         call.call.id = format!("verify_{}", self.journal.conversation.messages().len());
         call.ruling = verify.approved_by.map(Ruling::Approved);
+        if let Some(shown) = self.journal.conversation.waiting_check() {
+            let decisions = &self.agent.config.decisions;
+            call.ruling = decisions.ruling_on_check(&call.call, shown).or(call.ruling);
+        }
         let mut calls = vec![call];
         self.announce(&mut calls)?;
         let step = Step {

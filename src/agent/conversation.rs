@@ -27,6 +27,8 @@ pub struct Conversation {
     /// The calls of the last assistant message, until all have a result.
     open: IndexMap<String, OpenCall>,
     unanswered: usize,
+    /// The call of `verify` that has been shown, and has not started.
+    waiting_check: Option<Call>,
     ids: HashSet<String>,
     is_closing: bool,
     /// Every call that has run. `/undo` and `/compact` leave them, as their effects remain.
@@ -89,6 +91,8 @@ impl Conversation {
                     open.key = call.key.clone().or(open.key.take());
                     open.shown.get_or_insert_with(|| call.clone());
                     open.latest = Some(call);
+                } else {
+                    self.waiting_check = Some(call);
                 }
             }
             Event::Started {
@@ -97,6 +101,7 @@ impl Conversation {
                 decided_by,
                 ..
             } => {
+                self.waiting_check = None;
                 if let Some(open) = self.open.get_mut(&id) {
                     open.started = true;
                     if let Some(call) = &mut open.latest {
@@ -134,6 +139,11 @@ impl Conversation {
     /// The calls that have no result yet.
     pub fn waiting(&self) -> impl Iterator<Item = &OpenCall> {
         self.open.values().filter(|open| open.result.is_none())
+    }
+
+    /// The call of `verify` that waits for a decision, which is not among the model's.
+    pub fn waiting_check(&self) -> Option<&Call> {
+        self.waiting_check.as_ref()
     }
 
     /// Whether the tools have done their part, and only the answer's form is still wanted.
@@ -247,6 +257,7 @@ impl Conversation {
     }
 
     fn add_result(&mut self, call: &Call) {
+        self.waiting_check = None;
         if !matches!(call.status, CallStatus::Invalid | CallStatus::Declined) {
             self.ran.push(ToolCall {
                 id: call.id.clone(),
@@ -304,6 +315,7 @@ impl Conversation {
 
     /// Servers refuse a history in which a call has no result, so every call gets one, in order.
     fn close(&mut self) {
+        self.waiting_check = None;
         for (call_id, open) in std::mem::take(&mut self.open) {
             let output = match open.result {
                 Some(output) => output,

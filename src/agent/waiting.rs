@@ -42,15 +42,25 @@ impl Decisions {
         self.decline.iter().any(|declined| declined == id)
     }
 
+    /// The decision on a call of `verify`, if it is the one that was `shown` and left waiting.
+    pub(super) fn ruling_on_check(&self, call: &Call, shown: &Call) -> Option<Ruling> {
+        let is_same = call.id == shown.id
+            && call.fingerprint == shown.fingerprint
+            && description(call) == description(shown);
+        if !is_same {
+            return None;
+        }
+        self.ruling(&call.id, Some(shown))
+    }
+
     /// The decision on one waiting call, if there is one.
-    fn ruling(&self, open: &OpenCall) -> Option<Ruling> {
-        let id = &open.asked.id;
+    fn ruling(&self, id: &String, shown: Option<&Call>) -> Option<Ruling> {
         let by = DecidedBy::Resume;
         if self.declines(id) {
             return Some(Ruling::Declined { by, reason: None });
         }
         // One that the log never showed cannot have been reviewed.
-        let is_among_all = self.approve_waiting && open.shown.is_some();
+        let is_among_all = self.approve_waiting && shown.is_some();
         (is_among_all || self.approve.contains(id)).then_some(Ruling::Approved(by))
     }
 }
@@ -71,7 +81,7 @@ pub fn prepare(open: &OpenCall, toolbox: &Toolbox, decisions: &Decisions) -> Res
         _ => PreparedCall::new(&open.asked, toolbox)?,
     };
     prepared.keep_key(open.key.as_deref());
-    prepared.ruling = decisions.ruling(open);
+    prepared.ruling = decisions.ruling(&open.asked.id, open.shown.as_ref());
     Ok(prepared)
 }
 

@@ -304,11 +304,12 @@ impl Session {
             .name
             .clone()
             .or_else(|| Some(recording()?.display().to_string()))?;
-        let ids: Vec<_> = self
-            .conversation
+        let conversation = &self.conversation;
+        let mut ids: Vec<_> = conversation
             .waiting()
             .map(|open| open.asked.id.as_str())
             .collect();
+        ids.extend(conversation.waiting_check().map(|call| call.id.as_str()));
         if ids.is_empty() {
             return None;
         }

@@ -14,7 +14,8 @@ pub fn reconcile(
 ) -> Result<Decisions> {
     let waiting = conversation.waiting().filter(|open| !open.started);
     let waiting: Vec<OpenCall> = waiting.cloned().collect();
-    let ids: Vec<_> = waiting.iter().map(|open| open.asked.id.as_str()).collect();
+    let mut ids: Vec<_> = waiting.iter().map(|open| open.asked.id.as_str()).collect();
+    ids.extend(conversation.waiting_check().map(|call| call.id.as_str()));
     decisions.check(&ids)?;
     let Some(claims) = claims else {
         return Ok(decisions);

@@ -351,7 +351,8 @@ mod tests {
 
     #[test]
     fn the_inputs_of_an_alternative_that_was_not_chosen_may_be_null() {
-        let by = |name: &str| json!({ "properties": { name: { "type": "integer" } }, "required": [name] });
+        let integer = json!({ "type": "integer" });
+        let by = |name: &str| json!({ "properties": { name: integer }, "required": [name] });
         let signature = Signature::of_schema(json!({ "oneOf": [by("id"), by("number")] }));
         let accepted = accept(&signature, r#"{"id":null,"number":7}"#, &Masker::default());
         assert_eq!(accepted.unwrap().json().text(), r#"{"number":7}"#);

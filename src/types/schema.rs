@@ -173,9 +173,10 @@ mod tests {
             let args = json!({ "type": "array", "items": { "$ref": "#/$defs/e" } });
             json!({ "type": "object", "properties": { "args": args, "op": { "const": op } } })
         };
+        let forms = json!([node("and"), node("or"), node("not"), { "type": "string" }]);
         let schema = Schema::new(json!({
             "properties": { "filter": { "$ref": "#/$defs/e" } },
-            "$defs": { "e": { "anyOf": [node("and"), node("or"), node("not"), { "type": "string" }] } },
+            "$defs": { "e": { "anyOf": forms } },
         }));
         let mut value = json!(5);
         for _ in 0..45 {

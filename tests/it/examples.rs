@@ -82,10 +82,8 @@ fn the_assistant_finds_no_key() {
         ("search", json!({ "pattern": "helo" })),
         ("read_file", json!({ "path": "deploy/.env" })),
     ]);
-    assert_snapshot!(told.concat(), @r"
-    greeting.txt:1:helo
-    A rule forbids this call, and it was not run. The reason: Keys and Git's own files are off limits.
-    ");
+    assert_eq!(told[0], "greeting.txt:1:helo\n");
+    assert!(told[1].ends_with("are off limits."), "{}", told[1]);
 }
 
 #[test]

@@ -277,11 +277,11 @@ fn a_variable_that_cannot_be_used_is_the_users_error_and_only_once_it_is_needed(
     let mut errors = String::new();
     for keys in [
         "http.url = '${UNSET}/a'",
-        "http.url = '${HOST}/a'",
+        "http.url = '${H}/a'",
         "http = { url = '${API}', headers.Key = '${ATLAS_API_KEY}' }",
         "command = 'true'\nenv.A = '${UNSET}'",
     ] {
-        let project = Service::new(keys).project.with("HOST", "localhost");
+        let project = Service::new(keys).project.with("H", "localhost");
         project
             .server
             .replies([answer("done"), call("t", json!({}))]);
@@ -291,7 +291,7 @@ fn a_variable_that_cannot_be_used_is_the_users_error_and_only_once_it_is_needed(
     assert_snapshot!(errors, @r#"
     error: `t` cannot run: it needs UNSET, which is not set
     hint: set UNSET in the environment
-    error: `t` cannot run: the tool's `${HOST}` is not an address that begins with http:// or https://
+    error: `t` cannot run: the tool's `${H}` is not an address that begins with http:// or https://
     hint: set it to a whole address, such as https://api.example.com
     error: `t` cannot run: it needs ATLAS_API_KEY, which holds a model provider's key
     hint: if it may have that key, add pass_env = ["ATLAS_API_KEY"]

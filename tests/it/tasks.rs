@@ -387,6 +387,28 @@ fn an_untrusted_task_does_not_approve_its_check() {
 }
 
 #[test]
+fn resume_decides_a_waiting_check_as_it_was_shown_and_no_later_one() {
+    let project = Project::empty();
+    project.write("tools.toml", FIX.replace("max_steps = 3", ""));
+    project.server.replies([answer("done")]);
+    project.run("task fix").fails(5, &["--approve verify_2"]);
+    project
+        .run("resume --approve-waiting")
+        .fails(5, &["line 3 is wrong", "--approve verify_4"]);
+    project
+        .run("resume --decline verify_4")
+        .fails(1, &["cannot be checked"]);
+
+    project.run("task fix").exits(5);
+    project.write("tools.toml", FIX.replace("test -e mended", "touch changed"));
+    project
+        .run("resume --approve verify_2")
+        .fails(5, &["touch changed"]);
+    assert!(!project.has("changed"));
+    project.run("resume --approve verify_2").prints("done\n");
+}
+
+#[test]
 fn a_recording_of_a_task_replays_with_its_check() {
     let test = "[[tests]]\nname = 'again'\ntask = 'fix'\nreplay = 'fix.jsonl'\n\
                 calls = [{ tool = 'mend' }]";

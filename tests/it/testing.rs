@@ -167,9 +167,12 @@ fn a_test_of_a_task_has_its_prompt_and_settings_and_may_mock_its_check() {
     assert_eq!(request["messages"][0]["content"], "Visit Lagos");
     assert!(!project.has("checked"));
 
-    project.write("named.toml", tools.replace("args.city", "args.town"));
+    project.write(
+        "named.toml",
+        tools.replace("args.city = 'Lagos'", "args.city = 7"),
+    );
     assert_snapshot!(project.run("check").fails(2, &[]).err, @r#"
-    error: "city" is a required property; Additional properties are not allowed ('town' was unexpected)
+    error: `city`: 7 is not of type "string"
       --> named.toml:18:9
        |
     18 | task = 'a'
