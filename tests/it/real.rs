@@ -270,7 +270,7 @@ fn with_long_history(words: usize) -> Value {
 
 /// Returns how many tokens the server read, having checked that it read all that was sent.
 fn tokens_read_whole(project: &Project, messages: &Value) -> usize {
-    let line = "ask --no-tools --jsonl -v --max-tokens 1 --messages -";
+    let line = "ask --no-tools --jsonl -v --max-steps 1 --max-tokens 1 --messages -";
     let events = project.pipe(line, messages.to_string()).lines();
     let end = events.last().unwrap();
     assert_ne!(end["error"]["code"], "context_too_long", "{end}");
