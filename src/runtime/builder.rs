@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::credentials::{Connection, Credentials};
 use super::host::Host;
-use super::policy::Approvals;
+use super::policy::{Approvals, Denials};
 use super::ready::Runtime;
 use super::review::Review;
 use super::secrets;
@@ -37,6 +37,8 @@ pub struct RuntimeBuilder<'a> {
     host: Host<'a>,
     settings: Settings,
     approvals: Approvals,
+    /// The globs of `config.deny` that come from an earlier run.
+    carried_deny: Vec<String>,
     replay: Option<Replay>,
     credentials: Option<Credentials>,
 }
@@ -95,6 +97,7 @@ impl<'a> RuntimeBuilder<'a> {
             files_in_force(&without_task.tools_files, environment)?
         };
 
+        let carried_deny = lower.deny.clone();
         let task = task.map(|name| files.task(&name).cloned()).transpose()?;
         let mut config = match &task {
             Some(task) => options.or(task.config.clone()).or(lower),
@@ -108,6 +111,7 @@ impl<'a> RuntimeBuilder<'a> {
             host,
             settings,
             approvals,
+            carried_deny,
             replay,
             credentials: None,
         })
@@ -206,7 +210,11 @@ impl<'a> RuntimeBuilder<'a> {
         };
         let files = std::mem::take(&mut self.files);
         let mut tools = LoadedTools::start(files, secrets, &is_wanted, self.host).await?;
-        tools.apply_rules(&config.deny, &self.approvals, self.host)?;
+        let deny = Denials {
+            all: &config.deny,
+            carried: &self.carried_deny,
+        };
+        tools.apply_rules(deny, &self.approvals, self.host)?;
         Ok(tools)
     }
 

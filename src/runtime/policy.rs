@@ -21,6 +21,14 @@ pub struct Approvals {
     pub read_only: bool,
 }
 
+/// The globs of `--deny`.
+#[derive(Clone, Copy)]
+pub struct Denials<'a> {
+    pub all: &'a [String],
+    /// Those that an earlier run gave. Their tools may have gone since, and no option lifts them.
+    pub carried: &'a [String],
+}
+
 /// The tools that a rule or a glob could be about.
 pub struct KnownTools<'a> {
     pub toolbox: &'a Toolbox,
@@ -45,7 +53,7 @@ impl KnownTools<'_> {
     pub fn policy(
         &self,
         rules: &[Rc<Rule>],
-        deny: &[String],
+        deny: Denials,
         approvals: &Approvals,
         console: &dyn Console,
     ) -> Result<Policy> {
@@ -54,9 +62,9 @@ impl KnownTools<'_> {
             self.check_rule(rule, console)?;
         }
         let has_tools = !self.toolbox.is_empty() || !self.unlisted.is_empty();
-        for glob in deny {
+        for glob in deny.all {
             let rule = Rule::denying(glob).map_err(|cause| invalid_glob("--deny", &cause))?;
-            if has_tools && !self.may_match(&rule.tool, console) {
+            if has_tools && !deny.carried.contains(glob) && !self.may_match(&rule.tool, console) {
                 let message = format!("no tool matches --deny {glob}");
                 return Err(Error::usage(ErrorKind::UnknownTool, message).hint(self.suggest(glob)));
             }

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::tools::LoadedTools;
 use crate::config::tools::{
-    Action, CommandSpec, LoadedFile, McpSpec, Origin, Rule, TaskSpec, ToolAction, ToolSpec,
+    Action, CommandSpec, LoadedFile, McpSpec, McpTransport, Origin, Rule, TaskSpec, ToolAction,
+    ToolSpec,
 };
 use crate::config::{Environment, Provider, Settings};
 use crate::process::find_program;
@@ -276,7 +277,7 @@ impl Reviewer<'_> {
                 || rules.iter().any(|rule| is_ignored(rule)),
             read_only: false,
             command: self.secrets.review_masker.masked(&spec.source()),
-            hosts: Vec::new(),
+            hosts: self.server_host(spec).into_iter().collect(),
             paths: Vec::new(),
             cwd: self.shown(&spec.process.cwd),
             sandbox: None,
@@ -284,6 +285,16 @@ impl Reviewer<'_> {
             withheld: self.secrets.withheld(Confinement::Confined, pass_env),
             rules: rules.iter().map(|rule| describe(rule)).collect(),
         }
+    }
+
+    /// The origin of a remote server, if its file spells that out.
+    fn server_host(&self, spec: &McpSpec) -> Option<String> {
+        let McpTransport::Http { url, .. } = &spec.transport else {
+            return None;
+        };
+        let origin = url::Url::parse(url).ok()?.origin().ascii_serialization();
+        let is_spelt_out = !origin.contains('$') && origin != "null";
+        is_spelt_out.then(|| self.secrets.review_masker.masked(&origin))
     }
 
     fn secrets_among(&self, mut variables: Vec<String>, pass_env: &[String]) -> Vec<String> {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::host::Host;
-use super::policy::{Approvals, KnownTools, name_globs};
+use super::policy::{Approvals, Denials, KnownTools, name_globs};
 use crate::agent::{AgentConfig, Verify};
 use crate::config::tools::{McpSpec, ToolsFiles};
 use crate::config::{RunConfig, ToolsChoice, VerifyChoice};
@@ -64,7 +64,7 @@ impl LoadedTools {
     /// Checks the rules against the tools, and puts them in force with the options'.
     pub(super) fn apply_rules(
         &mut self,
-        deny: &[String],
+        deny: Denials,
         approvals: &Approvals,
         host: Host,
     ) -> Result<()> {

@@ -110,7 +110,7 @@ impl Page<'_> {
         self.list("  ", "secrets:", &tool.secrets);
         self.list("  ", "will not get", &tool.withheld);
         for rule in &tool.rules {
-            self.line("  ", &describe_rule(rule));
+            self.line("  ", &describe_rule(rule, &tool.name));
         }
     }
 }
@@ -128,8 +128,12 @@ fn describe_file(file: &FileReview) -> String {
     format!("tools: {path} ({origin})")
 }
 
-fn describe_rule(rule: &RuleReview) -> String {
+/// A rule, as it stands under the tool or the server of this `name`.
+fn describe_rule(rule: &RuleReview, name: &str) -> String {
     let mut line = format!("rule: {}", rule.action);
+    if rule.tool != name {
+        line += &format!(" `{}`", rule.tool);
+    }
     if !rule.conditions.is_empty() {
         line += &format!(" {}", rule.conditions);
     }

@@ -170,3 +170,22 @@ fn a_session_shows_the_calls_that_never_got_a_result() {
     3 steps · 2 calls (1 interrupted, 1 declined) · 36 tokens
     ");
 }
+
+#[test]
+fn check_says_which_of_a_servers_tools_a_rule_is_about() {
+    let server = "[mcp.hub]\nurl = 'https://hub.example/mcp'\n\
+        headers.Authorization = 'Bearer ${HUB_TOKEN}'\n";
+    let tools = server.to_owned() + &rule("hub_get_*", "allow", "") + &rule("hub_wipe", "deny", "");
+    let project = Project::new(&tools, []).without_provider();
+    insta::assert_snapshot!(tools_page(&project, ""), @r"
+    hub (MCP server): asks, but some calls run unattended
+      │ https://hub.example/mcp
+      hosts: https://hub.example
+      secrets: HUB_TOKEN
+      rule: allow `hub_get_*` (named.toml:5)
+      rule: deny `hub_wipe` (named.toml:9)
+
+    no mistakes in 0 tools, 1 MCP server, 0 tests
+    ");
+    assert!(project.server.state().seen.is_empty());
+}

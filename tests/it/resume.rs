@@ -141,10 +141,19 @@ fn resume_keeps_deny_and_the_bounds_and_counts_afresh() {
 }
 
 #[test]
+fn a_denied_tool_that_has_gone_does_not_stop_a_resume() {
+    let project = Project::new(&format!("{DELETE}{WEATHER}"), [lagos(), answer("a")]);
+    project.run("ask --deny delete go").exits(5);
+    project.write("named.toml", WEATHER);
+    project.run("resume --approve-waiting").prints("a\n");
+}
+
+#[test]
 fn resume_takes_tool_choice_auto_over_the_logs() {
     let project = Project::new(WEATHER, [failure(400, "x"), answer("a")]);
     project.run("ask --tool-choice weather go").exits(3);
     project.run("resume --tool-choice auto").prints("a\n");
+    assert!(!project.server.last_request()["tool_choice"].is_object());
 }
 
 #[test]

@@ -92,6 +92,26 @@ fn naming_a_tool_answers_ask_but_not_deny() {
 }
 
 #[test]
+fn a_tool_test_answers_ask_and_one_of_a_verdict_runs_nothing() {
+    let test = |branch: &str, expected: &str| {
+        let call = format!("tool = 'delete'\nargs.branch = '{branch}'");
+        format!("[[tests]]\nname = '{branch}'\n{call}\n{expected}\n")
+    };
+    let tools = protecting_main() + &rule("delete", "ask", "");
+    let passing = test("old", "exit_code = 0") + &test("main", "action = 'deny'");
+    let project = Project::new(
+        &(tools.clone() + &passing + &test("a", "action = 'ask'")),
+        [],
+    );
+    project.run("test").exits(0);
+    for failing in [test("main", "exit_code = 0"), test("b", "action = 'allow'")] {
+        project.write("named.toml", tools.clone() + &failing);
+        project.run("test").exits(1);
+    }
+    assert_eq!(project.read("ran"), "old\n");
+}
+
+#[test]
 fn rules_hold_in_run_calls_and_in_a_batch() {
     let project = Project::new(&protecting_main(), [deletes(&["main", "a"]), answer("a")]);
     let function = json!({ "name": "delete", "arguments": r#"{"branch":"main"}"# });
