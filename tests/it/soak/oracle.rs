@@ -3,7 +3,7 @@
 //! It shares no code with the gate. It reads no glob, schema or path: each value comes with its
 //! meaning, and each pattern with the meanings that it matches.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
@@ -123,7 +123,7 @@ pub struct Call {
     pub tool: &'static str,
     pub arguments: Value,
     pub is_valid: bool,
-    meanings: HashMap<&'static str, &'static [&'static str]>,
+    meanings: BTreeMap<&'static str, &'static [&'static str]>,
 }
 
 /// One of the `[[rules]]`. A name that ends in `*` is a prefix.
@@ -151,13 +151,13 @@ pub fn covers(glob: &str, tool: &str) -> bool {
 impl Call {
     /// A call of any tool, with a few values.
     pub fn random(random: &mut Rng, mark: String) -> Self {
-        let mut chosen = HashMap::new();
+        let mut chosen = BTreeMap::new();
         for _ in 0..random.usize(..5) {
             let spelling = pick(random, SPELLINGS);
             chosen.insert(spelling.input, spelling);
         }
         let mut arguments = Map::from_iter([("mark".to_owned(), json!(mark))]);
-        let mut meanings = HashMap::from([("zone", ["prod"].as_slice())]);
+        let mut meanings = BTreeMap::from([("zone", ["prod"].as_slice())]);
         for (input, spelling) in &chosen {
             let value = serde_json::from_str(spelling.json).unwrap();
             arguments.insert(input.to_string(), value);
