@@ -6,6 +6,7 @@
 use tokio::sync::{mpsc, oneshot};
 
 use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::event::ContextChange;
 use crate::types::message::Usage;
 
 /// How many updates may wait for the observer.
@@ -35,6 +36,8 @@ pub struct EndedRow {
     pub result: Option<String>,
     /// Why it failed, unless the whole batch was interrupted.
     pub failure: Option<String>,
+    /// What was left out of its last request, to fit the window.
+    pub context: Option<ContextChange>,
 }
 
 /// Shows a batch's results and progress. Its methods may block.

@@ -19,7 +19,7 @@ use crate::secrets::Masker;
 use crate::types::arguments::Json;
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result, Status};
-use crate::types::event::{Event, Report, Sink};
+use crate::types::event::{ContextChange, Event, Report, Sink};
 use crate::types::message::Message;
 
 /// What the rows of one run share.
@@ -130,6 +130,7 @@ impl Runner<'_> {
         let PendingRow { row, past, action } = pending;
         let mut side_effects = past.side_effects;
         let mut fatal = None;
+        let mut context = None;
         let report = match &row.job {
             Err(error) => Report::of_failure(&error.at(row.line).masked(self.masker())),
             Ok(_) if action == Action::NeedsRedo => Report::of_failure(&needs_redo()),
@@ -138,21 +139,29 @@ impl Runner<'_> {
                     runner: self,
                     job,
                     side_effects: Cell::new(false),
+                    context: Cell::default(),
                 };
                 let mut conversation = Conversation::default();
                 let input = vec![Message::user(job.prompt.as_str())];
                 let running = self.agent.run(&mut conversation, input, &sink, self.stop);
                 let (report, ended) = running.await;
                 side_effects |= sink.side_effects.get();
+                context = sink.context.take();
                 fatal = ended.err().filter(is_fatal);
                 report
             }
         };
-        self.record(&row, &report, side_effects).await?;
+        self.record(&row, &report, side_effects, context).await?;
         fatal.map_or(Ok(()), Err)
     }
 
-    async fn record(&self, row: &Row, report: &Report, side_effects: bool) -> Result<()> {
+    async fn record(
+        &self,
+        row: &Row,
+        report: &Report,
+        side_effects: bool,
+        context: Option<ContextChange>,
+    ) -> Result<()> {
         let mut tally = self.tally.get();
         if report.status == Status::Ok {
             tally.ok += 1;
@@ -172,6 +181,7 @@ impl Runner<'_> {
             id: result.id.plain(),
             result: None,
             failure: None,
+            context,
         };
         if self.config.output.is_none() {
             ended.result = Some(line);
@@ -212,6 +222,8 @@ struct RowSink<'a> {
     runner: &'a Runner<'a>,
     job: &'a Job,
     side_effects: Cell<bool>,
+    /// The last change, with the hint that only the first has.
+    context: Cell<Option<ContextChange>>,
 }
 
 impl Sink for RowSink<'_> {
@@ -223,6 +235,13 @@ impl Sink for RowSink<'_> {
                     ledger.borrow_mut().note_side_effect(self.job)?;
                 }
                 self.side_effects.set(true);
+            }
+            Event::Context(change) => {
+                let mut change = change.clone();
+                if let Some(earlier) = self.context.take() {
+                    change.hint = change.hint.or(earlier.hint);
+                }
+                self.context.set(Some(change));
             }
             _ => {}
         }

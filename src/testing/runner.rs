@@ -1,6 +1,6 @@
 //! Chooses tests, and runs them one at a time.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::Instant;
 
 use serde_json::Value;
@@ -18,7 +18,7 @@ use crate::tool::approval::Approver;
 use crate::tool::{Gate, PreparedCall, Ruling, Step};
 use crate::types::call::DecidedBy;
 use crate::types::error::{Error, ErrorKind, Result, Status};
-use crate::types::event::Report;
+use crate::types::event::{Event, Report, Sink};
 use crate::types::message::{Message, ToolCall};
 
 /// What all the tests of one command share.
@@ -30,6 +30,8 @@ pub struct Runner<'a> {
     pub connection: Option<&'a Connection>,
     pub approver: Option<&'a dyn Approver>,
     pub host: Host<'a>,
+    /// The user has been told how to raise the model's window.
+    pub has_hinted: Cell<bool>,
 }
 
 /// The tests whose names hold one of `names`, and that speak only of the tools that match `only`.
@@ -60,6 +62,22 @@ pub fn choose(
         tests.retain(|test| names.iter().any(|name| test.name.contains(name)));
     }
     Ok(tests)
+}
+
+/// Says when a test's request is made to fit the window, since that may be why it fails.
+impl Sink for Runner<'_> {
+    fn accept(&self, event: &Event) -> Result<()> {
+        if let Event::Context(change) = event {
+            let mut change = change.clone();
+            if self.has_hinted.get() {
+                change.hint = None;
+            } else {
+                self.has_hinted.set(change.hint.is_some());
+            }
+            self.host.console.note(&change.to_string());
+        }
+        Ok(())
+    }
 }
 
 impl Runner<'_> {
@@ -167,7 +185,7 @@ impl Runner<'_> {
         };
         let mut conversation = Conversation::default();
         let (report, ended) = agent
-            .run(&mut conversation, input, &(), self.host.cancellation)
+            .run(&mut conversation, input, self, self.host.cancellation)
             .await;
         Ok((failures(test, &report, ended, &conversation)?, report))
     }

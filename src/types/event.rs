@@ -1,11 +1,15 @@
 //! What happens in a run. The terminal, `--json`, `--jsonl` and the session log all read these.
 
+use std::fmt;
+
+use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::arguments::Json;
 use super::call::{Call, DecidedBy};
 use super::error::{Error, Result, Status};
 use super::message::{Message, Reply, Usage};
+use crate::text::count;
 
 /// One thing that happened. Those that serialize are the lines of `--jsonl`.
 #[derive(Clone, Debug, Serialize)]
@@ -115,6 +119,32 @@ pub struct ContextChange {
     /// How to get a larger window. It is given once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+}
+
+/// One line for a person.
+impl fmt::Display for ContextChange {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let mut parts = Vec::new();
+        if self.elided > 0 {
+            parts.push(format!("{} left out", count(self.elided, "old result")));
+        }
+        if self.folded > 0 {
+            parts.push(format!("{} folded", count(self.folded, "message")));
+        }
+        if self.cut > 0 {
+            parts.push(format!("{} cut", count(self.cut, "result")));
+        }
+        let window = HumanCount(self.window);
+        let parts = parts.join(", ");
+        write!(
+            formatter,
+            "to fit the context window of {window} tokens: {parts}"
+        )?;
+        if let Some(hint) = &self.hint {
+            write!(formatter, "; {hint}")?;
+        }
+        Ok(())
+    }
 }
 
 /// The outcome of a run: the `--json` object.

@@ -10,15 +10,19 @@ use super::style;
 use crate::batch::{EndedRow, Observer, Tally};
 use crate::text::{clip, escaped_json, visible};
 use crate::types::error::Result;
+use crate::types::event::ContextChange;
 
 /// The output has every failure; stderr only needs enough to show what is going wrong.
 const FAILURES_SHOWN: u64 = 20;
+/// For so many rows, stderr says that something was left out to fit the window.
+const FITTED_ROWS_SHOWN: u64 = 20;
 
 /// Prints a batch's results to stdout, and shows on stderr how it goes.
 pub struct BatchProgress {
     screen: Screen,
     bar: Option<ProgressBar>,
     began: Instant,
+    fitted_rows: u64,
 }
 
 impl BatchProgress {
@@ -28,6 +32,7 @@ impl BatchProgress {
             screen,
             bar: screen.animates().then(|| progress_bar(rows)),
             began: Instant::now(),
+            fitted_rows: 0,
         }
     }
 
@@ -44,6 +49,18 @@ impl BatchProgress {
         match &self.bar {
             Some(bar) => bar.suspend(write),
             None => write(),
+        }
+    }
+
+    /// Says what a row's requests left out. How to raise the window is said once.
+    fn note_fitted(&mut self, id: &str, mut change: ContextChange) {
+        self.fitted_rows += 1;
+        if self.fitted_rows > 1 {
+            change.hint = None;
+        }
+        if self.fitted_rows <= FITTED_ROWS_SHOWN {
+            let note = visible(&format!("row {}: {change}", clip(id, 100)));
+            self.above_bar(|| self.screen.note(&note));
         }
     }
 
@@ -74,6 +91,9 @@ impl Observer for BatchProgress {
     fn row_ended(&mut self, row: &EndedRow, tally: &Tally) -> Result<()> {
         if let Some(line) = &row.result {
             self.print(line)?;
+        }
+        if let Some(change) = &row.context {
+            self.note_fitted(&row.id, change.clone());
         }
         if let Some(failure) = &row.failure
             && tally.failed <= FAILURES_SHOWN

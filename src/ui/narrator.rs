@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use indicatif::HumanCount;
-
 use super::calls::Pen;
 use super::live::Live;
 use super::markdown::fold;
@@ -12,7 +10,7 @@ use super::style::{self, DIM};
 use crate::text::{clip, count, escape_controls, tail, visible};
 use crate::types::call::{Call, CallStatus, DecidedBy};
 use crate::types::error::Status;
-use crate::types::event::{ContextChange, Event, Report};
+use crate::types::event::{Event, Report};
 
 /// The key of the model's spinner. No call has an empty id.
 const MODEL: &str = "";
@@ -92,7 +90,7 @@ impl Narrator {
                     .note(&format!("{reason}; retry {attempt} in {wait}"));
                 self.await_reply();
             }
-            Event::Context(change) => self.live.above(|| self.screen.note(&describe(change))),
+            Event::Context(change) => self.live.above(|| self.screen.note(&change.to_string())),
             Event::Reply { .. } => self.make_room(),
             Event::Call(call) if self.live.is_enabled() => {
                 self.headlines
@@ -206,27 +204,4 @@ impl Narrator {
     fn say(&self, line: &str) {
         self.live.above(|| self.screen.tell_line(line));
     }
-}
-
-/// What was left out to fit the window, in one line.
-fn describe(change: &ContextChange) -> String {
-    let mut parts = Vec::new();
-    if change.elided > 0 {
-        parts.push(format!("{} left out", count(change.elided, "old result")));
-    }
-    if change.folded > 0 {
-        parts.push(format!("{} folded", count(change.folded, "message")));
-    }
-    if change.cut > 0 {
-        parts.push(format!("{} cut", count(change.cut, "result")));
-    }
-    let window = HumanCount(change.window);
-    let mut line = format!(
-        "to fit the context window of {window} tokens: {}",
-        parts.join(", ")
-    );
-    if let Some(hint) = &change.hint {
-        line += &format!("; {hint}");
-    }
-    line
 }

@@ -115,13 +115,14 @@ fn every_command_makes_room() {
     let test = "[[tests]]\nname = 'a'\nprompt = 'go'\nanswer = 'done'";
     let project = with_window(&tool("seq 9000", test), 4096, calls_once);
     project.run("ask go").exits(5);
-    project.run("resume -y").prints("done\n");
-    project.run("test -y").exits(0);
-    let row = project
-        .pipe("batch -y", r#"{"prompt": "go"}"#)
-        .exits(0)
-        .json();
-    assert_eq!(row["answer"], "done");
+    let resumed = project.run("resume -y").prints("done\n");
+    let tested = project.run("test -y").exits(0);
+    let batch = project.pipe("batch -y", r#"{"prompt": "go"}"#).exits(0);
+    assert_eq!(batch.json()["answer"], "done");
+    for ran in [resumed, tested, batch] {
+        let line = "to fit the context window of 4,096 tokens: 1 result cut\n";
+        assert!(ran.err.contains(line), "{}", ran.err);
+    }
     let mut terminal = project.terminal(80, "atlas-tools chat -y");
     terminal
         .answers(">", "go\r")

@@ -67,6 +67,7 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
         connection: connection.as_ref(),
         approver: Some(&*approver),
         host: context.host(),
+        has_hinted: false.into(),
     };
     let mut suite = Suite {
         args: &args,
