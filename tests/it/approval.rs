@@ -87,7 +87,8 @@ fn an_edit_is_checked_shown_again_and_told_to_the_model() {
     assert_eq!(
         project.server.told(),
         [
-            "The user changed the arguments to {\"city\":\"Accra\"} before the call ran.\nsunny in Accra"
+            "The user changed the arguments to {\"city\":\"Accra\"} before the call ran.\n\
+             sunny in Accra"
         ]
     );
 }

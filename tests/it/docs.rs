@@ -73,7 +73,8 @@ pub fn clone_with_stand_ins() -> Project {
     project.write_program("bin/curl", "echo 'Lagos: +31°C'");
     project.write_program(
         "bin/cargo",
-        "[ \"$1\" != run ] || { while [ \"$1\" != -- ]; do shift; done; shift; exec atlas-tools \"$@\"; }",
+        "[ \"$1\" != run ] || { while [ \"$1\" != -- ]; do shift; done; shift; \
+         exec atlas-tools \"$@\"; }",
     );
     project.env.insert(
         "PATH",
@@ -84,12 +85,14 @@ pub fn clone_with_stand_ins() -> Project {
 
 fn check_toml(text: &str, project: &Project) {
     let alone = Project::empty().without_provider();
-    match text.lines().next().unwrap() {
-        "# config.toml" => alone.write_config("config.toml", text),
-        "# tools.toml" => [&alone, project]
-            .iter()
-            .for_each(|project| drop(project.write("tools.toml", text))),
-        _ => drop(alone.write("tools.toml", text)),
+    let heading = text.lines().next().unwrap();
+    if heading == "# config.toml" {
+        alone.write_config("config.toml", text);
+    } else {
+        alone.write("tools.toml", text);
+    }
+    if heading == "# tools.toml" {
+        project.write("tools.toml", text);
     }
     alone.run("check").exits(0);
 }
@@ -124,9 +127,9 @@ fn every_example_works() {
                     project.write("example.sh", &text);
                     scripts += 1;
                     if page.ends_with("README.md") {
-                        run_as_a_person(&project)
+                        run_as_a_person(&project);
                     } else {
-                        drop(project.shell("bash -exo pipefail example.sh").exits(0))
+                        project.shell("bash -exo pipefail example.sh").exits(0);
                     }
                 }
                 other => assert!(
@@ -214,7 +217,9 @@ fn the_everyday_tools_keep_awkward_values_as_data() {
             name.replace('\'', "''")
         ),
     );
-    project.shell("sqlite3 shop.db < shop.sql; git init -q; git config user.name x; git config user.email x@x.test; git add shop.sql").exits(0);
+    let set_up = "sqlite3 shop.db < shop.sql; git init -q; git add shop.sql
+        git config user.name x; git config user.email x@x.test";
+    project.shell(set_up).exits(0);
     let told = project.told_of(&[
         ("find_user", json!({ "name": name })),
         ("find_orders", json!({ "name": name })),

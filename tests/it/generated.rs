@@ -56,8 +56,10 @@ fn bash_completes_tools_providers_and_sessions_and_starts_nothing() {
         ("ask --dry", "--dry-run"),
     ] {
         let script = format!(
-            "set +u; eval \"$(atlas-tools completions bash)\"; COMP_WORDS=(atlas-tools {line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
-             _clap_complete_atlas_tools atlas-tools \"${{COMP_WORDS[COMP_CWORD]}}\" || true; echo \"${{COMPREPLY[*]}}\""
+            "set +u; eval \"$(atlas-tools completions bash)\"
+             COMP_WORDS=(atlas-tools {line}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+             _clap_complete_atlas_tools atlas-tools \"${{COMP_WORDS[COMP_CWORD]}}\" || true
+             echo \"${{COMPREPLY[*]}}\""
         );
         project.shell(&script).prints(&format!("{expected}\n"));
     }

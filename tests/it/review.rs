@@ -272,5 +272,8 @@ fn an_answer_keeps_every_mark_that_means_something() {
         r"**Note:** 24*60*60, x**2, shop/__init__.py, a/*/b/*.c, \d+\.\d+ and C:\work\_build";
     let project = Project::new("", [answer(text)]);
     let mut terminal = project.terminal(100, "atlas-tools ask -q go");
-    insta::assert_snapshot!(terminal.exits(0).screen(), @r"Note: 24*60*60, x**2, shop/__init__.py, a/*/b/*.c, \d+\.\d+ and C:\work\_build");
+    insta::assert_snapshot!(
+        terminal.exits(0).screen(),
+        @r"Note: 24*60*60, x**2, shop/__init__.py, a/*/b/*.c, \d+\.\d+ and C:\work\_build"
+    );
 }

@@ -5,14 +5,16 @@ use serde_json::json;
 use crate::support::reply::Then;
 use crate::support::{Project, WEATHER, answer, call, calls, tool};
 
-const MARKDOWN: &str = "# Lagos\n\nIt is **very** hot in the city today.\n\n- one\n- 東京\n\n| a | b |\n|-|-|\n| 1 | 2 |\n\n```sh\nls *a*\n```\n";
+const MARKDOWN: &str = "# Lagos\n\nIt is **very** hot in the city today.\n\n- one\n- 東京\n\n\
+    | a | b |\n|-|-|\n| 1 | 2 |\n\n```sh\nls *a*\n```\n";
 
 #[test]
 fn markdown_is_rendered_to_the_width() {
     let project = Project::new("", [answer(MARKDOWN)]);
     let rule = "─".repeat(18);
     let expected = format!(
-        "Lagos\n\nIt is very hot in the\ncity today.\n\n• one\n• 東京\n\na │ b\n──┼──\n1 │ 2\n\n── sh {rule}\nls *a*\n──────{rule}"
+        "Lagos\n\nIt is very hot in the\ncity today.\n\n• one\n• 東京\n\n\
+         a │ b\n──┼──\n1 │ 2\n\n── sh {rule}\nls *a*\n──────{rule}"
     );
     assert_eq!(
         project

@@ -84,7 +84,10 @@ pub enum Command {
     ]))]
     Test(TestArgs),
     /// List the tools
-    #[command(after_help = examples(&["atlas-tools tools", "atlas-tools tools --json > tools.json"]))]
+    #[command(after_help = examples(&[
+        "atlas-tools tools",
+        "atlas-tools tools --json > tools.json",
+    ]))]
     Tools(ToolsListArgs),
     /// Find mistakes, and say what can run unattended
     #[command(after_help = examples(&[
@@ -105,7 +108,10 @@ pub enum Command {
     #[command(after_help = examples(&["atlas-tools trust", "atlas-tools trust --revoke"]))]
     Trust(TrustArgs),
     /// List the provider's models, and which of them take tools
-    #[command(after_help = examples(&["atlas-tools models", "atlas-tools models -p ollama --json"]))]
+    #[command(after_help = examples(&[
+        "atlas-tools models",
+        "atlas-tools models -p ollama --json",
+    ]))]
     Models(ModelsArgs),
     /// List, show and remove saved conversations
     #[command(after_help = examples(&[
