@@ -66,6 +66,18 @@ impl History {
         conversation
     }
 
+    /// Whether the last change to the conversation was to undo a turn, or to sum all of it up.
+    pub fn was_taken_back(&self) -> bool {
+        for event in self.events.iter().rev() {
+            match event {
+                Event::Undo | Event::Compacted { .. } => return true,
+                Event::Message(_) => return false,
+                _ => {}
+            }
+        }
+        false
+    }
+
     /// What all the replies used.
     pub fn usage(&self) -> Usage {
         let mut total = Usage::default();

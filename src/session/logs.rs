@@ -59,7 +59,7 @@ impl Logs {
 impl Sink for Logs {
     fn accept(&self, event: &Event) -> Result<()> {
         if self.all().next().is_none() {
-            return Ok(());
+            return self.secure_start(event);
         }
         let Some(record) = Record::of_event(event) else {
             return Ok(());

@@ -102,6 +102,12 @@ impl Session {
             return Err(Error::usage(ErrorKind::NoSession, message)
                 .hint("start again with `atlas-tools ask`"));
         }
+        if session.history.was_taken_back() {
+            // The answer that the conversation now ends in is not that of its last question.
+            let message = "the last question of this session was taken back or summed up";
+            return Err(Error::usage(ErrorKind::NoSession, message)
+                .hint("ask anew with `atlas-tools ask --continue`"));
+        }
         Ok(session)
     }
 
@@ -185,7 +191,8 @@ impl Session {
                 Store::new(environment)?.note_latest(&environment.cwd, name);
             }
         }
-        if self.logs.all().next().is_some() {
+        // Even unsaved, a run may start a call that a log has as waiting.
+        if self.logs.all().next().is_some() || self.conversation.waiting().next().is_some() {
             self.logs.claims = Claims::new(environment);
         }
         self.note_setup(setup)?;

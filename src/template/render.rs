@@ -7,7 +7,7 @@ use super::shell::{Quoting, Shell};
 use super::syntax::Piece;
 use super::variables::{Variables, expand};
 use crate::secrets::Masker;
-use crate::text::{shell_word, visible};
+use crate::text::{shell_word, shell_words, visible};
 use crate::types::arguments::Arguments;
 
 /// Stands in for an `echo` that would change a value. It takes a format, and the number of its
@@ -73,8 +73,14 @@ impl Template {
             }),
             Body::Direct(elements) => {
                 let argv = direct_argv(elements, &values);
-                let words: Vec<_> = argv.iter().map(|word| visible(&shell_word(word))).collect();
-                words.join(" ")
+                let line = shell_words(&argv);
+                if values.iter().flatten().any(|value| value.contains('\n')) {
+                    visible(&line)
+                } else {
+                    // These line ends are the tool's own, as in a script for `python3 -c`.
+                    let lines: Vec<_> = line.split('\n').map(visible).collect();
+                    lines.join("\n")
+                }
             }
         };
         Ok(masker.masked(shown.trim()))

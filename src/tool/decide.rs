@@ -24,6 +24,7 @@ impl Decider<'_> {
     /// Fails unless every call is decided, so that no step is left half run. A person is not
     /// asked ahead, since they decide as the step goes.
     pub async fn decide_ahead(&self, calls: &mut [PreparedCall]) -> Result<()> {
+        self.check_ready(calls)?;
         let mut counts = self.step.counts.borrow().clone();
         let mut undecided = Vec::new();
         let mut cause = None;
@@ -88,6 +89,19 @@ impl Decider<'_> {
             prepared.call.decided_by = decided_by;
             return Ok(());
         }
+    }
+
+    /// Fails if a call that may run lacks a variable, before anyone is asked or anything runs.
+    fn check_ready(&self, calls: &[PreparedCall]) -> Result<()> {
+        for prepared in calls {
+            if let Ok(valid) = &prepared.valid
+                && !matches!(prepared.ruling, Some(Ruling::Declined { .. }))
+                && self.judge.verdict(valid, &self.step.counts.borrow()).action != Action::Deny
+            {
+                valid.check_ready(&self.judge.toolbox.secrets)?;
+            }
+        }
+        Ok(())
     }
 
     fn available_approver(&self) -> Option<&dyn Approver> {

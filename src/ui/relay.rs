@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::io::{self, stderr, stdout};
+use std::io::{self, IsTerminal, stderr, stdout};
 use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::Duration;
@@ -10,8 +10,9 @@ use std::time::Duration;
 use super::screen::Screen;
 use super::spool::Spool;
 use crate::process::OutputSink;
-use crate::secrets::{MaskStream, Masker};
-use crate::text::{StreamDecoder, escape_controls};
+use crate::secrets::Masker;
+use crate::text::escape_controls;
+use crate::tool::output::Scrubber;
 use crate::types::error::{Error, Result};
 
 /// A reader who takes nothing for this long has stalled.
@@ -21,44 +22,44 @@ const STALL: Duration = Duration::from_secs(1);
 pub struct Relay {
     spool: Spool,
     /// None where the bytes are data.
-    filter: Option<RefCell<Filter>>,
-}
-
-/// Makes bytes fit for a person or a log.
-struct Filter {
-    decoder: StreamDecoder,
-    masks: MaskStream,
+    scrubber: Option<RefCell<Scrubber>>,
     is_terminal: bool,
 }
 
 impl Relay {
     /// A file or a pipe gets the bytes as they are. A terminal gets masked and harmless text.
     pub fn to_stdout(screen: &Screen, masker: &Rc<Masker>) -> Result<Self> {
-        let is_terminal = screen.out.is_terminal;
-        Self::new(
-            stdout(),
-            is_terminal.then(|| Filter::new(masker, is_terminal)),
-        )
+        let scrubber = screen.out.is_terminal.then(|| Scrubber::new(masker));
+        Self::new(stdout(), scrubber)
     }
 
     /// Stderr is masked wherever it goes, since that is often a log.
-    pub fn to_stderr(screen: &Screen, masker: &Rc<Masker>) -> Result<Self> {
-        Self::new(stderr(), Some(Filter::new(masker, screen.err.is_terminal)))
+    pub fn to_stderr(masker: &Rc<Masker>) -> Result<Self> {
+        Self::new(stderr(), Some(Scrubber::new(masker)))
     }
 
-    fn new(stream: impl AsFd, filter: Option<Filter>) -> Result<Self> {
+    fn new(stream: impl AsFd, scrubber: Option<Scrubber>) -> Result<Self> {
         let stream = File::from(stream.as_fd().try_clone_to_owned().map_err(Error::output)?);
         Ok(Self {
+            is_terminal: stream.is_terminal(),
             spool: Spool::new(stream).map_err(Error::output)?,
-            filter: filter.map(RefCell::new),
+            scrubber: scrubber.map(RefCell::new),
         })
+    }
+
+    fn push_text(&self, text: &str) -> io::Result<()> {
+        if self.is_terminal {
+            self.spool.push(escape_controls(text).as_bytes())
+        } else {
+            self.spool.push(text.as_bytes())
+        }
     }
 
     /// Writes what was held back, and waits until all is out. An error is that of any write.
     pub async fn finish(&self) -> io::Result<()> {
         let mut pushed = Ok(());
-        if let Some(filter) = &self.filter {
-            pushed = self.spool.push(filter.borrow_mut().finish().as_bytes());
+        if let Some(scrubber) = &self.scrubber {
+            pushed = self.push_text(&scrubber.borrow_mut().finish());
         }
         self.spool.finish().await.and(pushed)
     }
@@ -77,44 +78,13 @@ impl Relay {
 
 impl OutputSink for Relay {
     fn write(&self, bytes: &[u8]) -> io::Result<()> {
-        match &self.filter {
-            Some(filter) => self.spool.push(filter.borrow_mut().push(bytes).as_bytes()),
+        match &self.scrubber {
+            Some(scrubber) => self.push_text(&scrubber.borrow_mut().push(bytes)),
             None => self.spool.push(bytes),
         }
     }
 
     fn is_full(&self) -> bool {
         self.spool.is_full()
-    }
-}
-
-impl Filter {
-    fn new(masker: &Rc<Masker>, is_terminal: bool) -> Self {
-        Self {
-            decoder: StreamDecoder::new(),
-            masks: MaskStream::new(masker.clone()),
-            is_terminal,
-        }
-    }
-
-    fn push(&mut self, bytes: &[u8]) -> String {
-        let mut safe = String::new();
-        self.masks.push(self.decoder.push(bytes), &mut safe);
-        self.harmless(safe)
-    }
-
-    fn finish(&mut self) -> String {
-        let mut safe = String::new();
-        self.masks.push(self.decoder.finish(), &mut safe);
-        self.masks.finish(&mut safe);
-        self.harmless(safe)
-    }
-
-    fn harmless(&self, text: String) -> String {
-        if self.is_terminal {
-            escape_controls(&text).into_owned()
-        } else {
-            text
-        }
     }
 }

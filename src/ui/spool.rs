@@ -31,7 +31,7 @@ struct Shared {
     changed: Condvar,
 }
 
-/// The pieces in memory come before those in the file.
+/// The pieces in memory come first, then those in the file, then the overflow.
 #[derive(Default)]
 struct Queue {
     pieces: VecDeque<Vec<u8>>,
@@ -39,6 +39,8 @@ struct Queue {
     file: Option<File>,
     file_start: u64,
     file_end: u64,
+    /// What the file could not take. The tool is kept waiting while there is any.
+    overflow: Vec<u8>,
     pieces_taken: u64,
     is_closed: bool,
     failure: Option<io::ErrorKind>,
@@ -76,14 +78,15 @@ impl Spool {
         if let Some(kind) = queue.failure {
             return Err(kind.into());
         }
-        queue.push(bytes)?;
+        queue.push(bytes);
         self.shared.changed.notify_all();
         Ok(())
     }
 
     pub fn is_full(&self) -> bool {
         let queue = self.shared.lock();
-        queue.file_end >= MOST_ON_DISK && queue.failure.is_none()
+        let has_room = queue.file_end < MOST_ON_DISK && queue.overflow.is_empty();
+        !has_room && queue.failure.is_none()
     }
 
     /// A number that grows as long as the reader reads.
@@ -125,15 +128,21 @@ impl Queue {
     }
 
     fn is_empty(&self) -> bool {
-        self.pieces.is_empty() && self.on_disk() == 0
+        self.pieces.is_empty() && self.on_disk() == 0 && self.overflow.is_empty()
     }
 
-    fn push(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if self.on_disk() == 0 && self.bytes_in_memory < MOST_IN_MEMORY {
+    fn push(&mut self, bytes: &[u8]) {
+        if !self.overflow.is_empty() {
+            self.overflow.extend(bytes);
+        } else if self.on_disk() == 0 && self.bytes_in_memory < MOST_IN_MEMORY {
             self.bytes_in_memory += bytes.len();
             self.pieces.push_back(bytes.to_vec());
-            return Ok(());
+        } else if self.spill(bytes).is_err() {
+            self.overflow.extend(bytes);
         }
+    }
+
+    fn spill(&mut self, bytes: &[u8]) -> io::Result<()> {
         let file = match &self.file {
             Some(file) => file,
             None => self.file.insert(tempfile::tempfile()?),
@@ -149,8 +158,9 @@ impl Queue {
             self.bytes_in_memory -= piece.len();
             return Ok(Some(piece));
         }
-        let Some(file) = &self.file else {
-            return Ok(None);
+        let (Some(file), 1..) = (&self.file, self.on_disk()) else {
+            let overflow = std::mem::take(&mut self.overflow);
+            return Ok((!overflow.is_empty()).then_some(overflow));
         };
         let mut piece = vec![0; self.on_disk().min(PIECE as u64) as usize];
         file.read_exact_at(&mut piece, self.file_start)?;

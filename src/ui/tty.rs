@@ -1,10 +1,13 @@
 //! The controlling terminal, which is there even when every standard stream is redirected.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
 
 use rustix::termios::{self, LocalModes, QueueSelector, SpecialCodeIndex};
 
@@ -13,8 +16,20 @@ use crate::process::{SavedModes, open_terminal};
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result, Status};
 
+/// A key that comes later than this after the last one begins a new answer.
+const WORD_PAUSE: Duration = Duration::from_secs(1);
+
 /// The terminal, for asking questions on.
-pub struct Tty(File);
+pub struct Tty {
+    file: File,
+    word: RefCell<Option<Word>>,
+}
+
+/// An answer that was taken at its first letter, and that may still be being typed.
+struct Word {
+    rest: VecDeque<u8>,
+    last_key_at: Instant,
+}
 
 /// The error for a terminal that can no longer be used.
 pub fn lost(cause: impl Display) -> Error {
@@ -25,20 +40,24 @@ pub fn lost(cause: impl Display) -> Error {
 impl Tty {
     /// None if the process has no terminal.
     pub fn open() -> Option<Self> {
-        open_terminal().ok().map(Self)
+        let file = open_terminal().ok()?;
+        Some(Self {
+            file,
+            word: RefCell::default(),
+        })
     }
 
     pub fn size(&self) -> Size {
-        Size::of(&self.0)
+        Size::of(&self.file)
     }
 
     pub fn write(&self, text: &str) -> Result<()> {
-        (&self.0).write_all(text.as_bytes()).map_err(lost)
+        (&self.file).write_all(text.as_bytes()).map_err(lost)
     }
 
     /// Drops what has been typed and not read.
     pub fn discard_input(&self) {
-        let _ = termios::tcflush(&self.0, QueueSelector::IFlush);
+        let _ = termios::tcflush(&self.file, QueueSelector::IFlush);
     }
 
     /// Shows `question`, and waits for one of `keys` that is typed after it.
@@ -56,6 +75,9 @@ impl Tty {
             modes.special_codes[SpecialCodeIndex::VTIME] = 1;
         });
         changed.map_err(lost)?;
+        if rustix::io::ioctl_fionread(&self.file).is_ok_and(|waiting| waiting > 0) {
+            self.strip_word(&self.read().await.map_err(lost)?);
+        }
         self.discard_input();
         self.write(question)?;
         loop {
@@ -63,12 +85,41 @@ impl Tty {
             let typed = self.read().await;
             cancellation.check()?;
             // An arrow key ends in a letter, and pasted text has many. Neither is an answer.
-            if let [key] | [key, b'\n' | b'\r'] = typed.map_err(lost)?.to_ascii_lowercase()[..]
+            if let [key] | [key, b'\n' | b'\r'] = self.strip_word(&typed.map_err(lost)?)[..]
                 && keys.contains(&key)
             {
                 return Ok(key);
             }
         }
+    }
+
+    /// Keeps the rest of `word` and an Enter from answering the next question. Typed in full,
+    /// `always` would otherwise approve a second call with its second `a`.
+    pub fn expect_rest_of(&self, word: &str) {
+        let rest = word.bytes().skip(1).collect();
+        self.word.replace(Some(Word {
+            rest,
+            last_key_at: Instant::now(),
+        }));
+    }
+
+    /// What was typed, in lower case, less the keys that only finish the last answer.
+    fn strip_word(&self, typed: &[u8]) -> Vec<u8> {
+        let mut unfinished = self.word.borrow_mut();
+        let mut keys = Vec::new();
+        for key in typed.to_ascii_lowercase() {
+            match unfinished.take() {
+                Some(word) if word.last_key_at.elapsed() > WORD_PAUSE => keys.push(key),
+                Some(_) if key == b'\n' || key == b'\r' => {}
+                Some(mut word) if word.rest.front() == Some(&key) => {
+                    word.rest.pop_front();
+                    word.last_key_at = Instant::now();
+                    *unfinished = Some(word);
+                }
+                _ => keys.push(key),
+            }
+        }
+        keys
     }
 
     /// Runs the user's own `command` on a file, and lends it the terminal.
@@ -79,15 +130,15 @@ impl Tty {
             .arg(format!("{command} \"$1\""))
             .arg("sh")
             .arg(path);
-        shell.stdin(self.0.try_clone()?);
-        shell.stdout(self.0.try_clone()?);
-        shell.stderr(self.0.try_clone()?);
+        shell.stdin(self.file.try_clone()?);
+        shell.stdout(self.file.try_clone()?);
+        shell.stderr(self.file.try_clone()?);
         tokio::task::spawn_blocking(move || shell.status()).await?
     }
 
     /// What has been typed, which may be nothing.
     async fn read(&self) -> io::Result<Vec<u8>> {
-        let mut terminal = self.0.try_clone()?;
+        let mut terminal = self.file.try_clone()?;
         let reading = move || {
             let mut typed = vec![0; 256];
             let length = terminal.read(&mut typed)?;

@@ -202,3 +202,28 @@ fn a_running_call_is_shown_as_edited_and_a_typed_out_yes_goes_no_further() {
     terminal.exits(0);
     assert_eq!(project.server.requests().len(), 2);
 }
+
+#[test]
+fn an_answer_that_is_typed_out_does_not_answer_the_next_call() {
+    let both = calls(&[("t", json!({})), ("weather", json!({ "city": "Lagos" }))]);
+    let project = Project::new(&(tool("true", "") + WEATHER), [both, answer("Done.")]);
+    let mut terminal = project.terminal(80, ASK);
+    terminal.answers(CHOICES, "a").sees("Run weather?");
+    for key in ["l", "w", "a", "y", "s", "\r", "r"] {
+        terminal.answers(CHOICES, key);
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    terminal.answers("Why not?", "\r");
+    terminal.exits(0);
+    assert!(!project.has("ran"));
+}
+
+#[test]
+fn an_approver_can_ask_on_the_terminal() {
+    let project = project();
+    let approver = "echo well? >/dev/tty; read word </dev/tty; [ $word = go ]";
+    let mut terminal = project.terminal(80, &format!("{ASK} --approver '{approver}'"));
+    terminal.sees("well?").types("go\r");
+    terminal.exits(0);
+    assert_eq!(project.read("ran"), "Lagos\n");
+}

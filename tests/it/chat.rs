@@ -251,3 +251,10 @@ fn a_hint_in_a_chat_names_the_command_and_not_the_option() {
         "{screen}"
     );
 }
+
+#[test]
+fn resume_does_not_give_an_earlier_answer_for_a_question_that_was_taken_back() {
+    let project = Project::new("", [answer("One."), answer("Two.")]);
+    project.pipe("chat", "one\ntwo\n/undo\n").exits(0);
+    project.run("resume").fails(2, &["taken back"]);
+}

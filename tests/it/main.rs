@@ -27,6 +27,7 @@ mod replay;
 mod resume;
 mod review;
 mod rules;
+mod run;
 mod safety;
 mod scripts;
 mod sessions;

@@ -277,3 +277,16 @@ fn an_answer_keeps_every_mark_that_means_something() {
         @r"Note: 24*60*60, x**2, shop/__init__.py, a/*/b/*.c, \d+\.\d+ and C:\work\_build"
     );
 }
+
+#[test]
+fn ctrl_c_in_the_pager_does_not_end_the_run() {
+    let project = writing("new\n").with("PAGER", "echo paging; head -n 1 /dev/tty");
+    let mut terminal = project.terminal(80, ASK);
+    terminal
+        .answers(CHOICES, "v")
+        .sees("paging")
+        .types("\x03\r");
+    terminal.answers(CHOICES, "y");
+    terminal.exits(0);
+    assert_eq!(project.read("a.txt"), "new\n");
+}

@@ -124,20 +124,24 @@ async fn run_tool(
     }
 
     let stdout = Relay::to_stdout(&screen, &secrets.masker)?;
-    let stderr = Relay::to_stderr(&screen, &secrets.masker)?;
-    let exit = gate
+    let stderr = Relay::to_stderr(&secrets.masker)?;
+    let ran = gate
         .pass_through(&prepared, &stdout, &stderr, &context.cancellation)
-        .await?;
+        .await;
     let finishing = async {
         let (written, _) = tokio::join!(stdout.finish(), stderr.finish());
         written.map_err(Error::output)
     };
-    let timed_out = matches!(exit, ToolExit::Halted | ToolExit::Abandoned);
-    tokio::select! {
-        written = context.cancellation.unless_stopped(finishing) => written?,
+    if matches!(ran, Err(_) | Ok(ToolExit::Halted | ToolExit::Abandoned)) {
         // The output is not whole anyway, so a reader that has stalled is not waited for.
-        () = stdout.stalled(), if timed_out => {}
+        tokio::select! {
+            _ = finishing => {}
+            () = stdout.stalled() => {}
+        }
+    } else {
+        context.cancellation.unless_stopped(finishing).await?;
     }
+    let exit = ran?;
 
     let timeout = humantime::format_duration(tool.limits.timeout);
     let complaint = match &exit {

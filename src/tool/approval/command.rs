@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 
 use super::approver::{Approver, Decision, Question};
-use crate::process::{Attachment, output_of};
+use crate::process::{Attachment, open_terminal, output_of};
 use crate::text::{decode, head};
 use crate::types::call::{Call, DecidedBy};
 use crate::types::cancel::Cancellation;
@@ -33,7 +33,12 @@ impl CommandApprover {
     async fn decide(&self, call: &Call) -> Decision {
         let argv = ["sh".into(), "-c".into(), self.script.clone()];
         let input = serde_json::to_string(call).expect("a call serializes") + "\n";
-        let running = output_of(&argv, Some(&input), Attachment::Detached);
+        // A script may ask its own question, which it cannot do from the background.
+        let attachment = match open_terminal() {
+            Ok(_) => Attachment::Terminal,
+            Err(_) => Attachment::Detached,
+        };
+        let running = output_of(&argv, Some(&input), attachment);
         let (status, stdout) = match tokio::time::timeout(self.patience, running).await {
             Ok(Ok(ended)) => ended,
             Ok(Err(cause)) => {

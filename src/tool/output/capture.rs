@@ -6,12 +6,12 @@ use std::rc::Rc;
 
 use encoding_rs::Encoding;
 
-use super::clean::Cleaner;
 use super::read_output::cut_note;
+use super::scrub::Scrubber;
 use super::store::{CALL_LIMIT, KeptOutput, OutputStore, Spill};
 use crate::process::OutputSink;
-use crate::secrets::{MaskStream, Masker};
-use crate::text::{MIB, StreamDecoder, head, tail};
+use crate::secrets::Masker;
+use crate::text::{MIB, head, tail};
 use crate::types::message::Image;
 
 /// A NUL this early, with no byte-order mark, means that the output is not text.
@@ -32,9 +32,7 @@ struct State {
     raw: Vec<u8>,
     raw_length: u64,
     is_binary: bool,
-    decoder: StreamDecoder,
-    cleaner: Cleaner,
-    mask: MaskStream,
+    scrubber: Scrubber,
     text: Captured,
     /// The length of the text when it was last shown, if more has been printed since.
     unshown_from: Option<u64>,
@@ -74,9 +72,7 @@ impl Capture {
             raw: Vec::new(),
             raw_length: 0,
             is_binary: false,
-            decoder: StreamDecoder::new(),
-            cleaner: Cleaner::default(),
-            mask: MaskStream::for_tool_output(masker.clone()),
+            scrubber: Scrubber::new(masker),
             text: Captured {
                 cap,
                 head: String::new(),
@@ -115,11 +111,7 @@ impl Capture {
         let from = state.unshown_from.take()?;
         let unshown = (state.text.length - from).min(RECENT as u64) as usize;
         let mut recent = tail(&state.text.tail, unshown).to_owned();
-        let mut open_line = String::new();
-        state
-            .mask
-            .clone()
-            .push(state.cleaner.open_line(), &mut open_line);
+        let open_line = state.scrubber.open_line();
         if !open_line.is_empty() {
             recent.push_str(tail(&open_line, RECENT));
             recent.push('\r');
@@ -133,12 +125,7 @@ impl Capture {
         if state.is_binary {
             return state.describe_binary();
         }
-        let mut cleaned = String::new();
-        state.cleaner.push(state.decoder.finish(), &mut cleaned);
-        state.cleaner.finish(&mut cleaned);
-        let mut masked = String::new();
-        state.mask.push(&cleaned, &mut masked);
-        state.mask.finish(&mut masked);
+        let masked = state.scrubber.finish();
         state.add_text(&masked);
     }
 
@@ -155,10 +142,7 @@ impl OutputSink for Capture {
         if state.is_binary {
             return Ok(());
         }
-        let mut cleaned = String::new();
-        state.cleaner.push(state.decoder.push(bytes), &mut cleaned);
-        let mut masked = String::new();
-        state.mask.push(&cleaned, &mut masked);
+        let masked = state.scrubber.push(bytes);
         state.add_text(&masked);
         Ok(())
     }

@@ -4,9 +4,11 @@
 mod capture;
 mod clean;
 mod read_output;
+mod scrub;
 mod store;
 
 pub use self::capture::{Capture, Captured, is_binary};
 pub use self::clean::clean;
 pub use self::read_output::{READ_OUTPUT, ReadOutput, Readable, cut_note};
+pub use self::scrub::Scrubber;
 pub use self::store::{KeptOutput, OutputStore};

@@ -4,10 +4,12 @@ use std::cell::{Cell, OnceCell};
 use std::io::{self, Write};
 
 use futures_util::future::LocalBoxFuture;
+use rustix::termios::LocalModes;
 
 use super::editing::Editing;
 use super::sheet::{Answer, Sheet};
 use crate::config::Environment;
+use crate::process::SavedModes;
 use crate::tool::approval::{Approver, Decision, Question};
 use crate::types::call::DecidedBy;
 use crate::types::cancel::Cancellation;
@@ -129,6 +131,9 @@ impl Prompter {
         let mut file = tempfile::NamedTempFile::new()?;
         file.write_all(Sheet::new(question, palette, tty.size()).whole().as_bytes())?;
         let pager = format!("{} <", self.pager.as_deref().unwrap_or(DEFAULT_PAGER));
+        // Ctrl-C is how a pager's search is left, and must not end the run.
+        let saved = SavedModes::now().ok_or(io::ErrorKind::NotFound)?;
+        saved.change(|modes| modes.local_modes -= LocalModes::ISIG)?;
         Ok(tty.open_with(&pager, file.path()).await?.success())
     }
 }
@@ -164,5 +169,8 @@ async fn choose(
         .find(|answer| answer.key() == key)
         .unwrap_or(Answer::No);
     tty.write(&format!("{answer}\n"))?;
+    if answer.key() == key && matches!(answer, Answer::Yes | Answer::No | Answer::Always) {
+        tty.expect_rest_of(&answer.to_string());
+    }
     Ok(answer)
 }

@@ -180,12 +180,7 @@ fn head(question: &Question, pen: Pen) -> Vec<String> {
         Some(outline) => (outline.command.as_str(), &outline.details),
         None => (call.command.as_deref().unwrap_or_default(), &call.details),
     };
-    if call.arguments.text().contains('⟨') {
-        rows.extend(pen.quoted(command));
-    } else {
-        // Values of several lines stand apart, so these line ends are those of the tool's script.
-        rows.extend(pen.quoted(&command.replace("⟨LF⟩", "\n").replace("⟨LF×2⟩", "\n\n")));
-    }
+    rows.extend(pen.quoted(command));
     for detail in details {
         rows.extend(pen.quoted(&detail.to_string()));
     }
