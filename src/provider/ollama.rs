@@ -187,11 +187,11 @@ fn of_result(
     images: &[Image],
     api: Api,
 ) -> Vec<Value> {
-    let mut result = native_message(
-        "tool",
-        text,
-        if api == Api::Responses { images } else { &[] },
-    );
+    let own_images = match api {
+        Api::Responses => images,
+        Api::Chat => &[],
+    };
+    let mut result = native_message("tool", text, own_images);
     result["tool_call_id"] = call_id.into();
     if api == Api::Responses {
         return vec![result];
