@@ -116,11 +116,24 @@ impl Client {
         self.read_json(self.send(self.http.get(url)).await?).await
     }
 
-    async fn send(&self, request: RequestBuilder) -> Result<Response, ProviderError> {
-        let mut response = for_up_to(self.policy.idle, request.send())
+    /// Gets JSON from a path that the server may well lack. A refusal is None, and is not read.
+    pub(super) async fn probe(&self, url: Url) -> Result<Option<Value>, ProviderError> {
+        let response = self.begin(self.http.get(url)).await?;
+        if !response.status().is_success() {
+            return Ok(None);
+        }
+        self.read_json(response).await.map(Some)
+    }
+
+    async fn begin(&self, request: RequestBuilder) -> Result<Response, ProviderError> {
+        for_up_to(self.policy.idle, request.send())
             .await
             .ok_or_else(|| ProviderError::stalled(self.policy.idle))?
-            .map_err(ProviderError::network)?;
+            .map_err(ProviderError::network)
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, ProviderError> {
+        let mut response = self.begin(request).await?;
         if response.status().is_success() {
             return Ok(response);
         }

@@ -79,8 +79,8 @@ pub async fn detect(client: &Client, model: &str) -> Result<ServerKind, Provider
 
 /// The models in memory, or none if the server has no such list.
 async fn loaded_models(client: &Client) -> Result<Option<Vec<Value>>, ProviderError> {
-    match for_up_to(DETECT_TIMEOUT, client.get_json(endpoint(client, "ps"))).await {
-        Some(Ok(listed)) => Ok(listed["models"].as_array().cloned()),
+    match for_up_to(DETECT_TIMEOUT, client.probe(endpoint(client, "ps"))).await {
+        Some(Ok(Some(listed))) => Ok(listed["models"].as_array().cloned()),
         Some(Err(error)) if matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Cut) => {
             Err(error)
         }

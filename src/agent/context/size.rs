@@ -13,10 +13,8 @@ const IMAGE: usize = 4000;
 
 /// The size of `text` as a JSON string.
 pub fn text_size(text: &str) -> usize {
-    let escapes = text
-        .bytes()
-        .filter(|&byte| byte < b' ' || byte == b'"' || byte == b'\\');
-    text.len() + escapes.count()
+    let count = |&escaped: &u8| memchr::memchr_iter(escaped, text.as_bytes()).count();
+    text.len() + b"\n\r\t\"\\".iter().map(count).sum::<usize>()
 }
 
 /// The size of a message in a request.

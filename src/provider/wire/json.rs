@@ -33,6 +33,23 @@ pub struct Few<T> {
 }
 
 impl<T> Few<T> {
+    /// An array of one item.
+    pub fn one(item: T) -> Self {
+        Self {
+            first: Some(item),
+            rest: Vec::new(),
+        }
+    }
+
+    /// Its item, if it has exactly one.
+    pub fn only(&self) -> Option<&T> {
+        if self.rest.is_empty() {
+            self.first.as_ref()
+        } else {
+            None
+        }
+    }
+
     /// Whether it has no items.
     pub fn is_empty(&self) -> bool {
         self.first.is_none()

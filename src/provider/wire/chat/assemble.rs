@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::calls::{Calls, Delivery};
 use super::chunk::{Choice, Chunk, Delta, text_of};
+use super::envelope::Envelope;
 use crate::provider::error::ProviderError;
 use crate::provider::wire::json::{is_string, unquoted};
 use crate::provider::wire::protocol::{Assembled, Assembler, Completeness, Progress, StreamDelta};
@@ -29,6 +30,7 @@ pub struct ChatAssembler {
     /// How many chunks have added something, to tell them from keep-alives.
     additions: usize,
     is_from_ollama: bool,
+    envelope: Envelope,
 }
 
 impl Assembler for ChatAssembler {
@@ -38,7 +40,13 @@ impl Assembler for ChatAssembler {
         delta: &mut StreamDelta,
     ) -> Result<Progress, ProviderError> {
         let before = self.additions;
-        self.take(data, Delivery::Streamed, delta)?;
+        match self.envelope.open(data) {
+            Some(piece) => {
+                let added = self.add(piece, Delivery::Streamed, delta);
+                added.map_err(|cause| ProviderError::malformed(&cause, data))?;
+            }
+            None => self.take(data, Delivery::Streamed, delta)?,
+        }
         Ok(if self.additions > before {
             Progress::Advanced
         } else {
@@ -121,6 +129,7 @@ impl ChatAssembler {
         self.is_from_ollama |= chunk
             .system_fingerprint
             .is_some_and(|raw| raw.get() == OLLAMA_FINGERPRINT);
+        self.envelope.learn(&chunk, payload);
         for mut choice in chunk.choices {
             if choice.index.is_some_and(|index| index > 0) {
                 continue;

@@ -79,7 +79,7 @@ impl Calls {
             self.by_id.insert(piece.id.to_owned(), at);
             partial.call.id = piece.id.to_owned();
         }
-        if piece.name != partial.call.name {
+        if !piece.name.is_empty() && piece.name != partial.call.name {
             partial.call.name.push_str(piece.name);
         }
         partial.add_arguments(piece.arguments);
@@ -91,7 +91,12 @@ impl Calls {
 
     /// Finds the call that `piece` belongs to: by its id, its index, or as the last one.
     fn continued_by(&self, piece: &Piece) -> Option<usize> {
-        let at = match (self.by_id.get(piece.id), piece.index) {
+        let named = if piece.id.is_empty() {
+            None
+        } else {
+            self.by_id.get(piece.id)
+        };
+        let at = match (named, piece.index) {
             (Some(&at), index) if index.is_none() || self.partial[at].index == index => at,
             (_, Some(index)) => *self.by_index.get(&index)?,
             (_, None) => self.partial.len().checked_sub(1)?,
@@ -134,7 +139,9 @@ impl PartialCall {
             return;
         }
         let arguments = &mut self.call.arguments;
-        self.is_incremental |= !fragment.starts_with(&arguments[self.last_fragment..]);
+        if !self.is_incremental {
+            self.is_incremental = !fragment.starts_with(&arguments[self.last_fragment..]);
+        }
         self.last_fragment = arguments.len();
         arguments.push_str(fragment);
     }

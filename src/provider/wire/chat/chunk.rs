@@ -37,7 +37,7 @@ pub struct Choice<'a> {
 }
 
 /// A piece of a message, or all of it.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Delta<'a> {
     /// A string, or an array of parts.
     #[serde(borrow)]

@@ -3,6 +3,7 @@
 mod assemble;
 mod calls;
 mod chunk;
+mod envelope;
 mod history;
 mod parse;
 mod request;

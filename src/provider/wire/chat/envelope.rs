@@ -1,0 +1,125 @@
+//! Reads a chunk that is the one before it with another string, without parsing the rest again.
+//!
+//! Most servers send a long reply as thousands of chunks that differ only in their token. If the
+//! bytes on both sides of one JSON string are the same, then so is all else that the chunk says.
+
+use serde_json::value::RawValue;
+
+use super::chunk::{Chunk, Delta, Fragment, Function};
+use crate::provider::wire::json::{Few, is_string};
+
+/// The last chunk, if all that it carried was one string.
+#[derive(Default)]
+pub struct Envelope {
+    slot: Option<Slot>,
+    before: String,
+    after: String,
+}
+
+/// What the string is.
+#[derive(Clone, Copy)]
+enum Slot {
+    Content,
+    Arguments { index: Option<i64> },
+}
+
+impl Envelope {
+    /// Takes the shape of `chunk`, which was read from `payload`.
+    pub fn learn(&mut self, chunk: &Chunk, payload: &str) {
+        self.slot = None;
+        let Some((slot, string)) = only_string(chunk) else {
+            return;
+        };
+        let start = string.get().as_ptr().addr() - payload.as_ptr().addr();
+        self.before.replace_range(.., &payload[..start]);
+        self.after
+            .replace_range(.., &payload[start + string.get().len()..]);
+        self.slot = Some(slot);
+    }
+
+    /// What `payload` adds, if it has the shape that was learnt.
+    pub fn open<'a>(&self, payload: &'a str) -> Option<Delta<'a>> {
+        let slot = self.slot?;
+        let middle = payload
+            .strip_prefix(&self.before)?
+            .strip_suffix(&self.after)?;
+        let string = Some(serde_json::from_str(middle).ok()?);
+        if !is_string(string) {
+            return None;
+        }
+        let mut delta = Delta::default();
+        match slot {
+            Slot::Content => delta.content = string,
+            Slot::Arguments { index } => {
+                delta.tool_calls = Few::one(Fragment {
+                    index,
+                    id: None,
+                    function: Some(Function {
+                        name: None,
+                        arguments: string,
+                    }),
+                    extra_content: None,
+                });
+            }
+        }
+        Some(delta)
+    }
+}
+
+/// The string of a chunk that says nothing else.
+fn only_string<'a>(chunk: &Chunk<'a>) -> Option<(Slot, &'a RawValue)> {
+    let choice = chunk.choices.only()?;
+    let delta = choice.delta.as_ref()?;
+    let says_more = chunk.usage.is_some()
+        || choice.index.is_some_and(|index| index > 0)
+        || choice.finish_reason.is_some()
+        || delta.refusal.is_some()
+        || delta.reasoning_content.is_some()
+        || delta.reasoning.is_some()
+        || delta.reasoning_details.is_some()
+        || delta.extra_content.is_some();
+    if says_more {
+        return None;
+    }
+    if delta.tool_calls.is_empty() {
+        return Some((Slot::Content, delta.content?));
+    }
+    let fragment = delta.tool_calls.only()?;
+    let function = fragment.function.as_ref()?;
+    let says_more = delta.content.is_some()
+        || fragment.id.is_some()
+        || fragment.extra_content.is_some()
+        || function.name.is_some();
+    if says_more {
+        return None;
+    }
+    Some((
+        Slot::Arguments {
+            index: fragment.index,
+        },
+        function.arguments?,
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chunk(content: &str) -> String {
+        format!(r#"{{"id":"a","choices":[{{"delta":{{"content":{content}}}}}]}}"#)
+    }
+
+    #[test]
+    fn only_one_string_may_differ() {
+        let first = chunk(r#""a""#);
+        let mut envelope = Envelope::default();
+        envelope.learn(&serde_json::from_str(&first).unwrap(), &first);
+        let content = |payload: &str| Some(envelope.open(payload)?.content?.get().to_owned());
+
+        assert_eq!(content(&chunk(r#""b\"\n""#)).as_deref(), Some(r#""b\"\n""#));
+        for other in [r#""b","refusal":"no""#, r#""b\""#, "null", r#"["b"]"#, ""] {
+            assert_eq!(content(&chunk(other)), None, "{other}");
+        }
+        assert_eq!(content(&first.replace("id", "error")), None);
+    }
+}
