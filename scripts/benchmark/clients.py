@@ -13,12 +13,24 @@ from server import MODEL, Server
 TOOLS_FILE = ".config/atlas-tools/tools.toml"
 
 
+def peak_kilobytes(pid: int, of_child: bool) -> int:
+    try:
+        if of_child:
+            pid = int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    except (OSError, ValueError):
+        return 0
+    return int(found[1]) if found else 0
+
+
 class Client:
     def __init__(self, server: Server) -> None:
         self.folder = tempfile.TemporaryDirectory()
         self.home = Path(self.folder.name)
         self.server = server
         self.argv: list[str] = []
+        # The process to watch is the child of the one that `argv` starts.
+        self.is_wrapped = False
         # What a run prints when it has done its job.
         self.proof = b"finished"
         # Files that a run would carry on from, and those that it must find as they were.
@@ -47,8 +59,7 @@ class Client:
                 self.argv, cwd=self.home, env=self.env, stdin=subprocess.DEVNULL, stdout=out, stderr=subprocess.DEVNULL
             )
             while watch_memory and process.poll() is None:
-                found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-                peak = max(peak, int(found[1]) if found else 0)
+                peak = max(peak, peak_kilobytes(process.pid, self.is_wrapped))
                 time.sleep(0.0002)
             code, elapsed = process.wait(), time.perf_counter() - began
             out.seek(max(0, out.tell() - 1000))

@@ -136,7 +136,8 @@ def imported_operations(program: str, size: int) -> Job:
 def rendered_paragraphs(program: str, size: int) -> Job:
     job = asking(program, [answer(size, PARAGRAPH)])
     job.client.env["TERM"] = "xterm"
-    job.client.argv = ["script", "-qec", shlex.join(job.client.argv), "/dev/null"]
+    job.client.argv = ["script", "-qec", "exec " + shlex.join(job.client.argv), "/dev/null"]
+    job.client.is_wrapped = True
     return job
 
 

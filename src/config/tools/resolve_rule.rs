@@ -1,11 +1,11 @@
 //! Resolves the `[[rules]]` of one file. A rule that cannot be read is a mistake, never skipped.
 
-use globset::{GlobBuilder, GlobMatcher};
+use globset::{Glob, GlobBuilder};
 use serde_json::Value;
 
 use super::format::{self, At};
 use super::resolve::Resolver;
-use super::spec::{Condition, Rule, ValuePattern};
+use super::spec::{Condition, LazyGlob, Rule, ValuePattern};
 use crate::config::source::Location;
 use crate::text::suggest;
 use crate::types::error::Result;
@@ -58,7 +58,9 @@ impl Resolver<'_> {
                 written,
             });
         }
-        let name_glob = |text: &At<String>| glob(text.trim(), Matching::Text, &self.at(text));
+        let name_glob = |text: &At<String>| -> Result<_> {
+            Ok(glob(text.trim(), Matching::Text, &self.at(text))?.compile_matcher())
+        };
         Ok(Rule {
             tool: name_glob(&rule.tool)?,
             args,
@@ -109,8 +111,8 @@ fn value_pattern(written: &Value, location: &Location) -> Result<ValuePattern> {
                 path += "**";
             }
             Ok(ValuePattern::Glob {
-                text: glob(text, Matching::Text, location)?,
-                path: glob(&path, Matching::Paths, location)?,
+                text: LazyGlob::new(glob(text, Matching::Text, location)?),
+                path: LazyGlob::new(glob(&path, Matching::Paths, location)?),
             })
         }
         // TOML's dates reach JSON as a table with a private key.
@@ -162,7 +164,7 @@ fn check_keywords(schema: &Value, location: &Location) -> Result<()> {
     Ok(())
 }
 
-fn glob(pattern: &str, matching: Matching, location: &Location) -> Result<GlobMatcher> {
+fn glob(pattern: &str, matching: Matching, location: &Location) -> Result<Glob> {
     let built = GlobBuilder::new(pattern)
         .literal_separator(matching == Matching::Paths)
         .empty_alternates(true)
@@ -170,7 +172,7 @@ fn glob(pattern: &str, matching: Matching, location: &Location) -> Result<GlobMa
         .case_insensitive(matching == Matching::Paths && cfg!(target_os = "macos"))
         .build();
     match built {
-        Ok(glob) => Ok(glob.compile_matcher()),
+        Ok(glob) => Ok(glob),
         Err(cause) => Err(location.error("this is not a valid glob", cause.kind().to_string())),
     }
 }

@@ -1,6 +1,7 @@
 //! What a tools file declares, once it has been checked.
 
-use std::path::PathBuf;
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -254,13 +255,39 @@ pub struct Condition {
 pub enum ValuePattern {
     Glob {
         /// For a plain string, in which `*` crosses `/`.
-        text: GlobMatcher,
+        text: LazyGlob,
         /// For a path, in which only `**` does.
-        path: GlobMatcher,
+        path: LazyGlob,
     },
     /// A number or a boolean.
     Equal(Value),
     Schema(Box<Schema>),
+}
+
+/// A glob that is compiled when it is first needed. Most of a file's are not, in any one run.
+pub struct LazyGlob {
+    glob: Glob,
+    matcher: OnceCell<GlobMatcher>,
+}
+
+impl LazyGlob {
+    pub fn new(glob: Glob) -> Self {
+        Self {
+            glob,
+            matcher: OnceCell::new(),
+        }
+    }
+
+    /// The glob as it was written.
+    pub fn pattern(&self) -> &str {
+        self.glob.glob()
+    }
+
+    pub fn is_match(&self, text: impl AsRef<Path>) -> bool {
+        self.matcher
+            .get_or_init(|| self.glob.compile_matcher())
+            .is_match(text)
+    }
 }
 
 impl Rule {

@@ -110,13 +110,13 @@ fn matches_path(pattern: &ValuePattern, path: &ResolvedPath, action: Action) -> 
     let matches_name = |name: &str| match pattern {
         ValuePattern::Glob { path: glob, .. } => {
             // `secrets/**` is also meant to stop a tool that is given the folder itself.
-            let contents = action != Action::Allow && glob.glob().glob().ends_with("/**");
+            let contents = action != Action::Allow && glob.pattern().ends_with("/**");
             glob.is_match(name) || (contents && glob.is_match(format!("{name}/x")))
         }
         other => matches_value(other, &Json::of(&name.into())),
     };
     let is_absolute = matches!(pattern,
-        ValuePattern::Glob { path: glob, .. } if glob.glob().glob().starts_with('/'));
+        ValuePattern::Glob { path: glob, .. } if glob.pattern().starts_with('/'));
     if is_absolute {
         return matches_name(&path.absolute);
     }
