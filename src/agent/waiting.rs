@@ -101,6 +101,7 @@ fn as_reviewed(asked: &ToolCall, shown: &Call, toolbox: &Toolbox) -> Result<Prep
             toolbox,
         )?;
     }
+    check_same_file(shown, &now.call)?;
     let before = masker.masked(&description(shown));
     let after = masker.masked(&description(&now.call));
     // Format 1 gave calls no key. Its commands may be rendered in another way by now, so there
@@ -142,18 +143,31 @@ fn differ_in_masks(before: &str, after: &str, masker: &Masker) -> bool {
     find_mask(before).or(find_mask(after)).is_some() && bare(before) == bare(after)
 }
 
+/// Fails if a write would now do something else to its file than was shown.
+fn check_same_file(shown: &Call, now: &Call) -> Result<()> {
+    let is_diff = |detail: &&Detail| detail.name == Detail::DIFF;
+    let before = shown.details.iter().find(is_diff);
+    if before.is_none() || before == now.details.iter().find(is_diff) {
+        return Ok(());
+    }
+    let name = &shown.name;
+    let message = format!("the file that `{name}` waits to write has changed since it was shown");
+    let hint = format!("restore the file, or go on with --decline {}", shown.id);
+    Err(Error::usage(ErrorKind::CommandChanged, message).hint(hint))
+}
+
 fn has_same_folder(first: &Call, second: &Call) -> bool {
     let is_folder = |detail: &&Detail| detail.name == Detail::CWD;
     first.details.iter().find(is_folder) == second.details.iter().find(is_folder)
 }
 
-/// What a reviewer went by, less the folder, which may be another checkout by now.
+/// What a reviewer went by, less the diff and the folder, which may be another checkout by now.
 fn description(call: &Call) -> String {
     let mut text = call.command.clone().unwrap_or("(cannot run)".into());
     for detail in call
         .details
         .iter()
-        .filter(|detail| detail.name != Detail::CWD)
+        .filter(|detail| detail.name != Detail::CWD && detail.name != Detail::DIFF)
     {
         text += &format!("; {detail}");
     }

@@ -37,7 +37,11 @@ enum Rows {
 
 impl Batch {
     /// Opens the output, and checks the input against it.
-    pub async fn prepare(config: BatchConfig, source: Source, stop: &Cancellation) -> Result<Self> {
+    pub async fn prepare(
+        mut config: BatchConfig,
+        source: Source,
+        stop: &Cancellation,
+    ) -> Result<Self> {
         let mut ledger = None;
         let mut manifest = None;
         if let Some(output) = &config.output {
@@ -64,6 +68,14 @@ impl Batch {
             Rows::Streamed(source)
         } else {
             let input = load(source, config.rows.named_fields(), stop).await?;
+            if let Some(header) = &input.header {
+                let names: Vec<_> = header
+                    .columns
+                    .iter()
+                    .map(|column| column.name.clone())
+                    .collect();
+                config.rows.id.follow_header(&names);
+            }
             let survey = Survey::take(&config, &input, history, manifest, &earlier, stop)?;
             let count = survey.own_rows;
             warnings = survey.warnings();

@@ -13,8 +13,8 @@ use crate::types::error::{Error, ErrorKind, Result};
 /// Which field holds a row's id.
 #[derive(Clone, Debug, PartialEq)]
 pub enum IdField {
-    /// `id`, in the rows that have it.
-    Default,
+    /// `id`, in the rows that have it, and as a sheet's header spells it.
+    Default(String),
     /// The field that `--id` names.
     Named(String),
     /// The rows have no id.
@@ -25,16 +25,27 @@ impl IdField {
     /// Reads the value of `--id`, where `''` means that there is no id.
     pub fn from_option(option: Option<&str>) -> Self {
         match option.map(str::trim) {
-            None => Self::Default,
+            None => Self::Default("id".to_owned()),
             Some("") => Self::None,
             Some(name) => Self::Named(name.to_owned()),
         }
     }
 
+    /// Takes a column such as `ID` for the id, if none is named and none is called `id`.
+    pub(super) fn follow_header(&mut self, columns: &[String]) {
+        if let Self::Default(name) = self
+            && !columns.contains(name)
+            && let Some(column) = columns
+                .iter()
+                .find(|column| column.eq_ignore_ascii_case(name))
+        {
+            name.clone_from(column);
+        }
+    }
+
     fn name(&self) -> Option<&str> {
         match self {
-            Self::Default => Some("id"),
-            Self::Named(name) => Some(name),
+            Self::Default(name) | Self::Named(name) => Some(name),
             Self::None => None,
         }
     }

@@ -226,7 +226,9 @@ impl<'a> Survey<'a> {
         }
         // A column may be called `id` and mean something else, such as a customer.
         match &self.first_duplicate {
-            Some(error) if rows.id == IdField::Default && !is_lines => Err(error.clone()),
+            Some(error) if matches!(rows.id, IdField::Default(_)) && !is_lines => {
+                Err(error.clone())
+            }
             _ => Ok(()),
         }
     }

@@ -103,6 +103,17 @@ impl<'a> RuntimeBuilder<'a> {
             Some(task) => options.or(task.config.clone()).or(lower),
             None => without_task,
         };
+        // A log cannot approve its check, but a trusted task that has the same one does.
+        if let Some(verify) = &mut config.verify
+            && verify.approved_by.is_none()
+        {
+            let checks = files
+                .tasks
+                .iter()
+                .filter_map(|task| task.config.verify.as_ref());
+            let mut same = checks.filter(|check| check.tool == verify.tool);
+            verify.approved_by = same.find_map(|check| check.approved_by);
+        }
         config.tools_files = named_files(&config.tools_files, environment);
         Ok(Self {
             config,

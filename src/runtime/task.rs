@@ -26,7 +26,15 @@ pub fn task_prompt(task: &TaskSpec, arguments: &str) -> Result<String> {
 pub fn prompt_from_row(task: &TaskSpec, row: &Arguments) -> Result<String, String> {
     let mut arguments = Arguments::default();
     for (name, input) in &task.signature.inputs {
-        let Some(value) = row.get(name) else { continue };
+        let Some(value) = row.get(name) else {
+            // Otherwise the input's default would be used, and the row would seem to succeed.
+            if let Some(near) = row.0.keys().find(|field| field.eq_ignore_ascii_case(name)) {
+                return Err(format!(
+                    "the task's input is `{name}`; rename the column `{near}`"
+                ));
+            }
+            continue;
+        };
         let is_text = input.kind == Kind::Text && !input.array;
         match value.string() {
             Some(cell) if cell.trim().is_empty() && !(is_text && input.required) => {}

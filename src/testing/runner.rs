@@ -9,7 +9,7 @@ use super::expect;
 use super::verdict::Verdict;
 use crate::agent::{Agent, Conversation};
 use crate::config::RunConfig;
-use crate::config::tools::{ModelTest, TestCase, TestKind, TestPrompt, ToolTest};
+use crate::config::tools::{Action, ModelTest, TestCase, TestKind, TestPrompt, ToolTest};
 use crate::provider::{Model, is_lasting};
 use crate::runtime::{Connection, Host, LoadedTools, name_globs, task_prompt};
 use crate::session::Replay;
@@ -118,7 +118,20 @@ impl Runner<'_> {
         };
         let call = PreparedCall::new(&asked, gate.toolbox)?;
         if let Some(action) = test.action {
-            let difference = expect::of_action(gate.verdict(&call), action);
+            let mut difference = expect::of_action(gate.verdict(&call), action);
+            let is_untrusted = gate
+                .toolbox
+                .get(&test.tool)
+                .is_some_and(|tool| !tool.limits.is_trusted);
+            if let Some(difference) = &mut difference
+                && is_untrusted
+                && action == Action::Allow
+            {
+                difference.push_str(
+                    "\nits file allows nothing until you run `atlas-tools trust`, \
+                     or name it with --tools",
+                );
+            }
             return Ok(Vec::from_iter(difference));
         }
         let calls = vec![call.with_ruling(Ruling::Approved(DecidedBy::Option))];

@@ -2,7 +2,7 @@
 
 use super::approval::{Approver, Decision, Question};
 use super::feedback;
-use super::file_change::{self, file_change};
+use super::file_change;
 use super::judge::Judge;
 use super::prepare::{PreparedCall, Ruling, ValidCall};
 use super::repeats::Repetition;
@@ -129,7 +129,7 @@ impl Decider<'_> {
     ) -> Result<Option<String>> {
         let secrets = &self.judge.toolbox.secrets;
         let by = approver.role();
-        let change_now = |prepared: &PreparedCall| file_change(prepared.valid.as_ref().ok()?);
+        let change_now = |prepared: &PreparedCall| prepared.valid.as_ref().ok()?.file_change();
         let mut draft = prepared.call.arguments.text().to_owned();
         let mut problem = None;
         prepared.call.rule = rule.map(Rule::name);

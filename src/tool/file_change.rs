@@ -1,20 +1,27 @@
 //! What a call of a tool with `diff` would do to its file.
 
+use std::collections::HashMap;
 use std::fs::File;
 
 use super::approval::FileChange;
-use super::prepare::ValidCall;
+use super::paths::ResolvedPath;
 use crate::config::read_limited;
+use crate::config::tools::DiffInputs;
 use crate::secrets::{MaskStream, Secrets};
 use crate::text::MIB;
+use crate::types::arguments::Arguments;
+use crate::types::call::Detail;
 
 /// A larger file is not compared.
 const LARGEST_FILE: usize = MIB;
 
 /// The file's text now and after the call. None if it is no text file that can be compared.
-pub fn file_change(call: &ValidCall) -> Option<FileChange> {
-    let diff = call.tool.diff.as_ref()?;
-    let path = call.paths.get(&diff.file)?.first()?;
+pub fn read(
+    diff: &DiffInputs,
+    arguments: &Arguments,
+    paths: &HashMap<String, Vec<ResolvedPath>>,
+) -> Option<FileChange> {
+    let path = paths.get(&diff.file)?.first()?;
     let old = match std::fs::metadata(&path.absolute) {
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => None,
         Ok(metadata) if metadata.is_file() => {
@@ -27,7 +34,7 @@ pub fn file_change(call: &ValidCall) -> Option<FileChange> {
         path: path.relative.clone(),
         content_input: diff.content.clone(),
         old,
-        new: call.arguments.get(&diff.content)?.string()?,
+        new: arguments.get(&diff.content)?.string()?,
     })
 }
 
@@ -46,4 +53,18 @@ pub fn masked(change: &FileChange, secrets: &Secrets) -> FileChange {
         new: secrets.review_masker.masked(&change.new),
         ..change.clone()
     }
+}
+
+/// The change as a detail of its call, so that whoever approves later reads it, and their
+/// approval does not cover a file that has changed since.
+pub fn as_detail(change: &FileChange, secrets: &Secrets) -> Detail {
+    let change = masked(change, secrets);
+    if change.old.is_none() {
+        return Detail::new(Detail::DIFF, "a new file");
+    }
+    let text = change.diff().unified_diff().to_string();
+    Detail::new(
+        Detail::DIFF,
+        if text.is_empty() { "no change" } else { &text },
+    )
 }

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::approval::{Outline, Subject};
+use super::approval::{FileChange, Outline, Subject};
 use super::arguments::accept;
 use super::backend::Preview;
 use super::feedback;
+use super::file_change;
 use super::paths::{self, ResolvedPath};
 use super::toolbox::{Tool, Toolbox};
 use crate::config::tools::Signature;
@@ -92,6 +93,11 @@ impl ValidCall {
         })
     }
 
+    /// What it would now do to a file, if its tool has `diff`.
+    pub fn file_change(&self) -> Option<FileChange> {
+        file_change::read(self.tool.diff.as_ref()?, &self.arguments, &self.paths)
+    }
+
     /// The call as the rules see it.
     pub fn subject(&self) -> Subject<'_> {
         Subject {
@@ -130,6 +136,9 @@ fn validate(
     } = tool.backend.preview(&valid.arguments, secrets)?;
     call.command = Some(command);
     call.details = details;
+    if let Some(change) = valid.file_change() {
+        call.details.push(file_change::as_detail(&change, secrets));
+    }
     call.fingerprint = Some(fingerprint);
     Ok(valid)
 }

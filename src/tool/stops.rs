@@ -63,9 +63,12 @@ pub fn denied(call: &Call, rule: &Rule) -> Error {
 pub fn repeating(call: &Call) -> Error {
     let name = clip(&call.name, 100);
     let message = format!("the model is going in circles: it keeps making one call of `{name}`");
-    Error::limit(ErrorKind::Repeating, message)
-        .hint("say more in the prompt, or try another model")
-        .hint("if the call is meant to be repeated, give its tool `repeatable = true`")
+    let error = Error::limit(ErrorKind::Repeating, message)
+        .hint("say more in the prompt, or try another model");
+    if call.command.is_none() {
+        return error;
+    }
+    error.hint("if the call is meant to be repeated, give its tool `repeatable = true`")
 }
 
 /// The error for a failed call under `--fail-on-tool-error`.

@@ -89,6 +89,8 @@ pub struct Detail {
 impl Detail {
     /// The name of the working folder, which differs between checkouts.
     pub const CWD: &str = "cwd";
+    /// The name of what a write would change in its file.
+    pub const DIFF: &str = "diff";
     pub const STDIN: &str = "stdin";
 
     pub fn new(name: &str, value: impl Into<String>) -> Self {

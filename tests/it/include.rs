@@ -62,11 +62,11 @@ fn trust_ends_when_an_included_file_changes_or_a_glob_has_a_new_match() {
 #[test]
 fn an_untrusted_file_reaches_nothing_outside_its_project() {
     let project = Project::empty();
-    project.write("../shared.toml", WEATHER);
+    project.write("../common.toml", WEATHER);
     project.write("../label.json", "{}");
-    project.shell("ln -s ../shared.toml link.toml").exits(0);
+    project.shell("ln -s ../common.toml link.toml").exits(0);
     for text in [
-        "include = ['../shared.toml']",
+        "include = ['../common.toml']",
         "include = ['../*.toml']",
         "include = ['link.toml']",
         "[tasks.a]\nprompt = 'go'\nschema = '../label.json'",

@@ -10,6 +10,7 @@ mod docs;
 mod examples;
 mod faults;
 mod files;
+mod first_use;
 mod generated;
 mod http_tools;
 mod import;

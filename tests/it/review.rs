@@ -290,3 +290,20 @@ fn ctrl_c_in_the_pager_does_not_end_the_run() {
     terminal.exits(0);
     assert_eq!(project.read("a.txt"), "new\n");
 }
+
+#[test]
+fn a_later_approval_reads_the_diff_and_does_not_cover_a_changed_file() {
+    let project = writing("new\n");
+    project.write("a.txt", "old\n");
+    project
+        .run("ask go")
+        .fails(5, &["│ diff: @@ -1 +1 @@\n│ -old\n│ +new\n"]);
+    project.write("a.txt", "old\nsomebody's work\n");
+    project
+        .run("resume --approve-waiting")
+        .fails(2, &["has changed since it was shown"]);
+    assert_eq!(project.read("a.txt"), "old\nsomebody's work\n");
+    project.write("a.txt", "old\n");
+    project.run("resume --approve-waiting").prints("Done.\n");
+    assert_eq!(project.read("a.txt"), "new\n");
+}

@@ -9,6 +9,10 @@ const PAGE: &str = include_str!("../../docs/scripting.md");
 
 fn machine(replies: impl IntoIterator<Item = Reply>) -> Project {
     let project = Project::new(DELETE, replies);
+    project.write(".gitignore", "output\nsummary\n");
+    project
+        .shell("git init -q; git add .; git -c user.name=x -c user.email=x@x.test commit -qm x")
+        .exits(0);
     project
         .with("GITHUB_OUTPUT", "output")
         .with("GITHUB_STEP_SUMMARY", "summary")
@@ -40,6 +44,7 @@ fn run_job(name: &str, attempt: u32, machine: &Project) -> i32 {
 #[test]
 fn only_the_reviewed_calls_run_and_a_second_attempt_runs_none() {
     let planner = machine([deletes(&["old", "release"])]);
+    planner.write("notes", "written by an earlier call\n");
     assert_eq!(run_job("plan", 1, &planner), 0);
     assert_eq!(planner.read("output"), "waiting=true\n");
     assert!(planner.read("summary").contains("│ echo release >> ran"));
@@ -47,12 +52,15 @@ fn only_the_reviewed_calls_run_and_a_second_attempt_runs_none() {
 
     let approver = |reply| {
         let approver = machine([reply]);
-        approver.write("plan.jsonl", planner.read("plan.jsonl"));
+        for artifact in ["plan.jsonl", "plan.patch"] {
+            approver.write(artifact, planner.read(artifact));
+        }
         approver
     };
     let content = approver(answer("Done."));
     assert_eq!(run_job("approve", 1, &content), 0);
     assert_eq!(content.read("ran"), "old\nrelease\n");
+    assert_eq!(content.read("notes"), "written by an earlier call\n");
 
     let wanting_more = approver(deletes(&["main"]));
     assert_eq!(run_job("approve", 1, &wanting_more), 5);

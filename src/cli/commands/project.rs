@@ -83,7 +83,7 @@ pub fn trust(args: &TrustArgs, context: &Context) -> Result<()> {
         .iter()
         .filter(|tool| policy.may_run_unasked(&tool.definition.name, &tool.limits));
     list(
-        "these tools run without asking",
+        "these tools can run without asking",
         unasked.map(|tool| tool.definition.name.clone()).collect(),
     );
     let verifying = files

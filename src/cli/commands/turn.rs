@@ -5,6 +5,7 @@ use crate::cli::args::{LoopArgs, OutputArgs};
 use crate::cli::context::{Context, unless_closed};
 use crate::runtime::Runtime;
 use crate::session::Session;
+use crate::text::count;
 use crate::types::error::Result;
 use crate::types::event::{Event, Sink};
 use crate::types::message::{Message, Usage};
@@ -27,6 +28,17 @@ pub async fn run(
     mode: OutputMode,
     context: &Context,
 ) -> (Usage, Result<()>) {
+    let left_behind = session
+        .conversation
+        .waiting()
+        .filter(|open| !open.started)
+        .count();
+    if left_behind > 0 && matches!(input.first(), Some(Message::User(_))) {
+        let calls = count(left_behind, "waiting call");
+        context.screen.warn(&format!(
+            "a new question leaves {calls} behind, never to run"
+        ));
+    }
     let view = View::new(context.screen, mode);
     let (report, ended) = session
         .run_turn(agent, input, &view, &context.cancellation)

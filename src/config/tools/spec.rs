@@ -267,7 +267,7 @@ pub enum ValuePattern {
 /// A glob that is compiled when it is first needed. Most of a file's are not, in any one run.
 pub struct LazyGlob {
     glob: Glob,
-    matcher: OnceCell<GlobMatcher>,
+    matcher: OnceCell<Box<GlobMatcher>>,
 }
 
 impl LazyGlob {
@@ -285,7 +285,7 @@ impl LazyGlob {
 
     pub fn is_match(&self, text: impl AsRef<Path>) -> bool {
         self.matcher
-            .get_or_init(|| self.glob.compile_matcher())
+            .get_or_init(|| self.glob.compile_matcher().into())
             .is_match(text)
     }
 }

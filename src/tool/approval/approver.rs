@@ -1,11 +1,17 @@
 //! Whoever is asked about a call that the policy does not decide.
 
+use std::time::Duration;
+
 use futures_util::future::LocalBoxFuture;
+use similar::TextDiff;
 
 use crate::config::tools::Rule;
 use crate::types::call::{Call, DecidedBy, Detail};
 use crate::types::cancel::Cancellation;
 use crate::types::error::Result;
+
+/// After this, a diff is still right but may not be the shortest.
+const DIFF_TIME: Duration = Duration::from_secs(1);
 
 /// Decides single calls: a person at the terminal, or a command that stands in for one.
 pub trait Approver {
@@ -61,6 +67,20 @@ pub struct FileChange {
     /// None if there is no such file yet.
     pub old: Option<String>,
     pub new: String,
+}
+
+impl FileChange {
+    /// The two texts, compared line by line.
+    pub fn diff(&self) -> TextDiff<'_, '_, str> {
+        // Split at line feeds alone, so that a carriage return stays in sight.
+        let old = self.old.as_deref().unwrap_or_default();
+        let old_lines: Vec<_> = old.split_inclusive('\n').collect();
+        let new_lines: Vec<_> = self.new.split_inclusive('\n').collect();
+        TextDiff::configure()
+            .timeout(DIFF_TIME)
+            .newline_terminated(true)
+            .diff_slices(&old_lines, &new_lines)
+    }
 }
 
 /// An approver's answer.

@@ -1,18 +1,13 @@
 //! The long parts of a call: an argument of several lines, or the change to a file.
 
-use std::time::Duration;
-
 use anstyle::Style;
-use similar::{ChangeTag, TextDiff};
+use similar::ChangeTag;
 
 use crate::text::{count, visible};
 use crate::tool::approval::FileChange;
 use crate::types::call::Detail;
 use crate::ui::calls::Pen;
 use crate::ui::style::{ACCENT, BAD, BOLD, DIM, GOOD, PLAIN};
-
-/// After this, a diff is still right but may not be the shortest.
-const DIFF_TIME: Duration = Duration::from_secs(1);
 
 /// Rows under a heading.
 pub struct Block {
@@ -39,14 +34,7 @@ impl Block {
 
     /// The lines of a file that would change, with a few around them.
     pub fn of_change(change: &FileChange, pen: Pen) -> Self {
-        let old = change.old.as_deref().unwrap_or_default();
-        // Split at line feeds alone, so that a carriage return stays in sight.
-        let old_lines: Vec<_> = old.split_inclusive('\n').collect();
-        let new_lines: Vec<_> = change.new.split_inclusive('\n').collect();
-        let diff = TextDiff::configure()
-            .timeout(DIFF_TIME)
-            .diff_slices(&old_lines, &new_lines);
-
+        let diff = change.diff();
         let mut rows = Vec::new();
         let mut added = 0;
         let mut removed = 0;
