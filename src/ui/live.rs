@@ -74,7 +74,7 @@ impl Live {
             spinner.bar.set_prefix(text);
             return;
         }
-        if self.spinners.is_empty() {
+        if self.silenced.is_none() {
             self.silence_keys();
         }
         let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed}{msg}")
@@ -115,7 +115,7 @@ impl Live {
             area.remove(&spinner.bar);
         }
         if self.spinners.is_empty() {
-            self.silenced = None;
+            self.echo_keys();
         }
     }
 
@@ -125,6 +125,10 @@ impl Live {
             spinner.bar.finish_and_clear();
         }
         self.area = None;
+    }
+
+    /// Lets the terminal echo again. Until then, keys do not land in a streaming answer either.
+    pub fn echo_keys(&mut self) {
         self.silenced = None;
     }
 

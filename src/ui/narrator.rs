@@ -91,7 +91,10 @@ impl Narrator {
                 self.await_reply();
             }
             Event::Context(change) => self.live.above(|| self.screen.note(&change.to_string())),
-            Event::Reply { .. } => self.make_room(),
+            Event::Reply { .. } => {
+                self.make_room();
+                self.live.echo_keys();
+            }
             Event::Call(call) if self.live.is_enabled() => {
                 self.headlines
                     .insert(call.id.clone(), self.spinner_pen().headline(call));

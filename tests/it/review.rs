@@ -307,3 +307,16 @@ fn a_later_approval_reads_the_diff_and_does_not_cover_a_changed_file() {
     project.run("resume --approve-waiting").prints("Done.\n");
     assert_eq!(project.read("a.txt"), "new\n");
 }
+
+#[test]
+fn keys_typed_while_an_answer_streams_do_not_land_in_it() {
+    let project = Project::new("", [answer("First words ").unfinished(Then::Stall)]);
+    let mut terminal = project.terminal(80, ASK);
+    terminal.sees("First words").types("hello\r");
+    assert!(!terminal.is_as_found());
+    terminal.types("\x03");
+    assert_eq!(
+        terminal.exits(130).screen(),
+        "First words\nerror: interrupted by SIGINT"
+    );
+}
