@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs::{File, OpenOptions, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -12,6 +12,9 @@ use super::record::{Header, Record, VERSION};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::Event;
 use crate::types::message::Message;
+
+/// A longer line is written in pieces, so that a long answer is not in memory once more.
+const WRITE_BUFFER: usize = 64 * 1024;
 
 /// A log that this process has locked.
 pub struct Log {
@@ -119,9 +122,11 @@ impl Log {
 
     /// Appends one line. A failure is an error only for a log that the user asked for.
     pub fn write(&self, record: &Record) -> Result<()> {
-        let mut line = serde_json::to_vec(record).expect("a record serializes");
-        line.push(b'\n');
-        self.append(&line)
+        if let Some(draft) = &mut *self.draft.borrow_mut() {
+            write_line(draft, record).expect("a record serializes");
+            return Ok(());
+        }
+        self.write_with(|file| write_line(BufWriter::with_capacity(WRITE_BUFFER, file), record))
     }
 
     /// Makes the lines so far outlast a power cut.
@@ -175,8 +180,13 @@ impl Log {
             draft.extend(bytes);
             return Ok(());
         }
+        self.write_with(|mut file| file.write_all(bytes))
+    }
+
+    /// Writes to the file, unless an earlier write has failed.
+    fn write_with(&self, write: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
         if self.failure().is_none()
-            && let Err(cause) = (&self.file).write_all(bytes)
+            && let Err(cause) = write(&self.file)
         {
             self.fail(&cause);
             if self.is_required {
@@ -190,4 +200,10 @@ impl Log {
         let failure = format!("cannot write {}: {cause}", self.path.display());
         self.failure.borrow_mut().get_or_insert(failure);
     }
+}
+
+fn write_line(mut writer: impl Write, record: &Record) -> io::Result<()> {
+    serde_json::to_writer(&mut writer, record)?;
+    writer.write_all(b"\n")?;
+    writer.flush()
 }

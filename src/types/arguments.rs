@@ -1,5 +1,7 @@
 //! JSON that keeps its numbers as they were written, so that none is rounded on the way to a tool.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
@@ -8,10 +10,10 @@ use serde_json::value::RawValue;
 /// Leaves room, within what the parser takes, for the lines of a log that hold such a value.
 const DEEPEST: usize = 100;
 
-/// One JSON value as text, on one line.
+/// One JSON value as text, on one line. Its clones share the text.
 #[derive(Clone, Debug, Serialize)]
 #[serde(transparent)]
-pub struct Json(Box<RawValue>);
+pub struct Json(Arc<RawValue>);
 
 impl Json {
     pub fn parse(text: &str) -> serde_json::Result<Self> {
@@ -20,7 +22,7 @@ impl Json {
             let problem = format!("it is nested more than {DEEPEST} deep");
             return Err(serde::de::Error::custom(problem));
         }
-        RawValue::from_string(compact(text)).map(Self)
+        Ok(Self(RawValue::from_string(compact(text))?.into()))
     }
 
     /// `text` as JSON if it is that, else as a JSON string.
@@ -38,7 +40,11 @@ impl Json {
     }
 
     fn serialized(value: &impl Serialize) -> Self {
-        Self(serde_json::value::to_raw_value(value).expect("JSON values serialize"))
+        Self(
+            serde_json::value::to_raw_value(value)
+                .expect("JSON values serialize")
+                .into(),
+        )
     }
 
     /// The JSON text.
@@ -63,13 +69,13 @@ impl Json {
 
     /// The items, if it is an array.
     pub fn items(&self) -> Option<Vec<Self>> {
-        let items: Vec<Box<RawValue>> = serde_json::from_str(self.text()).ok()?;
+        let items: Vec<Arc<RawValue>> = serde_json::from_str(self.text()).ok()?;
         Some(items.into_iter().map(Self).collect())
     }
 
     /// The fields, if it is an object.
     pub fn fields(&self) -> Option<Arguments> {
-        let fields: IndexMap<String, Box<RawValue>> = serde_json::from_str(self.text()).ok()?;
+        let fields: IndexMap<String, Arc<RawValue>> = serde_json::from_str(self.text()).ok()?;
         let fields = fields.into_iter().map(|(name, raw)| (name, Self(raw)));
         Some(Arguments(fields.collect()))
     }
