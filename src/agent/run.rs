@@ -276,9 +276,7 @@ impl Run<'_> {
         let toolbox = self.toolbox_for(calls.iter());
         let mut prepared = Vec::new();
         for (asked, open) in calls.iter().zip(self.journal.conversation.waiting()) {
-            let mut call = PreparedCall::new(asked, &toolbox)?;
-            call.keep_key(open.key.as_deref());
-            prepared.push(call);
+            prepared.push(PreparedCall::new(asked, open.key.as_deref(), &toolbox)?);
         }
         Ok(prepared)
     }

@@ -77,29 +77,27 @@ pub fn interrupted(open: &OpenCall, masker: &Masker) -> Call {
 /// Prepares a call that never started, if it would still run what was shown.
 pub fn prepare(open: &OpenCall, toolbox: &Toolbox, decisions: &Decisions) -> Result<PreparedCall> {
     let mut prepared = match &open.shown {
-        Some(shown) if !decisions.declines(&shown.id) => as_reviewed(&open.asked, shown, toolbox)?,
-        _ => PreparedCall::new(&open.asked, toolbox)?,
+        Some(shown) if !decisions.declines(&shown.id) => as_reviewed(open, shown, toolbox)?,
+        _ => PreparedCall::new(&open.asked, open.key.as_deref(), toolbox)?,
     };
-    prepared.keep_key(open.key.as_deref());
     prepared.ruling = decisions.ruling(&open.asked.id, open.shown.as_ref());
     Ok(prepared)
 }
 
-fn as_reviewed(asked: &ToolCall, shown: &Call, toolbox: &Toolbox) -> Result<PreparedCall> {
+fn as_reviewed(open: &OpenCall, shown: &Call, toolbox: &Toolbox) -> Result<PreparedCall> {
+    let asked = &open.asked;
+    let key = open.key.as_deref();
     let masker = &toolbox.secrets.masker;
-    let mut now = PreparedCall::new(asked, toolbox)?;
+    let mut now = PreparedCall::new(asked, key, toolbox)?;
     let has_masks = find_mask(&asked.arguments).is_some();
     if has_masks && now.call.fingerprint != shown.fingerprint {
         // The log holds no secret. Only the right one gives the fingerprint, so a log cannot ask
         // for another.
-        let arguments = masker.restored_json(&asked.arguments);
-        now = PreparedCall::new(
-            &ToolCall {
-                arguments,
-                ..asked.clone()
-            },
-            toolbox,
-        )?;
+        let restored = ToolCall {
+            arguments: masker.restored_json(&asked.arguments),
+            ..asked.clone()
+        };
+        now = PreparedCall::new(&restored, key, toolbox)?;
     }
     check_same_file(shown, &now.call)?;
     let before = masker.masked(&description(shown));

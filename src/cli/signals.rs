@@ -1,5 +1,6 @@
 //! Turns signals into a request to stop, and makes sure that the process does.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
@@ -29,15 +30,33 @@ pub fn watch() -> Result<Cancellation> {
     let signals = Signals::new(wanted).map_err(cannot_start)?;
     let cancellation = Cancellation::default();
     let requests = cancellation.clone();
-    let modes = SavedModes::now();
-    let watching = move || relay(signals, &requests, modes);
+    let modes = SavedModes::now().map(Arc::new);
+    clean_up_after_a_panic(modes.clone());
+    let watching = move || relay(signals, &requests, modes.as_deref());
     std::thread::Builder::new()
         .spawn(watching)
         .map_err(cannot_start)?;
     Ok(cancellation)
 }
 
-fn relay(mut signals: Signals, cancellation: &Cancellation, modes: Option<SavedModes>) {
+/// Has a panic end the running tools and put the terminal right, since a release does not unwind.
+fn clean_up_after_a_panic(modes: Option<Arc<SavedModes>>) {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        clean_up(modes.as_deref());
+        report(panic);
+    }));
+}
+
+/// What must be done before the process ends without dropping what it owns.
+fn clean_up(modes: Option<&SavedModes>) {
+    kill_every_group();
+    if let Some(modes) = modes {
+        modes.restore();
+    }
+}
+
+fn relay(mut signals: Signals, cancellation: &Cancellation, modes: Option<&SavedModes>) {
     let mut queued = None;
     while let Some(signal) = queued.take().or_else(|| signals.forever().next()) {
         let kind = match signal {
@@ -53,8 +72,7 @@ fn relay(mut signals: Signals, cancellation: &Cancellation, modes: Option<SavedM
         // A chat withdraws the request once its turn has ended.
         while let Err(reason) = cancellation.check() {
             if began.elapsed() > LAST_RESORT {
-                kill_every_group();
-                drop(modes);
+                clean_up(modes);
                 signal_hook::low_level::exit(exit::code_of(&reason).into());
             }
             std::thread::sleep(POLL);

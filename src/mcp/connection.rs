@@ -202,6 +202,7 @@ impl Attempt<'_> {
             .map(|(name, text)| (name.clone(), expand(text, self.variables)));
         let launch = Launch {
             argv: &argv,
+            without_shell: None,
             env: process_environment(process, Confinement::Confined, set, self.secrets),
             cwd: &process.cwd,
             sandbox: None,

@@ -19,6 +19,7 @@ use super::group::Group;
 use super::sandbox::Sandbox;
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const SYSTEM_SHELL: &str = "/bin/sh";
 
 #[cfg(target_os = "linux")]
 const SPAWN_SETSID: c_int = libc::POSIX_SPAWN_SETSID as c_int;
@@ -36,6 +37,9 @@ unsafe extern "C" {
 /// A command that is ready to start.
 pub struct Launch<'a> {
     pub argv: &'a [String],
+    /// What `argv` starts, if it is a shell that does nothing else. Leaving that shell out halves
+    /// the time of a short command.
+    pub without_shell: Option<&'a [String]>,
     /// Its whole environment.
     pub env: BTreeMap<OsString, OsString>,
     pub cwd: &'a Path,
@@ -60,17 +64,12 @@ pub struct Spawned {
 impl Launch<'_> {
     /// Starts the command. With no controlling terminal, a password prompt fails at once.
     pub fn spawn(mut self, stdin: Stdin) -> io::Result<Spawned> {
-        let Some(name) = self.argv.first() else {
-            return Err(io::Error::other("the command is empty"));
-        };
         if !self.cwd.is_dir() {
             let cwd = self.cwd.display();
             return Err(io::Error::other(format!(
                 "its working folder {cwd} does not exist"
             )));
         }
-        let path = self.env.get(OsStr::new("PATH")).map(OsString::as_os_str);
-        let program = find_program(name, path, self.cwd).ok_or(rustix::io::Errno::NOENT)?;
         self.env.insert("PWD".into(), self.cwd.into());
         let mut scratch = None;
         if self.sandbox.is_some() {
@@ -88,7 +87,15 @@ impl Launch<'_> {
             their_stdout.as_fd(),
             their_stderr.as_fd(),
         ];
-        let start = || self.start(&program, streams);
+        let start = || {
+            // If the program cannot be started, the shell says why, in its usual words.
+            if let Some(argv) = self.without_shell
+                && let Ok(leader) = self.start(argv, streams)
+            {
+                return Ok(leader);
+            }
+            self.start(self.argv, streams)
+        };
         let leader = match (self.sandbox, &scratch) {
             (Some(sandbox), Some(scratch)) => sandbox.confine(self.cwd, scratch.path(), start)?,
             _ => start()?,
@@ -101,9 +108,14 @@ impl Launch<'_> {
         })
     }
 
-    fn start(&self, program: &Path, streams: [BorrowedFd; 3]) -> io::Result<Pid> {
-        let mut argv = Vec::with_capacity(self.argv.len());
-        for word in self.argv {
+    fn start(&self, words: &[String], streams: [BorrowedFd; 3]) -> io::Result<Pid> {
+        let Some(name) = words.first() else {
+            return Err(io::Error::other("the command is empty"));
+        };
+        let path = self.env.get(OsStr::new("PATH")).map(OsString::as_os_str);
+        let program = find_program(name, path, self.cwd).ok_or(rustix::io::Errno::NOENT)?;
+        let mut argv = Vec::with_capacity(words.len());
+        for word in words {
             argv.push(CString::new(word.as_str())?);
         }
         let mut env = Vec::with_capacity(self.env.len());
@@ -117,7 +129,7 @@ impl Launch<'_> {
         match posix_spawn(&program, &argv, &env, &cwd, streams) {
             // As a shell does with a script that has no `#!` line.
             Err(cause) if cause.raw_os_error() == Some(libc::ENOEXEC) => {
-                let shell = CString::from(c"/bin/sh");
+                let shell = CString::new(SYSTEM_SHELL)?;
                 argv.splice(..1, [shell.clone(), program]);
                 posix_spawn(&shell, &argv, &env, &cwd, streams)
             }
@@ -130,6 +142,10 @@ impl Launch<'_> {
 pub fn find_program(name: &str, path: Option<&OsStr>, cwd: &Path) -> Option<PathBuf> {
     if name.contains('/') {
         return Some(cwd.join(name)).filter(|program| program.exists());
+    }
+    // As for `system`, the shell does not depend on a `PATH` that a tool may have narrowed.
+    if name == "sh" && Path::new(SYSTEM_SHELL).is_file() {
+        return Some(SYSTEM_SHELL.into());
     }
     let folders = std::env::split_paths(path.unwrap_or(DEFAULT_PATH.as_ref()));
     folders

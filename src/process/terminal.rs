@@ -47,6 +47,13 @@ impl SavedModes {
         unsafe { libc::tcgetpgrp(self.terminal.as_raw_fd()) == libc::getpgrp() }
     }
 
+    /// Puts the modes back, unless another job has the terminal.
+    pub fn restore(&self) {
+        if self.is_in_foreground() {
+            let _ = self.change(|_| {});
+        }
+    }
+
     /// Leaves the terminal as it is now, which may be a pager's doing.
     pub fn discard(mut self) {
         self.is_due = false;
@@ -55,8 +62,8 @@ impl SavedModes {
 
 impl Drop for SavedModes {
     fn drop(&mut self) {
-        if self.is_due && self.is_in_foreground() {
-            let _ = self.change(|_| {});
+        if self.is_due {
+            self.restore();
         }
     }
 }

@@ -116,10 +116,11 @@ impl Client {
         self.read_json(self.send(self.http.get(url)).await?).await
     }
 
-    /// Gets JSON from a path that the server may well lack. A refusal is None, and is not read.
+    /// Gets JSON from a path that the server may well lack. A refusal is None.
     pub(super) async fn probe(&self, url: Url) -> Result<Option<Value>, ProviderError> {
         let response = self.begin(self.http.get(url)).await?;
         if !response.status().is_success() {
+            http::drain(response).await;
             return Ok(None);
         }
         self.read_json(response).await.map(Some)

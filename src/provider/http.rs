@@ -8,6 +8,8 @@ use crate::config::{Address, Environment};
 use crate::types::error::{Error, ErrorKind, Result, with_causes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A server may hold a body open.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
 const PLAIN_HTTP_PROXY_VARIABLES: [&str; 4] =
     ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
 
@@ -46,6 +48,12 @@ pub async fn read_up_to(response: &mut reqwest::Response, limit: usize, into: &m
     {
         into.extend_from_slice(&chunk);
     }
+}
+
+/// Discards the rest of a body, so that its connection can be used again.
+pub async fn drain(mut response: reqwest::Response) {
+    let draining = async { while let Ok(Some(_)) = response.chunk().await {} };
+    let _ = tokio::time::timeout(DRAIN_TIMEOUT, draining).await;
 }
 
 fn header_map<'a>(headers: impl IntoIterator<Item = (&'a str, String)>) -> Result<HeaderMap> {

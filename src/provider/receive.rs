@@ -4,9 +4,9 @@ use std::mem::take;
 use std::time::Duration;
 
 use reqwest::Response;
-use tokio::time::timeout;
 
 use super::error::ProviderError;
+use super::http::drain;
 use super::idle::within;
 use super::wire::{Assembled, BodyReader, Completeness, Progress, StreamDelta};
 use crate::types::error::Error;
@@ -16,8 +16,6 @@ use crate::types::event::{Event, Sink};
 const KEEP_ALIVE_FACTOR: u32 = 6;
 /// How long the end of a stream is awaited once the reply and its usage have come.
 const END_TIMEOUT: Duration = Duration::from_secs(1);
-/// Reading a body to its end lets the connection be used again, but a server may hold it open.
-const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// Why one try at a request failed.
 pub enum AttemptError {
@@ -102,7 +100,6 @@ pub async fn receive(
     let finished = reader.finish();
     let (assembled, rest) = finished.map_err(|error| error.with_request_id(response.headers()))?;
     relay.send_delta(rest)?;
-    let draining = async { while let Ok(Some(_)) = response.chunk().await {} };
-    let _ = timeout(DRAIN_TIMEOUT, draining).await;
+    drain(response).await;
     Ok(assembled)
 }

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use futures_util::FutureExt;
+
 use super::host::Host;
 use super::policy::{Approvals, Denials, KnownTools, name_globs};
 use crate::agent::{AgentConfig, Verify};
@@ -46,6 +48,8 @@ impl LoadedTools {
             let spinner = host.console.busy("starting MCP servers");
             let taken = all.names().map(str::to_owned).collect();
             let starting = Servers::start(&specs, taken, &all.secrets, host.environment);
+            // Boxed, so that a run with no server has none of this on its stack.
+            let starting = starting.boxed_local();
             servers = host.cancellation.unless_stopped(starting).await?;
             drop(spinner);
             all.replace_mcp_tools(servers.tools());

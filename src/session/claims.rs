@@ -1,8 +1,9 @@
 //! Remembers which calls have started, whichever copy of a log they were started from.
 
-use std::fs::{File, OpenOptions};
+use std::cell::RefCell;
+use std::fs::File;
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::config::Environment;
 use crate::text::{digest, shell_word};
@@ -12,13 +13,18 @@ use crate::types::error::{self, Error};
 /// which only one process can win.
 pub struct Claims {
     folder: PathBuf,
+    /// The last file that this process made.
+    latest: RefCell<Option<PathBuf>>,
 }
 
 impl Claims {
     /// The claims in the user's data folder. None if there is no such folder.
     pub fn new(environment: &Environment) -> Option<Self> {
         let folder = environment.data_path("started").ok()?;
-        Some(Self { folder })
+        Some(Self {
+            folder,
+            latest: RefCell::default(),
+        })
     }
 
     /// Whether the call with this key has started.
@@ -28,13 +34,8 @@ impl Claims {
 
     /// Claims a call. It fails with `AlreadyExists` if the call has started before.
     pub fn claim(&self, key: &str) -> io::Result<()> {
-        let create = || {
-            OpenOptions::new()
-                .write(true)
-                .create_new(true)
-                .open(self.path(key))
-        };
-        let mut created = create();
+        let path = self.path(key);
+        let mut created = self.create(&path);
         if created
             .as_ref()
             .is_err_and(|cause| cause.kind() == ErrorKind::NotFound)
@@ -42,10 +43,10 @@ impl Claims {
             if Environment::make_private(&self.folder).is_err() {
                 return Ok(());
             }
-            created = create();
+            created = self.create(&path);
         }
         match created {
-            Ok(_) => Ok(()),
+            Ok(()) => Ok(()),
             // A data folder that can never be written is as good as none.
             Err(cause) => match cause.kind() {
                 ErrorKind::PermissionDenied
@@ -62,6 +63,19 @@ impl Claims {
             Ok(folder) => folder.sync_all(),
             Err(_) => Ok(()),
         }
+    }
+
+    /// Makes a file that must not exist. Claims pile up, so where it can be, it is a hard link to
+    /// an earlier one, which is quicker to make and takes no inode.
+    fn create(&self, path: &Path) -> io::Result<()> {
+        if let Some(latest) = &*self.latest.borrow()
+            && std::fs::hard_link(latest, path).is_ok()
+        {
+            return Ok(());
+        }
+        File::create_new(path)?;
+        self.latest.replace(Some(path.to_owned()));
+        Ok(())
     }
 
     /// A key from a log could be any text, so it is never used as a name.

@@ -14,7 +14,7 @@ use crate::types::event::Event;
 use crate::types::message::Message;
 
 /// A longer line is written in pieces, so that a long answer is not in memory once more.
-const WRITE_BUFFER: usize = 64 * 1024;
+const WRITE_BUFFER: usize = 32 * 1024;
 
 /// A log that this process has locked.
 pub struct Log {

@@ -24,6 +24,8 @@ pub enum Source<'a> {
 #[derive(Debug)]
 pub struct Template {
     pub(super) body: Body,
+    /// The words of a script that only starts one program.
+    pub(super) plain_words: Option<Vec<Vec<Piece>>>,
     pub(super) stdin: Option<Vec<Piece>>,
     pub(super) env: Vec<(String, Vec<Piece>)>,
     pub(super) placeholders: Vec<BoundPlaceholder>,
@@ -79,6 +81,7 @@ impl Template {
         // A script with no placeholder is run even if it could not be scanned.
         findings.has_pipeline |= matches!(*script.body, Node::Empty) && text.contains('|');
         Ok(Self {
+            plain_words: body.plain_words(&script),
             body,
             stdin,
             env: parsed_env,
@@ -171,6 +174,18 @@ impl Body {
         match self {
             Self::Script { shell, .. } => Some(*shell),
             Self::Direct(_) => None,
+        }
+    }
+
+    /// A script for bash always gets bash, which may read a start-up file.
+    fn plain_words(&self, script: &Script) -> Option<Vec<Vec<Piece>>> {
+        match self {
+            Self::Script {
+                pieces,
+                shell: Shell::Sh,
+                ..
+            } => shell::plain_words(pieces, script),
+            _ => None,
         }
     }
 

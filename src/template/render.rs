@@ -16,9 +16,11 @@ const EXACT_ECHO: &str =
     r#"_atlas_echo() ( IFS=' '; format=$1; shift "$2"; printf "$format" "$*" ); "#;
 
 /// Everything about one run of a command that its values decide.
-#[derive(Debug, serde::Serialize)]
+#[derive(Debug)]
 pub struct Invocation {
     pub argv: Vec<String>,
+    /// The program and arguments that `argv` starts, if it is a shell that does nothing else.
+    pub without_shell: Option<Vec<String>>,
     pub stdin: Option<String>,
     pub env: Vec<(String, String)>,
 }
@@ -57,7 +59,13 @@ impl Template {
         }
         let stdin = self.stdin.as_deref();
         let stdin = stdin.map(|pieces| fill(pieces, &values, str::to_owned));
-        Ok(Invocation { argv, stdin, env })
+        let plain_words = self.plain_words.as_deref();
+        Ok(Invocation {
+            argv,
+            without_shell: plain_words.map(|words| direct_argv(words, &values)),
+            stdin,
+            env,
+        })
     }
 
     /// Spells the command as a person would have typed it, with every character of every value

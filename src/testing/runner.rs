@@ -116,7 +116,7 @@ impl Runner<'_> {
             arguments: Value::from(test.args.clone()).to_string(),
             extra_content: None,
         };
-        let call = PreparedCall::new(&asked, gate.toolbox)?;
+        let call = PreparedCall::new(&asked, None, gate.toolbox)?;
         if let Some(action) = test.action {
             let mut difference = expect::of_action(gate.verdict(&call), action);
             let is_untrusted = gate

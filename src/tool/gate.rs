@@ -62,7 +62,7 @@ impl<'a> Gate<'a> {
         let mut prepared = Vec::new();
         for mut call in calls {
             self.toolbox.repair(&mut call);
-            prepared.push(PreparedCall::new(&call, self.toolbox)?);
+            prepared.push(PreparedCall::new(&call, None, self.toolbox)?);
         }
         self.announce(&mut prepared, step)?;
         let outcome = self.run_calls(prepared, step).await;

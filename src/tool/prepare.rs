@@ -150,7 +150,8 @@ fn fresh_key() -> String {
 
 impl PreparedCall {
     /// Checks a model's call. What is wrong with it is news for the model, not an error.
-    pub fn new(asked: &ToolCall, toolbox: &Toolbox) -> Result<Self> {
+    /// `key` is the `$ATLAS_CALL_ID` that a conversation has given it, if any.
+    pub fn new(asked: &ToolCall, key: Option<&str>, toolbox: &Toolbox) -> Result<Self> {
         let secrets = &toolbox.secrets;
         let mut call = Call::pending(asked, &secrets.review_masker);
         let Some(tool) = toolbox.get(&asked.name) else {
@@ -167,7 +168,9 @@ impl PreparedCall {
             let unparsed = is_unparsed.then_some(asked.arguments.as_str());
             feedback::invalid(&problem, unparsed, &secrets.masker)
         });
-        call.key = valid.is_ok().then(fresh_key);
+        if valid.is_ok() {
+            call.key = Some(key.map_or_else(fresh_key, str::to_owned));
+        }
         Ok(Self {
             call,
             ruling: None,
@@ -201,13 +204,6 @@ impl PreparedCall {
             ruling: None,
             valid: Ok(valid),
         })
-    }
-
-    /// Takes the `$ATLAS_CALL_ID` that the conversation has for this call, if it has one.
-    pub fn keep_key(&mut self, key: Option<&str>) {
-        if let (Some(key), Ok(_)) = (key, &self.valid) {
-            self.call.key = Some(key.to_owned());
-        }
     }
 
     /// The same call with a decision on it.

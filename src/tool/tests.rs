@@ -126,7 +126,7 @@ impl Fixture {
                 arguments: arguments.to_string(),
                 extra_content: None,
             };
-            calls.push(PreparedCall::new(&asked, &self.toolbox).unwrap());
+            calls.push(PreparedCall::new(&asked, None, &self.toolbox).unwrap());
         }
         calls
     }

@@ -179,3 +179,27 @@ fn resume_finds_a_folder_whose_name_is_not_utf_8() {
     project.shell(script).prints("a\n");
     assert!(!project.has("ran"));
 }
+
+#[test]
+fn a_string_that_names_one_program_starts_it_as_our_own_child() {
+    let project = Project::new(&tool("./parent", ""), []);
+    project.write_program("parent", "ps -o comm= -p $PPID");
+    assert!(
+        project
+            .told_of(&[("t", json!({}))])
+            .concat()
+            .contains("atlas-tools")
+    );
+}
+
+#[test]
+fn the_shell_reports_a_program_that_cannot_be_started() {
+    let project = Project::new(&tool("./unmarked now", ""), []);
+    project.write("unmarked", "echo a");
+    project.run("run t").exits(126);
+}
+
+#[test]
+fn a_tool_with_its_own_path_still_has_a_shell() {
+    assert_eq!(told_of("echo $PATH", "env.PATH = '/nowhere'"), "/nowhere\n");
+}

@@ -1,4 +1,4 @@
-//! One provider's table in `config.toml` or the presets, and how such tables are layered.
+//! One provider's table in `config.toml`, and how such tables are layered.
 
 use std::num::NonZeroU64;
 

@@ -2,6 +2,7 @@
 
 mod address;
 mod entry;
+mod presets;
 mod price;
 mod provider;
 mod selection;

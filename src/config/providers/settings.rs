@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::address::Address;
 use super::entry::Entry;
+use super::presets::presets;
 use crate::config::environment::Environment;
 use crate::config::source::Source;
 use crate::types::error::{Error, Result};
@@ -57,17 +58,16 @@ impl Settings {
 
     /// Loads the settings from the file at `path`, if any, and the environment.
     pub(super) fn load_from(path: Option<PathBuf>, environment: &Environment) -> Result<Self> {
-        let presets: File = Source::new("presets".into(), include_str!("presets.toml")).parse()?;
+        let mut providers = presets();
         let written: File = match &path {
             Some(path) => Source::read(path, path)?.parse().map_err(without_values)?,
             None => File::default(),
         };
-        let entries = presets.providers.values().chain(written.providers.values());
+        let entries = providers.values().chain(written.providers.values());
         let key_variables = entries
             .filter_map(|entry| entry.api_key_env.clone())
             .collect();
 
-        let mut providers = presets.providers;
         move_presets(&mut providers, environment);
         for (name, entry) in written.providers {
             lay_over(&mut providers, name, entry);

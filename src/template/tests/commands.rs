@@ -216,3 +216,21 @@ fn only_the_files_own_text_is_expanded() {
         "`${B:-c}` is not a variable: write `${NAME}`, or `$${` for a literal `${`"
     );
 }
+
+#[test]
+fn only_a_script_that_starts_one_program_does_without_its_shell() {
+    let values = json!({ "text": "a b", "list": ["c", "d"] });
+    let without_shell = |tool: Tool| tool.render(&values).unwrap().without_shell;
+    let plain = sh("  wc -l {{text}} {{maybe}} '' \"{{maybe}}\" --name='x {{text}}' {{list}}\n");
+    assert_eq!(
+        without_shell(plain).unwrap(),
+        ["wc", "-l", "a b", "", "", "--name=x a b", "c", "d"]
+    );
+    for script in [
+        "echo a", "'echo' a", "time ls", "! ls", "A=b ls", "ls *", "ls ~", "ls $A", "ls &", "ls;",
+        "ls > a", "ls | wc", "ls # a", "ls\nls", "ls 'a", "",
+    ] {
+        assert_eq!(without_shell(sh(script)), None, "{script}");
+    }
+    assert_eq!(without_shell(bash("ls")), None);
+}

@@ -28,6 +28,12 @@ const SCRIPT_PARTS: &[&str] = &[
     "[", "]", "é",
 ];
 
+#[rustfmt::skip]
+const ARGUMENT_PARTS: &[&str] = &[
+    "{{any}}", "{{any}}", "{{list}}", "{{maybe}}", "{{loud}}", "{{ns}}", " ", " ", " ", "\t", "'",
+    "\"", "''", "a", "a=b", "%", "é", "\n", "*", "~", "#", "\\", "$HOME", ";",
+];
+
 /// Runs a command if any shell reads it as code or as arithmetic.
 const MAKES_A_FILE: &str = "x[$(>made)] ';>made;' \";>made;\" `>made`\n>made";
 
@@ -121,6 +127,26 @@ proptest! {
         if let Ok(template) = bash(&script).compile() {
             // `run` fails if the file is made.
             run(&template.render(&values, &Variables::new()).unwrap());
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(config(500))]
+
+    #[test]
+    fn a_program_gets_the_same_arguments_without_its_shell(
+        rest in text_of(ARGUMENT_PARTS),
+        value in text_of(VALUE_PARTS),
+    ) {
+        let values = arguments(&json!({ "any": value, "list": ["a b", ""], "loud": true }));
+        if let Ok(template) = sh(&format!("env printf '%s.' {rest}")).compile()
+            && let Ok(mut invocation) = template.render(&values, &Variables::new())
+            && let Some(argv) = invocation.without_shell.take()
+        {
+            let through_the_shell = run(&invocation);
+            invocation.argv = argv;
+            prop_assert_eq!(run(&invocation), through_the_shell, "{}", rest);
         }
     }
 }

@@ -109,6 +109,7 @@ impl CommandTool {
         };
         let Invocation {
             argv,
+            without_shell,
             stdin,
             mut env,
         } = match spec.template.render(job.arguments, &variables) {
@@ -118,6 +119,7 @@ impl CommandTool {
         env.insert(0, (CALL_ID.into(), job.key.into()));
         let launch = Launch {
             argv: &argv,
+            without_shell: without_shell.as_deref(),
             env: process_environment(&spec.process, spec.confinement(), env, job.secrets),
             cwd: &spec.process.cwd,
             sandbox: spec.sandbox.as_ref(),
