@@ -143,7 +143,13 @@ impl Batch {
                     rerun: config.rerun,
                     masker: agent.gate.masker(),
                 };
-                ended = with_table(ended, table.write(&results));
+                // With no output, an earlier table may hold the only copy of its answers.
+                let has_no_answers = config.output.is_none() && tally.ok == 0;
+                if ended.is_err() && has_no_answers && table.exists() {
+                    ended = ended.map_err(|error| error.hint("the earlier table is unchanged"));
+                } else {
+                    ended = with_table(ended, table.write(&results));
+                }
             }
             ledger.close();
         }

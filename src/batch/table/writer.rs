@@ -43,6 +43,11 @@ impl Table {
         Ok(Self { path, format })
     }
 
+    /// Whether there is a file for it to replace.
+    pub(in crate::batch) fn exists(&self) -> bool {
+        self.path.exists()
+    }
+
     /// Writes the table whole, or leaves the file as it was.
     pub(in crate::batch) fn write(&self, results: &Results) -> Result<()> {
         let columns = columns_of(results)?;

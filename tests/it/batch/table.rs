@@ -4,7 +4,7 @@ use rustix::process::Signal;
 
 use super::fixtures::{echoing, last_words, rows, with_side_effects};
 use crate::support::reply::Then;
-use crate::support::{KEY, Project, answer, wait_until};
+use crate::support::{KEY, Project, answer, failure, wait_until};
 
 /// A table as a spreadsheet expects it, less its byte-order mark and with plain line ends.
 #[track_caller]
@@ -94,6 +94,18 @@ fn it_is_written_after_a_stop_with_the_unfinished_rows_marked() {
     b,b,interrupted,,sigint: interrupted by SIGINT
     c,c,pending,,
     ");
+}
+
+#[test]
+fn a_run_that_stops_with_no_answer_leaves_the_old_table() {
+    let project = echoing();
+    project.write("rows", rows(&["a", "b"]));
+    project.run("batch rows --table t.csv").exits(0);
+    let answered = project.read("t.csv");
+    project.server.responds(|_| failure(401, "wrong key"));
+    let ran = project.run("batch rows --table t.csv").exits(3);
+    assert!(ran.err.contains("the earlier table is unchanged"));
+    assert_eq!(project.read("t.csv"), answered);
 }
 
 #[test]
