@@ -106,6 +106,17 @@ fn a_slow_reader_does_not_make_finished_calls_time_out() {
 }
 
 #[test]
+fn run_passes_on_what_a_tool_says_as_it_is_interrupted() {
+    let script = "trap 'seq 20000; printf bye >&2; exit' TERM; echo > ready; sleep 30 & wait";
+    let project = Project::new(&tool(script, ""), []);
+    let running = project.start("run t");
+    project.wait_for_line("ready");
+    assert_eq!(running.signal(Signal::INT), Some(130));
+    assert_eq!(project.read("stdout").lines().count(), 20000);
+    assert!(project.read("stderr").starts_with("bye"));
+}
+
+#[test]
 fn run_notices_its_timeout_while_its_reader_is_stalled() {
     let project = Project::new(&tool("echo $$ > child; exec yes", "timeout = 1"), []);
     let script = "atlas-tools run t | {

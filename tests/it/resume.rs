@@ -89,6 +89,22 @@ fn a_rule_that_came_since_beats_an_approval() {
 }
 
 #[test]
+fn a_waiting_call_that_runs_unsaved_does_not_run_again() {
+    let project = planned();
+    let result = json!([{ "role": "tool", "tool_call_id": "id0", "content": "gone" }]);
+    project
+        .pipe(
+            "ask -y --session s --no-save --messages -",
+            result.to_string(),
+        )
+        .exits(0);
+    project
+        .run("resume s --approve-waiting")
+        .fails(2, &["has run already"]);
+    assert_eq!(project.read("ran"), "release\n");
+}
+
+#[test]
 fn a_call_runs_once_across_a_session_its_recording_and_their_copies() {
     let project = planned();
     project.write("copy.jsonl", project.read("plan.jsonl"));
