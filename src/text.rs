@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 use unicode_width::UnicodeWidthChar;
 
@@ -10,6 +11,12 @@ pub const MIB: usize = 1 << 20;
 
 /// Runs of spaces longer than this could push part of a command out of sight.
 const LONGEST_PADDING: usize = 12;
+const RESERVED_IN_URL: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+const RESERVED_IN_PATH: &AsciiSet = &RESERVED_IN_URL.remove(b'/');
 
 /// Bytes as text.
 pub struct Decoded<'a> {
@@ -65,6 +72,16 @@ impl StreamDecoder {
 /// `bytes` without a leading UTF-8 byte-order mark.
 pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
+}
+
+/// Percent-encodes all that has a meaning in a URL.
+pub fn percent_encoded(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED_IN_URL).to_string()
+}
+
+/// Percent-encodes as [`percent_encoded`] does, but keeps `/`.
+pub fn percent_encoded_path(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED_IN_PATH).to_string()
 }
 
 /// Whether a terminal would take `c` as an order, and not as text.

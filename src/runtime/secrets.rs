@@ -5,7 +5,9 @@ use std::rc::Rc;
 use indexmap::IndexSet;
 
 use super::credentials::Credentials;
-use crate::config::tools::{McpTransport, ToolAction, ToolsFiles, project_file, top_folder};
+use crate::config::tools::{
+    McpTransport, Origin, ToolAction, ToolsFiles, project_file, top_folder,
+};
 use crate::config::{Environment, Settings};
 use crate::secrets::{Secrets, SecretsBuilder, is_secret_name};
 use crate::template::variables_in;
@@ -49,6 +51,14 @@ pub fn gather(
     let mut folders = IndexSet::from([environment.cwd.as_path()]);
     folders.extend(project.as_deref().and_then(|file| file.parent()));
     folders.extend(top_folder(environment).filter(|top| top.join(".git").exists()));
+    // A file that is named from elsewhere belongs to another project, where its tools may work.
+    let named = files
+        .files
+        .iter()
+        .filter(|file| file.origin == Origin::Named && !file.is_included);
+    folders.extend(named.filter_map(|file| file.path.parent()));
+    let trusted = files.tools.iter().filter(|tool| tool.limits.is_trusted);
+    folders.extend(trusted.map(|tool| tool.cwd.as_path()));
     for folder in folders {
         builder.add_dotenv_files(folder);
     }

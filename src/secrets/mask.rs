@@ -11,6 +11,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::classify::{Scope, Spelling};
+use super::encodings::{encodings, spelt_in_json};
 use super::shapes::{self, Extent, KEY_BLOCK_LABEL, KEY_BLOCK_START, TOKENS, TokenShape};
 
 const MASK_START: &str = "[masked ";
@@ -81,21 +82,13 @@ fn is_label_byte(byte: u8) -> bool {
     shapes::is_word_byte(byte) || byte == b'.'
 }
 
-/// `text` as it stands between the quotes of a JSON string.
-fn spelt_in_json(text: &str) -> String {
-    let quoted = Value::from(text).to_string();
-    quoted[1..quoted.len() - 1].to_owned()
-}
-
 impl Masker {
     /// A masker for these spellings, each with the name that its mask shows.
     pub(super) fn new<'a>(secrets: impl IntoIterator<Item = &'a (String, Spelling)>) -> Self {
         let mut masker = Self::default();
         for (name, spelling) in secrets {
-            masker.add_spelling(name, &spelling.text, &spelling.scope);
-            let in_json = spelt_in_json(&spelling.text);
-            if in_json != spelling.text {
-                masker.add_spelling(name, &in_json, &spelling.scope);
+            for text in encodings(&spelling.text) {
+                masker.add_spelling(name, &text, &spelling.scope);
             }
         }
         for shape in TOKENS {

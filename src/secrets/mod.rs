@@ -3,6 +3,7 @@
 mod classify;
 mod dotenv;
 mod embedded;
+mod encodings;
 mod mask;
 mod registry;
 mod shapes;

@@ -301,3 +301,17 @@ proptest! {
         prop_assert_eq!(printed(&secrets, pieces), whole);
     }
 }
+
+#[test]
+fn a_secret_is_masked_in_a_url_and_in_base64() {
+    let secrets = secrets(&[("X_KEY", "made/up+0001")]);
+    for (text, expected) in [
+        ("?key=made%2Fup%2B0001&a", "?key=[masked X_KEY]&a"),
+        // Alone, after `u:`, and between `app:` and a line end.
+        ("bWFkZS91cCswMDAx", "[masked X_KEY]"),
+        ("Basic dTptYWRlL3VwKzAwMDE=", "Basic dTp[masked X_KEY]E="),
+        ("YXBwOm1hZGUvdXArMDAwMQo=", "YXBwOm[masked X_KEY]Qo="),
+    ] {
+        assert_eq!(printed(&secrets, [text]), expected);
+    }
+}

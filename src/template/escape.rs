@@ -1,6 +1,7 @@
 //! Escapes: spellings that a program turns back into the value.
 
 use super::url;
+use crate::text::percent_encoded;
 
 /// A respelling that one use of a value needs. Several apply in the order of the variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,7 +26,7 @@ impl Escape {
     /// Respells `text`.
     pub fn apply(self, text: &str) -> String {
         match self {
-            Self::Url => url::encode(text),
+            Self::Url => percent_encoded(text),
             _ if !self.is_needed_by(text) => text.to_owned(),
             Self::LocalPath => format!("./{text}"),
             Self::AfterMinus => format!(" {text}"),

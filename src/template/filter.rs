@@ -1,8 +1,7 @@
 //! Filters: how a value is spelt as text.
 
 use super::input::Kind;
-use super::url;
-use crate::text::single_quoted;
+use crate::text::{percent_encoded, percent_encoded_path, single_quoted};
 use crate::types::arguments::Json;
 
 /// Past this, a float no longer holds every integer.
@@ -77,8 +76,8 @@ impl Filter {
                 format!("'{}'", text.replace('\'', "''"))
             }
             Self::Sql => text.to_uppercase(),
-            Self::Url => url::encode(&text),
-            Self::UrlPath => url::encode_path(&text),
+            Self::Url => percent_encoded(&text),
+            Self::UrlPath => percent_encoded_path(&text),
         }
     }
 }

@@ -1,26 +1,7 @@
 //! The parts of a URL, and how a value stays inside one of them.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
 /// Stands for a placeholder, or for other unknown text, in the text around a value.
 pub const HOLE: char = '\u{fffc}';
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b'~');
-const RESERVED_IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
-
-/// Percent-encodes all that has a meaning in a URL.
-pub fn encode(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
-}
-
-/// Percent-encodes as [`encode`] does, but keeps `/`.
-pub fn encode_path(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED_IN_PATH).to_string()
-}
 
 /// Whether `text` begins with `http://` or `https://`.
 pub fn has_web_scheme(text: &str) -> bool {

@@ -278,6 +278,19 @@ fn the_starter_search_passes_over_dotenv_files_and_masks_their_secrets_elsewhere
 }
 
 #[test]
+fn a_dotenv_file_is_masked_beside_a_named_file_and_where_a_tool_works() {
+    let project = Project::new("", [call("t", json!({})), answer("a")]);
+    project.write("app/tools.toml", tool("cat ../.env .env", "cwd = 'api'"));
+    project.write("app/.env", "APP_KEY=madeup-0001\n");
+    project.write("app/api/.env", "API_KEY=madeup-0002\n");
+    project.run("ask -y -t app/tools.toml go").exits(0);
+    assert_eq!(
+        project.server.told(),
+        ["APP_KEY=[masked APP_KEY]\nAPI_KEY=[masked API_KEY]\n"]
+    );
+}
+
+#[test]
 fn an_untrusted_file_does_not_switch_masking_off() {
     let project = Project::empty();
     let own = tool("echo $API_TOKEN", &format!("env.API_TOKEN = '{TOKEN}'"));

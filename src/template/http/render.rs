@@ -10,6 +10,7 @@ use crate::template::input::Kind;
 use crate::template::syntax::{Piece, Placeholder};
 use crate::template::url::{self, HOLE};
 use crate::template::variables::{Variables, expand, expand_encoded, variables_in};
+use crate::text::percent_encoded;
 use crate::types::arguments::{Arguments, Json};
 
 /// Everything about one request that its values decide.
@@ -171,7 +172,7 @@ impl Call<'_> {
         let encoded = match placeholder.filter {
             Some(Filter::Raw) => return Ok(self.spell(placeholder)),
             Some(filter) if filter.is_url() => self.spell(placeholder),
-            _ => url::encode(&self.spell(placeholder)),
+            _ => percent_encoded(&self.spell(placeholder)),
         };
         let dots = url::dots_beside(before, after);
         url::check_segments(name, &encoded, dots)?;
@@ -261,7 +262,7 @@ impl Call<'_> {
     fn form(&self, table: &Table) -> Result<String, String> {
         let mut pairs = Vec::new();
         for (name, node) in table {
-            let name = url::encode(name);
+            let name = percent_encoded(name);
             match self.form_value(node)? {
                 FormValue::Array(items) if items.iter().all(FormValue::is_scalar) => {
                     for item in items {
@@ -277,7 +278,7 @@ impl Call<'_> {
     fn form_value(&self, node: &Node) -> Result<FormValue, String> {
         Ok(match node {
             Node::Fixed(Value::Null) => FormValue::Absent,
-            Node::Fixed(value) => FormValue::Text(url::encode(&value.to_string())),
+            Node::Fixed(value) => FormValue::Text(percent_encoded(&value.to_string())),
             Node::Text(pieces) if self.is_left_out(pieces) => FormValue::Absent,
             Node::Text(pieces) => {
                 if let Some(only) = self.only_placeholder(pieces)
@@ -286,7 +287,7 @@ impl Call<'_> {
                 {
                     return FormValue::of(&value, &only.name, only.input.kind);
                 }
-                FormValue::Text(self.text(pieces, url::encode))
+                FormValue::Text(self.text(pieces, percent_encoded))
             }
             Node::Array(nodes) => {
                 let items = nodes.iter().map(|node| self.form_value(node));
@@ -314,7 +315,7 @@ impl FormValue {
             return Ok(Self::Array(items.collect::<Result<_, _>>()?));
         }
         let Ok(object) = serde_json::from_str::<IndexMap<String, &RawValue>>(value.text()) else {
-            return Ok(Self::Text(url::encode(&plain_text(value, kind))));
+            return Ok(Self::Text(percent_encoded(&plain_text(value, kind))));
         };
         let mut fields = Vec::new();
         for (key, raw) in object {
@@ -334,7 +335,7 @@ impl FormValue {
 
     /// Adds a pair for each scalar within, named as in `a[b][0][c]`.
     fn flatten(self, name: &str, pairs: &mut Vec<String>) {
-        let nested = |key: &str| format!("{name}{}", url::encode(&format!("[{key}]")));
+        let nested = |key: &str| format!("{name}{}", percent_encoded(&format!("[{key}]")));
         match self {
             Self::Absent => {}
             Self::Text(text) => pairs.push(format!("{name}={text}")),

@@ -1,0 +1,39 @@
+//! The forms in which programs print a value that they have encoded.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+
+use crate::text::percent_encoded;
+
+/// The base64 of anything shorter turns up in ordinary text by chance.
+const SHORTEST_IN_BASE64: usize = 8;
+
+/// `text` as it is, and then as JSON, a URL and base64 spell it.
+pub fn encodings(text: &str) -> Vec<String> {
+    let mut all = vec![text.to_owned()];
+    let mut encoded = vec![spelt_in_json(text), percent_encoded(text)];
+    if text.len() >= SHORTEST_IN_BASE64 {
+        encoded.extend((0..3).map(|offset| in_base64(text, offset)));
+    }
+    for form in encoded {
+        if !all.contains(&form) {
+            all.push(form);
+        }
+    }
+    all
+}
+
+/// `text` as it stands between the quotes of a JSON string.
+pub fn spelt_in_json(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// The characters of base64 that `text` alone decides, where it begins `offset` bytes into a
+/// group of three, as it may after `user:`.
+fn in_base64(text: &str, offset: usize) -> String {
+    let bytes = [&[0; 2][..offset], text.as_bytes()].concat();
+    let first = (offset * 8).div_ceil(6);
+    let end = bytes.len() * 8 / 6;
+    BASE64_STANDARD.encode(bytes)[first..end].to_owned()
+}
