@@ -7,6 +7,7 @@ use bytes::Bytes;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use tokio::time::sleep;
+use url::Url;
 
 use super::adapt::{self, Adaptations};
 use super::catalog::ModelInfo;
@@ -32,6 +33,7 @@ pub struct Remote {
     params: RequestParams,
     price: Option<Price>,
     origin: String,
+    url: Url,
     wire: &'static dyn Wire,
     bodies: BodyWriter,
     guard: WindowGuard,
@@ -88,6 +90,7 @@ impl Remote {
             params: wire::over_provider_fields(params, &provider.body),
             price: provider.price(&model.id).or(model.price),
             origin: provider.address.origin(),
+            url: provider.address.endpoint(wire.endpoint()),
             bodies: BodyWriter::new(wire),
             guard: WindowGuard::new(&client, &model),
             learned: client.learned_about(&model.id),
@@ -164,8 +167,7 @@ impl Remote {
         if self.show_requests {
             relay.send(&self.request_event(&body))?;
         }
-        let url = client.provider.address.endpoint(self.wire.endpoint());
-        let response = client.post(url, body).await?;
+        let response = client.post(self.url.clone(), body).await?;
         let reader = BodyReader::new(self.wire.assembler());
         let assembled = receive(response, reader, client.policy.idle, relay).await?;
         slot.note_accepted();

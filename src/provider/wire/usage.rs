@@ -4,28 +4,27 @@ use serde_json::Value;
 
 use crate::types::message::Usage;
 
-const INPUT: &[&str] = &["/prompt_tokens", "/input_tokens"];
-const OUTPUT: &[&str] = &["/completion_tokens", "/output_tokens"];
-const CACHED: &[&str] = &[
-    "/prompt_tokens_details/cached_tokens",
-    "/input_tokens_details/cached_tokens",
-    "/prompt_cache_hit_tokens",
-    "/cache_read_input_tokens",
+/// The keys that lead to a count.
+type Path = &'static [&'static str];
+
+const INPUT: &[Path] = &[&["prompt_tokens"], &["input_tokens"]];
+const OUTPUT: &[Path] = &[&["completion_tokens"], &["output_tokens"]];
+const CACHED: &[Path] = &[
+    &["prompt_tokens_details", "cached_tokens"],
+    &["input_tokens_details", "cached_tokens"],
+    &["prompt_cache_hit_tokens"],
+    &["cache_read_input_tokens"],
 ];
-const REASONING: &[&str] = &[
-    "/completion_tokens_details/reasoning_tokens",
-    "/output_tokens_details/reasoning_tokens",
+const REASONING: &[Path] = &[
+    &["completion_tokens_details", "reasoning_tokens"],
+    &["output_tokens_details", "reasoning_tokens"],
 ];
 const TICKS_IN_A_DOLLAR: f64 = 1e10;
 
 /// The usage that `usage` states, if it has any count.
 pub fn read(usage: &Value) -> Option<Usage> {
-    let count = |fields: &[&str]| {
-        fields
-            .iter()
-            .filter_map(|field| usage.pointer(field)?.as_u64())
-            .max()
-    };
+    let count_at = |path: &Path| path.iter().fold(usage, |value, key| &value[key]).as_u64();
+    let count = |paths: &[Path]| paths.iter().filter_map(count_at).max();
     if count(INPUT).is_none() && count(OUTPUT).is_none() {
         return None;
     }
