@@ -211,6 +211,13 @@ fn the_shell_reports_a_program_that_cannot_be_started() {
 }
 
 #[test]
+fn run_says_that_a_signal_ended_the_program() {
+    let project = Project::new(&tool("./crash", ""), []);
+    project.write_program("crash", "kill -KILL $$");
+    project.run("run t").fails(137, &["killed by signal 9"]);
+}
+
+#[test]
 fn a_tool_with_its_own_path_still_has_a_shell() {
     assert_eq!(told_of("echo $PATH", "env.PATH = '/nowhere'"), "/nowhere\n");
 }

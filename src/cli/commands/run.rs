@@ -149,6 +149,10 @@ async fn run_tool(
         ToolExit::Abandoned => {
             format!("`{name}` timed out after {timeout}, so its outcome is unknown")
         }
+        // As in a shell, a reader that has left is no news.
+        ToolExit::Signalled(signal) if *signal != libc::SIGPIPE => {
+            format!("`{name}` was killed by signal {signal}")
+        }
         ToolExit::Errored(cause) | ToolExit::Refused(cause) | ToolExit::Broken(cause) => {
             cause.clone()
         }
