@@ -148,6 +148,7 @@ def https(program: str) -> Job:
     subprocess.run(make.split() + names, cwd=client.home, check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(client.home / "cert", client.home / "key")
+    tls.set_ecdh_curve("X25519")
     client.server = Server(tls)
     client.server.replies = [calls(), answer()]
     # Beside the system's certificates, since reading those is part of a real start.

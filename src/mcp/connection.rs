@@ -17,8 +17,8 @@ use url::Url;
 
 use super::failure::{Failure, describe};
 use super::guard::{Guarded, Signs};
+use crate::config::Address;
 use crate::config::tools::{McpSpec, McpTransport};
-use crate::config::{Address, Environment};
 use crate::process::{Group, Launch, OutputSink, Stdin};
 use crate::provider::http;
 use crate::secrets::{Confinement, Masker, Secrets};
@@ -60,7 +60,6 @@ struct Attempt<'a> {
     spec: &'a McpSpec,
     variables: &'a Variables,
     secrets: &'a Secrets,
-    environment: &'a Environment,
     stderr: &'a Stderr,
 }
 
@@ -71,11 +70,7 @@ pub fn implementation() -> rmcp::model::Implementation {
 
 impl Connection {
     /// Connects, and lists the server's tools.
-    pub async fn open(
-        spec: &McpSpec,
-        secrets: &Secrets,
-        environment: &Environment,
-    ) -> Result<(Self, Vec<rmcp::model::Tool>)> {
+    pub async fn open(spec: &McpSpec, secrets: &Secrets) -> Result<(Self, Vec<rmcp::model::Tool>)> {
         let did_not_start = |cause: &str| {
             let cause = secrets.masker.masked(cause);
             let message = format!(
@@ -97,7 +92,6 @@ impl Connection {
             spec,
             variables: &variables,
             secrets,
-            environment,
             stderr: &stderr,
         };
         let limit = spec.limits.timeout.max(SHORTEST_START);
@@ -228,7 +222,7 @@ impl Attempt<'_> {
         let headers = headers
             .iter()
             .map(|(name, text)| (name.as_str(), expand(text, self.variables)));
-        let client = http::client(&Address::exactly(url.clone()), headers, self.environment);
+        let client = http::client(&Address::exactly(url.clone()), headers);
         let client = client.map_err(|error| error.in_full())?;
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
         Ok(StreamableHttpClientTransport::with_client(client, config))

@@ -11,7 +11,6 @@ use globset::GlobSet;
 
 use super::connection::{Connection, Handle};
 use super::tool::describe;
-use crate::config::Environment;
 use crate::config::tools::McpSpec;
 use crate::secrets::Secrets;
 use crate::text::{digest, head};
@@ -65,11 +64,8 @@ impl Servers {
         specs: &[Rc<McpSpec>],
         taken: HashSet<String>,
         secrets: &Secrets,
-        environment: &Environment,
     ) -> Result<Self> {
-        let opening = specs
-            .iter()
-            .map(|spec| Connection::open(spec, secrets, environment));
+        let opening = specs.iter().map(|spec| Connection::open(spec, secrets));
         let mut catalog = Catalog::default();
         catalog.names.get_mut().taken = taken;
         let mut connections = Vec::new();

@@ -18,12 +18,12 @@ use super::idle::for_up_to;
 use super::learned::Learned;
 use super::pace::{Pacer, Rate};
 use super::retry::RetryPolicy;
-use super::{http, remedy};
+use super::{http, remedy, tls};
 use crate::config::{Environment, Provider};
 use crate::secrets::Masker;
 use crate::secrets::Secrets;
 use crate::text::{MIB, digest};
-use crate::types::error::{Error, Result};
+use crate::types::error::{Error, ErrorKind, Result};
 
 const MAX_JSON_BODY: usize = 64 * MIB;
 const MAX_ERROR_BODY: usize = 256 * 1024;
@@ -65,7 +65,7 @@ impl Client {
             key.unwrap_or_default()
         ));
         Ok(Self {
-            http: http::client(&provider.address, headers, environment)?,
+            http: http::client(&provider.address, headers)?,
             catalog_cache: environment.cache_path(&format!("catalog-{}.json", &account[..16])),
             has_key: key.is_some(),
             pacer: Pacer::default(),
@@ -96,6 +96,11 @@ impl Client {
 
     /// Turns a failed request into an error for the user.
     pub(super) fn explain(&self, error: &ProviderError) -> Error {
+        if error.kind() == ErrorKind::Certificate
+            && let Some(missing) = tls::missing_certificates()
+        {
+            return missing;
+        }
         remedy::explain(error, &self.provider, self.has_key, self.masker())
     }
 

@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::config::{Address, Environment};
+use super::tls;
+use crate::config::Address;
 use crate::types::error::{Error, ErrorKind, Result, with_causes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A server may hold a body open.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
-const PLAIN_HTTP_PROXY_VARIABLES: [&str; 4] =
-    ["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"];
 
 /// Builds a client for the origin of `address`.
 ///
@@ -20,24 +19,22 @@ const PLAIN_HTTP_PROXY_VARIABLES: [&str; 4] =
 pub fn client<'a>(
     address: &Address,
     headers: impl IntoIterator<Item = (&'a str, String)>,
-    environment: &Environment,
 ) -> Result<reqwest::Client> {
+    if address.url().scheme() == "https" {
+        tls::preload_certificates();
+    }
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("atlas-tools/", env!("CARGO_PKG_VERSION")))
         .default_headers(header_map(headers)?)
         .redirect(reqwest::redirect::Policy::none())
+        .tls_backend_preconfigured(tls::client_config())
         .connect_timeout(CONNECT_TIMEOUT);
     if address.is_local() {
         builder = builder.no_proxy();
     }
-    if !needs_tls(address, environment) {
-        // Loading the system's certificates takes milliseconds, and fails where there are none.
-        builder = builder.tls_certs_only([]);
-    }
     builder.build().map_err(|cause| {
-        let message = format!("cannot set up HTTPS: {}", with_causes(&cause));
-        Error::usage(ErrorKind::Certificate, message)
-            .hint("install the system's CA certificates, or name a file of them in SSL_CERT_FILE")
+        let message = format!("cannot set up HTTP: {}", with_causes(&cause));
+        Error::failed(ErrorKind::System, message)
     })
 }
 
@@ -69,12 +66,4 @@ fn header_map<'a>(headers: impl IntoIterator<Item = (&'a str, String)>) -> Resul
         map.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
     }
     Ok(map)
-}
-
-fn needs_tls(address: &Address, environment: &Environment) -> bool {
-    let has_tls_proxy = PLAIN_HTTP_PROXY_VARIABLES
-        .iter()
-        .filter_map(|name| environment.get(name))
-        .any(|proxy| proxy.starts_with("https"));
-    address.url().scheme() != "http" || (has_tls_proxy && !address.is_local())
 }

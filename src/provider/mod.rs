@@ -16,6 +16,7 @@ mod remote;
 mod retry;
 mod schema;
 mod size;
+mod tls;
 mod window;
 pub mod wire;
 mod wording;

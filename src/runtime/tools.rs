@@ -37,7 +37,7 @@ impl LoadedTools {
         host: Host<'_>,
     ) -> Result<Self> {
         let mut all = Toolbox::new(secrets);
-        let pool = Rc::new(HttpPool::new(host.environment));
+        let pool = Rc::new(HttpPool::default());
         for spec in &files.tools {
             all.insert(Tool::declared(spec, &host.environment.cwd, &pool));
         }
@@ -47,7 +47,7 @@ impl LoadedTools {
         if !specs.is_empty() {
             let spinner = host.console.busy("starting MCP servers");
             let taken = all.names().map(str::to_owned).collect();
-            let starting = Servers::start(&specs, taken, &all.secrets, host.environment);
+            let starting = Servers::start(&specs, taken, &all.secrets);
             // Boxed, so that a run with no server has none of this on its stack.
             let starting = starting.boxed_local();
             servers = host.cancellation.unless_stopped(starting).await?;

@@ -101,7 +101,7 @@ impl Fixture {
 
         let secrets = SecretsBuilder::new(&environment.variables).build();
         let mut toolbox = Toolbox::new(Rc::new(secrets));
-        let pool = Rc::new(HttpPool::new(&environment));
+        let pool = Rc::new(HttpPool::default());
         for spec in &files.tools {
             let mut tool = Tool::declared(spec, &environment.cwd, &pool);
             tool.backend = Rc::new(Mock {

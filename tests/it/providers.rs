@@ -245,6 +245,15 @@ fn https_needs_a_certificate_that_is_trusted() {
         .fails(3, &["cannot trust", "SSL_CERT_FILE"]);
     project.write("ca.pem", own.cert.pem());
     project.run("ask go").prints("secure\n");
+
+    let by_name = server
+        .url()
+        .replace("http://127.0.0.1", "https://localhost");
+    let ran = project.run(&format!("ask --base-url {by_name} -m model go"));
+    ran.fails(3, &["cannot trust", "localhost"]);
+    project.write("ca.pem", "");
+    let ran = project.run("ask go");
+    ran.fails(2, &["install the system's CA certificates"]);
 }
 
 #[test]

@@ -15,8 +15,8 @@ use url::Url;
 
 use super::job::{Backend, Job, Preview, ToolExit};
 use super::variables::{CALL_ID, look_up};
+use crate::config::Address;
 use crate::config::tools::HttpSpec;
-use crate::config::{Address, Environment};
 use crate::process::{OutputSink, is_out_of_resources};
 use crate::provider::http;
 use crate::secrets::Secrets;
@@ -30,8 +30,8 @@ const MOST_REDIRECTS: usize = 10;
 const FULL_SINK_POLL: Duration = Duration::from_millis(100);
 
 /// The connections that all HTTP tools share. A client is made when an origin is first used.
+#[derive(Default)]
 pub struct HttpPool {
-    environment: Environment,
     clients: RefCell<HashMap<url::Origin, reqwest::Client>>,
 }
 
@@ -51,19 +51,11 @@ struct Outgoing {
 }
 
 impl HttpPool {
-    /// A pool that has no client yet.
-    pub fn new(environment: &Environment) -> Self {
-        Self {
-            environment: environment.clone(),
-            clients: RefCell::default(),
-        }
-    }
-
     fn client(&self, url: &Url) -> Result<reqwest::Client> {
         if let Some(client) = self.clients.borrow().get(&url.origin()) {
             return Ok(client.clone());
         }
-        let client = http::client(&Address::exactly(url.clone()), [], &self.environment)?;
+        let client = http::client(&Address::exactly(url.clone()), [])?;
         self.clients
             .borrow_mut()
             .insert(url.origin(), client.clone());
