@@ -3,10 +3,12 @@
 import os
 import statistics
 import sys
+import tempfile
+from pathlib import Path
 
 import clients
 import features
-from server import Server, answer, calls
+from server import Server, answer, calls, with_tls
 
 PROGRAM, WANTED = os.path.abspath(sys.argv[1]), sys.argv[2:]
 ONE_CALL = [calls(), answer()]
@@ -14,6 +16,7 @@ ONE_CALL = [calls(), answer()]
 # The tool's script, the model's replies, and how many runs are timed.
 SCENARIOS = {
     "round_trip": ("echo ok", ONE_CALL, 41),
+    "https": ("echo ok", ONE_CALL, 21),
     "steps_15": ("echo ok", [*map(calls, range(15)), answer()], 11),
     "history_19": ("seq 4000", [*map(calls, range(19)), answer()], 7),
     "answer_100k": ("true", [answer(100_000)], 3),
@@ -38,10 +41,14 @@ def figures(milliseconds: float, megabytes: float) -> str:
     return f"{milliseconds:,.{1 if milliseconds < 100 else 0}f} ms, {megabytes:,.1f} MB"
 
 
-def compare(server: Server, name: str) -> None:
+def compare(name: str) -> None:
+    folder = tempfile.TemporaryDirectory()
+    server, trust = with_tls(Path(folder.name)) if name == "https" else (Server(), {})
     script, server.replies, runs = SCENARIOS[name]
     contestants = [clients.atlas_tools(server, script, PROGRAM)]
     contestants += [clients.aichat(server, script), clients.llm(server, script)]
+    for client in contestants:
+        client.env |= trust
     results = measure(contestants, len(server.replies), runs)
     row(name, *(figures(*result) for result in results), f"{results[0][0] / results[1][0]:.2f}")
 
@@ -65,14 +72,11 @@ def is_wanted(name: str) -> bool:
 
 
 def main() -> None:
-    server = Server()
     print("| Scenario | atlas-tools | aichat | llm | Our time ÷ aichat's |\n|---|--:|--:|--:|--:|")
     for name in filter(is_wanted, SCENARIOS):
-        compare(server, name)
+        compare(name)
     if is_wanted("batch"):
         compare_batch()
-    if is_wanted("https"):
-        print(f"\nround_trip over HTTPS: {figures(*time_job(features.https(PROGRAM)))}")
     print("\n| What grows | N | At N | At 10 N | Ratio of times |\n|---|--:|--:|--:|--:|")
     for feature, size in features.SIZES.items():
         if is_wanted(feature.__name__):

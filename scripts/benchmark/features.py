@@ -2,8 +2,6 @@
 
 import json
 import shlex
-import ssl
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -139,24 +137,6 @@ def rendered_paragraphs(program: str, size: int) -> Job:
     job.client.argv = ["script", "-qec", "exec " + shlex.join(job.client.argv), "/dev/null"]
     job.client.is_wrapped = True
     return job
-
-
-def https(program: str) -> Job:
-    client = atlas_tools(Server(), "echo ok", program)
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=b"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
-    subprocess.run(make.split() + names, cwd=client.home, check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(client.home / "cert", client.home / "key")
-    tls.set_ecdh_curve("X25519")
-    client.server = Server(tls)
-    client.server.replies = [calls(), answer()]
-    # Beside the system's certificates, since reading those is part of a real start.
-    system = ssl.get_default_verify_paths().cafile or "/dev/null"
-    with open(system) as certificates:
-        trusted = client.write("trusted", certificates.read() + (client.home / "cert").read_text())
-    client.env |= {"ATLAS_BASE_URL": client.server.url, "SSL_CERT_FILE": str(trusted)}
-    return Job(client, 2, runs=21)
 
 
 SIZES: dict[Callable[[str, int], Job], int] = {

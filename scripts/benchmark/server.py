@@ -3,7 +3,9 @@
 import asyncio
 import json
 import ssl
+import subprocess
 import threading
+from pathlib import Path
 from typing import cast
 
 MODEL = "bench"
@@ -78,3 +80,18 @@ class Connection(asyncio.Protocol):
         if end >= 0 and len(self.received) >= end + 4 + int(length or 0):
             self.transport.write(self.server.reply_to(bytes(self.received[end + 4 :])))
             self.received.clear()
+
+
+def with_tls(folder: Path) -> tuple[Server, dict[str, str]]:
+    """A server that speaks HTTPS, and the variables that make a client trust it."""
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=b"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    subprocess.run(make.split() + names, cwd=folder, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(folder / "cert", folder / "key")
+    tls.set_ecdh_curve("X25519")
+    # Beside the system's certificates, since reading those is part of a real start.
+    system = ssl.get_default_verify_paths()
+    trusted = folder / "trusted"
+    trusted.write_text(Path(system.cafile or "/dev/null").read_text() + (folder / "cert").read_text())
+    return Server(tls), {"SSL_CERT_FILE": str(trusted), "SSL_CERT_DIR": system.capath or ""}
