@@ -86,19 +86,8 @@ pub fn prepare(open: &OpenCall, toolbox: &Toolbox, decisions: &Decisions) -> Res
 
 fn as_reviewed(open: &OpenCall, shown: &Call, toolbox: &Toolbox) -> Result<PreparedCall> {
     let asked = &open.asked;
-    let key = open.key.as_deref();
     let masker = &toolbox.secrets.masker;
-    let mut now = PreparedCall::new(asked, key, toolbox)?;
-    let has_masks = find_mask(&asked.arguments).is_some();
-    if has_masks && now.call.fingerprint != shown.fingerprint {
-        // The log holds no secret. Only the right one gives the fingerprint, so a log cannot ask
-        // for another.
-        let restored = ToolCall {
-            arguments: masker.restored_json(&asked.arguments),
-            ..asked.clone()
-        };
-        now = PreparedCall::new(&restored, key, toolbox)?;
-    }
+    let now = with_secrets_restored(open, shown, toolbox)?;
     check_same_file(shown, &now.call)?;
     let before = masker.masked(&description(shown));
     let after = masker.masked(&description(&now.call));
@@ -131,12 +120,36 @@ fn as_reviewed(open: &OpenCall, shown: &Call, toolbox: &Toolbox) -> Result<Prepa
     )))
 }
 
+/// The call with the secrets that the log has masked. Only the right ones give the fingerprint
+/// that was `shown`, so a log cannot ask for others. If none do, it has each secret as it is.
+fn with_secrets_restored(open: &OpenCall, shown: &Call, toolbox: &Toolbox) -> Result<PreparedCall> {
+    let prepare = |arguments: &String| {
+        let asked = ToolCall {
+            arguments: arguments.clone(),
+            ..open.asked.clone()
+        };
+        PreparedCall::new(&asked, open.key.as_deref(), toolbox)
+    };
+    let as_logged = prepare(&open.asked.arguments)?;
+    if as_logged.call.fingerprint == shown.fingerprint {
+        return Ok(as_logged);
+    }
+    let restorations = toolbox.secrets.masker.restorations(&open.asked.arguments);
+    for arguments in &restorations {
+        let prepared = prepare(arguments)?;
+        if prepared.call.fingerprint == shown.fingerprint {
+            return Ok(prepared);
+        }
+    }
+    prepare(&restorations[0])
+}
+
 /// Whether two descriptions differ only in which values are masked, and so in which are quoted.
 /// Format 1 took other values for secrets.
 fn differ_in_masks(before: &str, after: &str, masker: &Masker) -> bool {
     let bare = |text: &str| {
         let json = serde_json::Value::from(text).to_string();
-        masker.restored_json(&json).replace('\'', "")
+        masker.restorations(&json)[0].replace('\'', "")
     };
     find_mask(before).or(find_mask(after)).is_some() && bare(before) == bare(after)
 }

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::text::percent_encoded;
+use crate::text::{percent_encoded, percent_encoded_path};
 
 /// The base64 of anything shorter turns up in ordinary text by chance.
 const SHORTEST_IN_BASE64: usize = 8;
@@ -11,7 +11,8 @@ const SHORTEST_IN_BASE64: usize = 8;
 /// `text` as it is, and then as JSON, a URL and base64 spell it.
 pub fn encodings(text: &str) -> Vec<String> {
     let mut all = vec![text.to_owned()];
-    let mut encoded = vec![spelt_in_json(text), percent_encoded(text)];
+    let mut encoded = vec![spelt_in_json(text)];
+    encoded.extend(in_urls(text));
     if text.len() >= SHORTEST_IN_BASE64 {
         encoded.extend((0..3).map(|offset| in_base64(text, offset)));
     }
@@ -27,6 +28,32 @@ pub fn encodings(text: &str) -> Vec<String> {
 pub fn spelt_in_json(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
+}
+
+/// The ways in which common programs percent-encode `text`.
+fn in_urls(text: &str) -> Vec<String> {
+    let whole = percent_encoded(text);
+    let in_form = whole.replace("%20", "+");
+    let mut in_javascript = whole.clone();
+    for kept in ["!", "'", "(", ")", "*"] {
+        in_javascript = in_javascript.replace(&percent_encoded(kept), kept);
+    }
+    let in_curl = with_lower_case_escapes(&in_form);
+    vec![
+        whole,
+        in_form,
+        in_javascript,
+        in_curl,
+        percent_encoded_path(text),
+    ]
+}
+
+fn with_lower_case_escapes(encoded: &str) -> String {
+    let mut lowered = encoded.to_owned();
+    for (at, _) in encoded.match_indices('%') {
+        lowered[at..at + 3].make_ascii_lowercase();
+    }
+    lowered
 }
 
 /// The characters of base64 that `text` alone decides, where it begins `offset` bytes into a

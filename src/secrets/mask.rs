@@ -183,10 +183,11 @@ impl Masker {
         value
     }
 
-    /// Puts secrets back into JSON text. Only for a call whose fingerprint then proves that they
-    /// were there: never for text that a model or a log could choose freely.
-    pub fn restored_json(&self, json: &str) -> String {
-        let mut restored = json.to_owned();
+    /// What JSON text may have been before it was masked, first with each secret as it is, and
+    /// then with its other spellings. Only for a call whose fingerprint then proves which was
+    /// there: never for text that a model or a log could choose freely.
+    pub fn restorations(&self, json: &str) -> Vec<String> {
+        let mut spellings: IndexMap<&str, Vec<&str>> = IndexMap::new();
         for (anchor, patterns) in &self.anchors {
             for pattern in patterns {
                 let secret = match &pattern.kind {
@@ -194,10 +195,22 @@ impl Masker {
                     PatternKind::Value(value) => value,
                     PatternKind::Token(_) | PatternKind::KeyBlock => continue,
                 };
-                restored = restored.replace(&pattern.label, &spelt_in_json(secret));
+                if json.contains(&pattern.label) {
+                    spellings.entry(&pattern.label).or_default().push(secret);
+                }
             }
         }
-        restored
+        let most = spellings.values().map(Vec::len).max().unwrap_or(1);
+        let mut restorations = Vec::new();
+        for index in 0..most {
+            let mut restored = json.to_owned();
+            for (label, secrets) in &spellings {
+                let secret = secrets.get(index).unwrap_or(&secrets[0]);
+                restored = restored.replace(label, &spelt_in_json(secret));
+            }
+            restorations.push(restored);
+        }
+        restorations
     }
 
     /// Appends the masked text to `masked`, and returns how much of it that covers. The rest may

@@ -315,3 +315,17 @@ fn a_secret_is_masked_in_a_url_and_in_base64() {
         assert_eq!(printed(&secrets, [text]), expected);
     }
 }
+
+#[test]
+fn a_secret_is_masked_however_a_program_percent_encodes_it() {
+    let secrets = secrets(&[("X_KEY", "Made/up 1!")]);
+    for text in [
+        "Made%2Fup%201%21",
+        "Made%2Fup+1%21",
+        "Made%2fup+1%21",
+        "Made%2Fup%201!",
+        "Made/up%201%21",
+    ] {
+        assert_eq!(printed(&secrets, [text]), "[masked X_KEY]", "{text}");
+    }
+}
