@@ -14,6 +14,8 @@ use crate::types::error::{Error, ErrorKind, Result};
 /// Longer than tools and servers can take to end. Only a blocked read or write lasts this long.
 const LAST_RESORT: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(20);
+/// Rust's usual status after a panic.
+const PANIC_EXIT: i32 = 101;
 
 /// The error for a thread or a descriptor that the program needs before it can do anything.
 pub fn cannot_start(cause: std::io::Error) -> Error {
@@ -45,6 +47,8 @@ fn clean_up_after_a_panic(modes: Option<Arc<SavedModes>>) {
     std::panic::set_hook(Box::new(move |panic| {
         clean_up(modes.as_deref());
         report(panic);
+        // An abort could leave a core dump, with keys in it.
+        signal_hook::low_level::exit(PANIC_EXIT);
     }));
 }
 

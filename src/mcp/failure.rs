@@ -63,8 +63,13 @@ impl Failure {
                 let cause = std::error::Error::source(cause)
                     .map(with_causes)
                     .unwrap_or_default();
+                let hint = if cause.contains("certificate") {
+                    "install the CA certificates that it needs, or name their file in SSL_CERT_FILE"
+                } else {
+                    "check its `url`, and that the server is running"
+                };
                 return Self {
-                    hint: Some("check its `url`, and that the server is running"),
+                    hint: Some(hint),
                     ..format!("the connection failed: {cause}").into()
                 };
             }

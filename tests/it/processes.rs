@@ -218,6 +218,13 @@ fn run_says_that_a_signal_ended_the_program() {
 }
 
 #[test]
+fn ok_codes_can_name_the_signal_that_ends_a_program() {
+    let project = Project::new(&tool("./crash", "ok_codes = [137]"), []);
+    project.write_program("crash", "echo a; kill -KILL $$");
+    assert_eq!(project.told_of(&[("t", json!({}))]), ["a\n"]);
+}
+
+#[test]
 fn a_tool_with_its_own_path_still_has_a_shell() {
     assert_eq!(told_of("echo $PATH", "env.PATH = '/nowhere'"), "/nowhere\n");
 }

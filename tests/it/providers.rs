@@ -254,6 +254,8 @@ fn https_needs_a_certificate_that_is_trusted() {
     project.write("ca.pem", "");
     let ran = project.run("ask go");
     ran.fails(2, &["install the system's CA certificates"]);
+    project.write("named.toml", format!("[mcp.m]\nurl = '{by_name}'"));
+    project.run("tools").fails(2, &["SSL_CERT_FILE"]);
 }
 
 #[test]

@@ -134,13 +134,16 @@ impl CommandTool {
             Ok(finished) => finished,
             Err(cause) => return failure_to_start(&argv[0], &cause),
         };
+        let exited = |code: i32| ToolExit::Exited {
+            code,
+            is_success: spec.ok_codes.contains(&code),
+            has_pipeline: spec.template.has_pipeline(),
+            left_pipes_open: finished.left_pipes_open,
+        };
         match finished.exit {
-            Exit::Code(code) => ToolExit::Exited {
-                code,
-                is_success: spec.ok_codes.contains(&code),
-                has_pipeline: spec.template.has_pipeline(),
-                left_pipes_open: finished.left_pipes_open,
-            },
+            Exit::Code(code) => exited(code),
+            // `ok_codes` names a signal as a shell would report it.
+            Exit::Signal(signal) if spec.ok_codes.contains(&(128 + signal)) => exited(128 + signal),
             Exit::Signal(signal) => ToolExit::Signalled(signal),
             Exit::Halted => ToolExit::Halted,
         }
