@@ -5,6 +5,7 @@ use rmcp::ServiceError;
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
+use crate::provider::http::is_about_certificate;
 use crate::types::error::with_causes;
 
 const NOT_MCP: &str = "its answer is not one of MCP as we know it";
@@ -63,7 +64,7 @@ impl Failure {
                 let cause = std::error::Error::source(cause)
                     .map(with_causes)
                     .unwrap_or_default();
-                let hint = if cause.contains("certificate") {
+                let hint = if is_about_certificate(&cause) {
                     "install the CA certificates that it needs, or name their file in SSL_CERT_FILE"
                 } else {
                     "check its `url`, and that the server is running"

@@ -7,6 +7,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use super::http::is_about_certificate;
 use super::retry::{wait_in_body, wait_in_headers};
 use super::wording::{self, Cause};
 use crate::secrets::Masker;
@@ -114,7 +115,7 @@ impl ProviderError {
         let words = chain.rsplit("(Connect): ").next().unwrap_or_default();
         if !was_connecting {
             Self::cut(&format!("the connection broke: {words}"))
-        } else if words.contains("certificate") {
+        } else if is_about_certificate(words) {
             Self::new(
                 ErrorKind::Certificate,
                 format!("cannot trust the server: {words}"),

@@ -53,6 +53,11 @@ pub async fn drain(mut response: reqwest::Response) {
     let _ = tokio::time::timeout(DRAIN_TIMEOUT, draining).await;
 }
 
+/// Whether the causes of a failed connection say that the server could not be trusted.
+pub fn is_about_certificate(causes: &str) -> bool {
+    causes.contains("certificate")
+}
+
 fn header_map<'a>(headers: impl IntoIterator<Item = (&'a str, String)>) -> Result<HeaderMap> {
     let mut map = HeaderMap::new();
     for (name, value) in headers {

@@ -171,8 +171,5 @@ fn glob(pattern: &str, matching: Matching, location: &Location) -> Result<Glob> 
         // macOS's file system ignores case, so `.ENV` would read `.env` there.
         .case_insensitive(matching == Matching::Paths && cfg!(target_os = "macos"))
         .build();
-    match built {
-        Ok(glob) => Ok(glob),
-        Err(cause) => Err(location.error("this is not a valid glob", cause.kind().to_string())),
-    }
+    built.map_err(|cause| location.error("this is not a valid glob", cause.kind().to_string()))
 }
