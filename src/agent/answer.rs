@@ -36,6 +36,16 @@ pub fn check_complete(reply: &Reply) -> Result<()> {
     Err(error)
 }
 
+/// Refuses a reply with no call after an unreadable one, since its answer would rest on nothing.
+pub fn check_call_was_made(calls: &[ToolCall], unmade_call: Option<&str>) -> Result<()> {
+    let Some(tool) = unmade_call.filter(|_| calls.is_empty()) else {
+        return Ok(());
+    };
+    let message = format!("the model wrote a call to `{tool}` as text that could not be run");
+    Err(Error::model(ErrorKind::CallAsText, message)
+        .hint("choose a model that is trained for tools, and check the server's chat template"))
+}
+
 /// Refuses a reply that ignores `choice`, as some servers do without a word.
 pub fn check_choice(calls: &[ToolCall], choice: &ToolChoice) -> Result<()> {
     let problem = match choice {

@@ -1,14 +1,12 @@
 //! Decides whether the model's last message is an answer, and tells it why if it is not.
 
 use super::answer::{self, Answer};
-use super::call_as_text::called_tool;
 use super::config::Verify;
 use super::run::{Agent, Run};
 use crate::tool::{Gate, PreparedCall, Ruling, Step};
 use crate::types::call::CallStatus;
 use crate::types::error::{Error, ErrorKind, Result, Status};
 use crate::types::event::Event;
-use crate::types::message::ToolChoice;
 
 impl Run<'_> {
     /// Returns the answer, if the conversation ends in one that will do. If it will not, the model
@@ -20,14 +18,9 @@ impl Run<'_> {
         let Agent { gate, config, .. } = self.agent;
         let schema = config.schema.as_ref();
         let parsed = schema.map(|schema| answer::parse_answer(&text, schema, gate.masker()));
-        let mut problem = None;
-        if !matches!(parsed, Some(Ok(_))) {
-            problem = self.reject_call_as_text(&text)?;
-        }
-        if let (None, Some(verify)) = (&problem, &config.verify) {
-            problem = self.verify(verify).await?;
-        }
-        if let Some(text) = problem {
+        if let Some(verify) = &config.verify
+            && let Some(text) = self.verify(verify).await?
+        {
             self.journal.record(Event::Reminder {
                 text,
                 is_closing: false,
@@ -56,28 +49,6 @@ impl Run<'_> {
             is_closing: true,
         })?;
         Ok(None)
-    }
-
-    /// Returns what to tell a model whose answer is a call written as text. The second time, it
-    /// fails.
-    fn reject_call_as_text(&mut self, text: &str) -> Result<Option<String>> {
-        let may_call = self.choice != ToolChoice::None && !self.journal.conversation.is_closing();
-        if !may_call || !self.agent.model.repairs_calls() {
-            return Ok(None);
-        }
-        let Some(name) = called_tool(text, |name| self.toolbox.callable(name).is_some()) else {
-            return Ok(None);
-        };
-        if std::mem::replace(&mut self.was_told_of_call_as_text, true) {
-            let message = format!("the model wrote a call to `{name}` as text, so it was not run");
-            return Err(Error::model(ErrorKind::CallAsText, message).hint(
-                "choose a model that is trained for tools, and check the server's chat template",
-            ));
-        }
-        Ok(Some(format!(
-            "You wrote a call to `{name}` as text, so it was not run. \
-             Make it as a real tool call, or answer without it."
-        )))
     }
 
     /// Runs the tool that checks an answer. If it fails, returns what to tell the model.

@@ -24,6 +24,8 @@ pub struct AgentConfig {
     pub context_window: Option<u64>,
     /// The most tokens in a reply, for which a request must leave room.
     pub max_tokens: Option<u64>,
+    /// No call is refused for repeating the one before it.
+    pub allows_loops: bool,
     /// Stop at the first calls, and run none.
     pub dry_run: bool,
     /// Text goes to a reader who cannot be told to discard it.

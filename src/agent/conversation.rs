@@ -7,6 +7,7 @@ use super::archive::KeptOutputs;
 use super::call_history::CallHistory;
 use super::context::{Cuts, Transcript, Window, message_size};
 use super::open_calls::{OpenCall, OpenCalls};
+use super::text_calls::TextCallHistory;
 use super::waiting::Decisions;
 use crate::tool::SeenFiles;
 use crate::tool::output::notes::EARLIER;
@@ -31,6 +32,7 @@ pub struct Conversation {
     /// What the user has decided about the calls that an earlier run left waiting.
     pub decisions: Decisions,
     pub calls: CallHistory,
+    pub(super) text_calls: TextCallHistory,
     pub(super) seen_files: SeenFiles,
     /// What the latest results show of files. The model has seen it once it replies.
     unsent_files: Vec<SeenText>,
@@ -56,6 +58,7 @@ impl Conversation {
             } => {
                 self.seen_files
                     .extend(&std::mem::take(&mut self.unsent_files));
+                self.text_calls.note_reply(&reply.message);
                 self.push(Message::Assistant(reply.message));
                 self.open.assign_keys(&nonce);
             }
@@ -127,7 +130,9 @@ impl Conversation {
     /// Returns the model's last message, if it has no calls and nothing has followed it.
     pub fn last_answer(&self) -> Option<&str> {
         match &**self.messages.last()? {
-            Message::Assistant(Assistant { text, calls, .. }) if calls.is_empty() => Some(text),
+            Message::Assistant(reply) if reply.calls.is_empty() && reply.call_form.is_native() => {
+                Some(&reply.text)
+            }
             _ => None,
         }
     }
@@ -194,6 +199,8 @@ impl Conversation {
         }
         let is_question = matches!(message, Message::User(_));
         self.push(message);
+        self.note_last_as_source();
+        self.text_calls.unmade_call = None;
         self.is_closing = false;
         if is_question {
             self.questions.push(self.messages.len() - 1);
@@ -252,6 +259,13 @@ impl Conversation {
             let call_id = open.asked.id.clone();
             let output = open.into_output();
             self.append(Message::Tool { call_id, output });
+            self.note_last_as_source();
+        }
+    }
+
+    fn note_last_as_source(&mut self) {
+        if let Some(message) = self.messages.last() {
+            self.text_calls.note_source(message);
         }
     }
 
@@ -287,6 +301,7 @@ impl Conversation {
         self.seen_files = SeenFiles::default();
         self.unsent_files.clear();
         self.cuts = Cuts::default();
+        self.text_calls.unmade_call = None;
         self.is_closing = false;
     }
 }

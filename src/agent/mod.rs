@@ -3,7 +3,6 @@
 mod answer;
 mod archive;
 mod budget;
-mod call_as_text;
 mod call_history;
 mod conclude;
 mod config;
@@ -16,6 +15,7 @@ mod run;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod text_calls;
 mod waiting;
 
 pub use self::budget::Budget;

@@ -2,17 +2,18 @@
 
 use serde_json::Value;
 
+use super::answer::parse_answer;
 use super::config::AgentConfig;
 use super::context::{Cuts, fit, overhead};
 use super::conversation::Conversation;
 use super::journal::{Journal, StreamMasker};
+use super::text_calls::{CallReader, MarkupFilter, without_leading_blank_lines};
 use crate::provider::{Model, Request};
-use crate::secrets::Secrets;
-use crate::tool::Offer;
+use crate::tool::{Offer, Toolbox};
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{ContextChange, Event, Sink};
-use crate::types::message::{Definition, Reply, ToolChoice};
+use crate::types::message::{Definition, Finish, Reply, ToolChoice};
 
 /// Each refusal shrinks the request by a third or more, so this many reach any real window.
 const MAX_REFUSALS: u32 = 12;
@@ -31,7 +32,7 @@ const STATE_THE_WINDOW: &str =
 pub struct RequestBuilder<'a> {
     pub model: &'a dyn Model,
     pub config: &'a AgentConfig,
-    pub secrets: &'a Secrets,
+    pub toolbox: &'a Toolbox,
     /// The system prompt, masked.
     pub system: Option<String>,
     pub offer: &'a Offer,
@@ -99,7 +100,7 @@ impl RequestBuilder<'_> {
         loop {
             attempt += 1;
             let bytes = self.prepare(journal, refusal.as_ref())?;
-            let progress = StreamMasker::new(journal.sink, &self.secrets.masker);
+            let progress = StreamMasker::new(journal.sink, &self.toolbox.secrets.masker);
             let error = match self.complete(journal.conversation, &progress).await {
                 Ok(reply) => {
                     progress.finish()?;
@@ -168,8 +169,33 @@ impl RequestBuilder<'_> {
             schema: self.schema.as_ref(),
             text_is_final: self.config.text_is_final,
         };
-        let completing = self.model.complete(request, progress);
-        self.cancellation.unless_stopped(completing).await
+        let history = &conversation.text_calls;
+        let may_call = *self.choice != ToolChoice::None && !self.offer.is_empty();
+        let owes_call = history.unmade_call.is_some();
+        let filter = MarkupFilter::new(progress, may_call.then_some(self.toolbox), owes_call);
+        let completing = self.model.complete(request, &filter);
+        let mut reply = self.cancellation.unless_stopped(completing).await?;
+
+        let message = &mut reply.message;
+        message.text = without_leading_blank_lines(&message.text).to_owned();
+        let mut markup_bytes = 0;
+        if may_call && self.may_hold_text_calls(&reply) {
+            let toolbox = self.toolbox;
+            markup_bytes = CallReader { toolbox, history }.read(&mut reply.message);
+        }
+        if !owes_call || !reply.message.calls.is_empty() {
+            filter.finish(markup_bytes)?;
+        }
+        Ok(reply)
+    }
+
+    fn may_hold_text_calls(&self, reply: &Reply) -> bool {
+        let masker = &self.toolbox.secrets.masker;
+        let meets = |schema| parse_answer(&reply.message.text, schema, masker).is_ok();
+        !self.model.is_recording()
+            && reply.finish == Finish::Complete
+            && reply.message.calls.is_empty()
+            && !self.config.schema.as_ref().is_some_and(meets)
     }
 
     /// Returns the definition of `read_output`, if it is to be offered. It joins before the first

@@ -12,6 +12,7 @@ use super::conversation::Conversation;
 use super::journal::Journal;
 use super::open_calls::OpenCall;
 use super::request::{Exchange, RequestBuilder};
+use super::text_calls;
 use super::waiting;
 use crate::config::ToolSearch;
 use crate::config::tools::Builtin;
@@ -24,7 +25,7 @@ use crate::types::call::CallStatus;
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{Event, Report, Sink};
-use crate::types::message::{Message, Reply, ToolCall, ToolChoice};
+use crate::types::message::{CallForm, Message, Reply, ToolCall, ToolChoice};
 
 /// For a server that does not count tokens.
 const ESTIMATED_BYTES_PER_TOKEN: usize = 4;
@@ -55,7 +56,6 @@ pub(super) struct Run<'a> {
     /// The model has ignored `choice` once, so it is offered only what it may call.
     is_narrowed: bool,
     pub(super) was_told_of_schema: bool,
-    pub(super) was_told_of_call_as_text: bool,
     /// `verify` has passed, and no tool has run since.
     pub(super) is_verified: bool,
 }
@@ -85,7 +85,6 @@ impl Agent<'_> {
             choice: self.config.choice.clone(),
             is_narrowed: false,
             was_told_of_schema: false,
-            was_told_of_call_as_text: false,
             is_verified: false,
         };
         let answered = run.run_loop(input).await;
@@ -268,8 +267,15 @@ impl Run<'_> {
                     .iter()
                     .map(|call| self.toolbox.unwrap_call(call).into_owned()),
             );
-            let usable =
-                answer::check_complete(&reply).and(answer::check_choice(&unwrapped, &choice));
+            let unmade_call = &self.journal.conversation.text_calls.unmade_call;
+            let mut usable = answer::check_complete(&reply)
+                .and(answer::check_call_was_made(&calls, unmade_call.as_deref()));
+            let mut reminder = None;
+            if let CallForm::Unreadable(tool) = &reply.message.call_form {
+                reminder = Some(text_calls::reminder(tool, &self.toolbox));
+            } else {
+                usable = usable.and(answer::check_choice(&unwrapped, &choice));
+            }
             let nonce = uuid::Uuid::new_v4().simple().to_string();
             self.journal.record(Event::Reply {
                 reply,
@@ -279,6 +285,13 @@ impl Run<'_> {
             })?;
             priced?;
             let Err(error) = usable else {
+                if let Some(text) = reminder {
+                    self.journal.record(Event::Reminder {
+                        text,
+                        is_closing: false,
+                    })?;
+                    continue;
+                }
                 // Reading back or searching is not the call that was required.
                 if unwrapped
                     .iter()
@@ -328,7 +341,7 @@ impl Run<'_> {
         let builder = RequestBuilder {
             model,
             config,
-            secrets: &gate.toolbox.secrets,
+            toolbox: &self.toolbox,
             system: config
                 .system
                 .as_deref()
@@ -361,7 +374,7 @@ impl Run<'_> {
     fn repair_calls(&self, reply: &mut Reply) {
         let calls = &mut reply.message.calls;
         self.journal.conversation.make_ids_unique(calls);
-        if self.agent.model.repairs_calls() {
+        if !self.agent.model.is_recording() {
             for call in calls {
                 self.toolbox.repair(call);
             }
@@ -417,7 +430,7 @@ impl Run<'_> {
         let repeats = RefCell::new(self.journal.conversation.calls.loop_detector.clone());
         self.files.get_mut().seen = self.journal.conversation.seen_files.clone();
         let step = Step {
-            loop_detector: self.agent.model.repairs_calls().then_some(&repeats),
+            loop_detector: (!self.agent.config.allows_loops).then_some(&repeats),
             archive: self.archive(),
             files: Some(&self.files),
             ..Step::new(&self.counts, self.journal.sink, &self.cancellation)

@@ -28,6 +28,8 @@ pub struct RunConfig {
     pub tool_search: Option<ToolSearch>,
     /// The tools that a recording's search offered.
     pub recorded_matches: Option<Vec<String>>,
+    /// The recording was made before loops were detected.
+    pub allows_loops: bool,
     pub params: RequestParams,
     /// What the answer must be.
     pub schema: Option<Value>,
@@ -115,6 +117,7 @@ impl RunConfig {
             tool_choice: self.tool_choice.or(lower.tool_choice),
             tool_search: self.tool_search.or(lower.tool_search),
             recorded_matches: self.recorded_matches.or(lower.recorded_matches),
+            allows_loops: self.allows_loops || lower.allows_loops,
             params: self.params.or(lower.params),
             schema: self.schema.or(lower.schema),
             verify: self.verify.or(lower.verify),

@@ -15,6 +15,7 @@ mod remote;
 mod retry;
 mod schema;
 pub mod size;
+mod text_calls;
 mod window;
 pub mod wire;
 

@@ -25,9 +25,10 @@ pub trait Model {
         configured
     }
 
-    /// Returns whether the loop may repair this model's malformed calls, and detect its loops.
-    fn repairs_calls(&self) -> bool {
-        true
+    /// A recording's replies were logged after their calls had been read and repaired, so the loop
+    /// takes them as they are.
+    fn is_recording(&self) -> bool {
+        false
     }
 
     /// Returns a hint on how to raise the window, if it is the server's small default.

@@ -16,6 +16,7 @@ use super::model::{Model, Request};
 use super::pace::{Slot, Ticket};
 use super::receive::{AttemptError, EventForwarder, receive};
 use super::retry::{MAX_RETRY_WAIT, backoff};
+use super::text_calls::as_plain_messages;
 use super::window::WindowGuard;
 use super::wire::{self, Assembled, BodyReader, EncodeOptions, Wire, WireRequest};
 use crate::config::Price;
@@ -116,6 +117,11 @@ impl Remote {
 
     /// Gets one reply, which takes another request each time that the server pauses it.
     async fn complete_turn(&self, request: Request<'_>, progress: &dyn Sink) -> Result<Reply> {
+        let messages = &as_plain_messages(request.messages);
+        let request = Request {
+            messages,
+            ..request
+        };
         let (mut assembled, adaptations) = self.complete_with_retries(request, progress).await?;
         let answered = self.wire_request(request, adaptations);
         let mut pauses = 0;

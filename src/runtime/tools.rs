@@ -172,6 +172,7 @@ impl LoadedTools {
             choice,
             tool_search: config.tool_search.unwrap_or_default(),
             recorded_matches: config.recorded_matches.clone(),
+            allows_loops: config.allows_loops,
             schema,
             verify: config
                 .verify

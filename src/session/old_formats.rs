@@ -1,15 +1,26 @@
 //! What it takes to resume and replay logs of earlier formats.
-//!
-//! The release that wrote format 1 repaired no calls and detected no loops, so a replay of its logs
-//! does neither.
-
-use regex::Regex;
 
 use super::record::Header;
 use crate::secrets::{Masker, find_mask};
 use crate::text::digest;
+use crate::tool::COPY_NOT_RUN;
 use crate::tool::output::clean;
 use crate::types::call::{Call, Detail};
+use crate::types::event::{Event, Report};
+use crate::types::message::Message;
+
+/// How each of our masks, cuts and notes in a result begins.
+const NOTE_STARTS: [&str; 9] = [
+    "[masked ",
+    "[… ",
+    "[image, ",
+    "[binary output, ",
+    "\nstderr:\n",
+    "[This same call ",
+    "[The command has exited",
+    "[Not searched",
+    "[Bytes that are not",
+];
 
 /// Derives the nonce that a reply of format 1 lacks. Every copy of a log gives the same one.
 pub fn nonce(header: &Header, line: &[u8]) -> String {
@@ -42,86 +53,82 @@ fn differ_in_masks(before: &str, after: &str, masker: &Masker) -> bool {
     find_mask(before).or(find_mask(after)).is_some() && bare(before) == bare(after)
 }
 
-/// Returns whether a tool's output is the same as when it was recorded in format 1. That kept
-/// colour codes and binary output, masked and cut in other places, and left a pipeline's stderr
-/// out.
-pub fn is_same_output(then: &str, now: &str) -> bool {
-    if then.contains('\0') {
-        return now.contains("[binary output, ")
-            || now.contains("[image, ")
-            || then.starts_with('\u{fffd}');
+/// Compares a message of an older recording with today's. Our cuts, masks and wording have changed
+/// since, so only what the user or a successful tool wrote counts, up to its first cut or mask.
+pub fn is_same_message(then: &Message, now: &Message, is_prompt: bool) -> bool {
+    match (then, now) {
+        (Message::Tool { output: then, .. }, Message::Tool { output: now, .. }) => {
+            // A copy of a call used to run, and is declined now.
+            now.text == COPY_NOT_RUN
+                || (then.is_error == now.is_error
+                    && (then.is_error || have_same_start(&then.text, &now.text)))
+        }
+        // After the prompt, a message from the user's side is a reminder of ours.
+        (Message::User(_), Message::User(_)) => {
+            !is_prompt || have_same_start(&then.text(), &now.text())
+        }
+        _ => false,
     }
-    if then.contains("[image, ") && now.contains("[image, ") {
+}
+
+fn have_same_start(then: &str, now: &str) -> bool {
+    // Format 1 kept binary output, byte-order marks and colour codes.
+    if then.contains('\0') {
         return true;
     }
     let then = clean(then.trim_start_matches('\u{feff}'));
-    let without_stderr = now
-        .rsplit_once("\nstderr:\n")
-        .map_or(now, |(stdout, _)| stdout);
-    // The lines on either side of a cut may end inside a colour code.
-    let gaps = Regex::new(r"[^\n]*\n\[… \d+ bytes left out[^\n]*…\]\n[^\n]*|\[masked [^\]]+\]")
-        .expect("the pattern is valid");
-    let are_both_cut = then.contains(" bytes left out") && now.contains(" bytes left out");
-    let agrees = |now: &str| {
-        matches_around(&gaps, &then, now)
-            || matches_around(&gaps, now, &then)
-            || agrees_word_by_word(&gaps, &then, now)
-            || (are_both_cut && have_the_same_ends(&gaps, &then, now))
-    };
-    agrees(now) || agrees(without_stderr)
+    let (then, is_then_whole) = before_first_note(&then);
+    let (now, is_now_whole) = before_first_note(now);
+    then == now
+        || (!is_then_whole && now.starts_with(then))
+        || (!is_now_whole && then.starts_with(now))
 }
 
-/// Returns whether two texts are the same but for words that one or the other has masked.
-fn agrees_word_by_word(gaps: &Regex, then: &str, now: &str) -> bool {
-    let word = Regex::new(r"(\[masked [^\]]+\]|\S)+|\s").expect("the pattern is valid");
-    let words = |text| Vec::from_iter(word.find_iter(text).map(|found| found.as_str()));
-    let then = words(then);
-    let now = words(now);
-    let agree = |(a, b): (&&str, &&str)| matches_around(gaps, a, b) || matches_around(gaps, b, a);
-    then.len() == now.len() && then.iter().zip(&now).all(agree)
+/// Returns `text` up to the first thing that we put into it, and whether that is all of it.
+fn before_first_note(text: &str) -> (&str, bool) {
+    let first = NOTE_STARTS
+        .iter()
+        .filter_map(|start| text.find(start))
+        .min();
+    let start = &text[..first.unwrap_or(text.len())];
+    (start.trim_end_matches('\n'), first.is_none())
 }
 
-/// Returns whether two texts that are each cut once, in different places, agree where both are
-/// known.
-fn have_the_same_ends(gaps: &Regex, then: &str, now: &str) -> bool {
-    let then: Vec<_> = gaps.split(then.trim_end_matches('\n')).collect();
-    let now: Vec<_> = gaps.split(now.trim_end_matches('\n')).collect();
-    let ([then_start, then_end], [now_start, now_end]) = (&then[..], &now[..]) else {
-        return false;
-    };
-    (then_start.starts_with(now_start) || now_start.starts_with(then_start))
-        && (then_end.ends_with(now_end) || now_end.ends_with(then_end))
-}
-
-/// Returns whether `text` is `pattern` with anything in place of its `gaps`.
-fn matches_around(gaps: &Regex, pattern: &str, text: &str) -> bool {
-    let mut rest = text.trim_end_matches('\n');
-    let pieces: Vec<_> = gaps.split(pattern.trim_end_matches('\n')).collect();
-    let [first, middle @ .., last] = &pieces[..] else {
-        return pieces == [rest];
-    };
-    let Some(inside) = rest
-        .strip_prefix(first)
-        .and_then(|rest| rest.strip_suffix(last))
-    else {
-        return false;
-    };
-    rest = inside;
-    for piece in middle {
-        let Some((_, after)) = rest.split_once(piece) else {
-            return false;
-        };
-        rest = after;
+/// Drops each reply that was refused as a call written as text, with the reminder that followed.
+/// Releases before format 4 then took an answer with no call.
+pub fn without_refused_text_calls(events: Vec<Event>) -> Vec<Event> {
+    let mut kept = Vec::new();
+    for event in events {
+        match &event {
+            Event::Reminder { text, .. } if text.starts_with("You wrote a call to `") => {
+                let reply = kept
+                    .iter()
+                    .rposition(|it| matches!(it, Event::Reply { .. }));
+                kept.truncate(reply.unwrap_or(kept.len()));
+            }
+            Event::End(Report {
+                error: Some(error), ..
+            }) if error.code == "call_as_text" => {
+                // Its last reply was no answer, and must not be replayed as one.
+                if let Some(Event::Reply {
+                    reply, kept: true, ..
+                }) = kept.last_mut()
+                {
+                    reply.message.text.clear();
+                }
+            }
+            _ => kept.push(event),
+        }
     }
-    true
+    kept
 }
 
 #[cfg(test)]
 mod tests {
-    use super::is_same_output;
+    use super::have_same_start;
 
     #[test]
-    fn a_result_of_format_1_is_compared_as_it_would_be_told_today() {
+    fn an_old_result_is_compared_up_to_its_first_cut_or_mask() {
         for (then, now, is_same) in [
             ("\x1b[31mred\x1b[0m\n", "red\n", true),
             ("0\n", "0\nstderr:\ncat: missing\n", true),
@@ -129,25 +136,16 @@ mod tests {
             ("key ghp_0001\n", "key [masked GITHUB_TOKEN]\n", true),
             (
                 "1\n2\n3\n[… 9 bytes left out …]\n7\n8\n9\n",
-                "1\n2\n3\n[… 9 bytes left out. To read them, use it …]\n7\n8\n9\n",
+                "1\n[… 15 bytes left out. To read them, use it …]\n9\n",
                 true,
             ),
-            (
-                "%PDF\0\u{fffd}",
-                "[binary output, application/pdf, 6 bytes]",
-                true,
-            ),
+            ("%PDF\0", "[binary output, application/pdf, 6 bytes]", true),
             ("\x1b[31mred\x1b[0m\n", "green\n", false),
-            (
-                "1\n2\n[… 9 bytes left out …]\n8\n9\n",
-                "0\n2\n3\n8\n9\n",
-                false,
-            ),
+            ("1\n2\n[… 9 bytes left out …]\n9\n", "0\n2\n3\n9\n", false),
             ("a\n", "a\nb\n", false),
-            ("[masked A] x k=1f\n", "postgres x k=[masked B]\n", true),
-            ("[masked A] x k=1f\n", "postgres y k=[masked B]\n", false),
+            ("x [masked A]\n", "y postgres\n", false),
         ] {
-            assert_eq!(is_same_output(then, now), is_same, "{then:?}");
+            assert_eq!(have_same_start(then, now), is_same, "{then:?}");
         }
     }
 }

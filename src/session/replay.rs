@@ -9,6 +9,7 @@ use futures_util::future::LocalBoxFuture;
 
 use super::contents::LogContents;
 use super::old_formats;
+use super::record::VERSION;
 use super::setup::Setup;
 use crate::agent::Conversation;
 use crate::provider::{Model, Request};
@@ -25,7 +26,7 @@ pub struct Replay {
     pub setup: Setup,
     /// The recorded conversation went on to another question.
     pub has_more_turns: bool,
-    is_format_1: bool,
+    is_old_format: bool,
     messages: Vec<Rc<Message>>,
     replies: Vec<Recorded>,
     played: Cell<usize>,
@@ -44,7 +45,8 @@ impl Replay {
         let mut conversation = Conversation::default();
         let mut replies = Vec::new();
         let mut has_more_turns = false;
-        for event in contents.events {
+        let version = contents.header.map_or(VERSION, |header| header.version);
+        for event in old_formats::without_refused_text_calls(contents.events) {
             let is_new_turn = matches!(
                 event,
                 Event::Message(_) | Event::Undo | Event::Compacted { .. }
@@ -68,11 +70,13 @@ impl Replay {
             );
         }
         let mut setup = contents.setups.into_iter().next().unwrap_or_default();
+        // The release that wrote format 1 detected no loops.
+        setup.config.allows_loops = version == 1;
         setup.config.recorded_matches = conversation.matches.clone();
         Ok(Self {
             setup,
             has_more_turns,
-            is_format_1: contents.header.is_some_and(|header| header.version == 1),
+            is_old_format: version < VERSION,
             messages: conversation.messages().to_vec(),
             replies,
             played: Cell::new(0),
@@ -108,7 +112,8 @@ impl Replay {
             .map_or(0, |last| self.replies[last].asked_with);
         for index in checked..recorded.len().max(request.messages.len()) {
             let then = recorded.get(index).map(Rc::as_ref);
-            self.compare(then, request.messages.get(index).map(Rc::as_ref))?;
+            let now = request.messages.get(index).map(Rc::as_ref);
+            self.compare(then, now, played == 0)?;
         }
         if reply
             .message
@@ -130,9 +135,20 @@ impl Replay {
         Ok(reply.clone())
     }
 
-    fn compare(&self, then: Option<&Message>, now: Option<&Message>) -> Result<()> {
+    fn compare(
+        &self,
+        then: Option<&Message>,
+        now: Option<&Message>,
+        is_prompt: bool,
+    ) -> Result<()> {
         let is_reply = |message: Option<&Message>| matches!(message, Some(Message::Assistant(_)));
         if then == now || (is_reply(then) && is_reply(now)) {
+            return Ok(());
+        }
+        if self.is_old_format
+            && let (Some(then), Some(now)) = (then, now)
+            && old_formats::is_same_message(then, now, is_prompt)
+        {
             return Ok(());
         }
         let what = match then {
@@ -141,9 +157,6 @@ impl Replay {
         };
         let then = then.map(Message::text).unwrap_or_default();
         let now = now.map(Message::text).unwrap_or_default();
-        if self.is_format_1 && old_formats::is_same_output(&then, &now) {
-            return Ok(());
-        }
         let same = then
             .bytes()
             .zip(now.bytes())
@@ -179,8 +192,8 @@ impl Model for Replay {
             .unwrap_or("recording")
     }
 
-    fn repairs_calls(&self) -> bool {
-        !self.is_format_1
+    fn is_recording(&self) -> bool {
+        true
     }
 
     fn takes_schema_with_tools(&self) -> bool {

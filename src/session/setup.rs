@@ -2,10 +2,14 @@
 
 use std::path::PathBuf;
 
+use serde_json::Value;
+
+use crate::config::tools::Builtin;
 use crate::config::{Bounds, Environment, RunConfig, Selection, Settings, ToolSearch, ToolsChoice};
 use crate::secrets::Masker;
 use crate::text::digest;
 use crate::tool::Toolbox;
+use crate::types::message::Definition;
 
 /// What a run was set up with, so that a later one can use the same settings.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +38,10 @@ impl Digests {
     pub fn new(system: Option<&str>, toolbox: &Toolbox) -> Self {
         let mut tools = Vec::new();
         for tool in toolbox.visible() {
-            let told = &tool.definition;
+            let mut told = tool.definition.clone();
+            if let Some(builtin) = tool.builtin {
+                use_fixed_wording(builtin, &mut told);
+            }
             tools.push(digest(format!(
                 "{} {}\n{}",
                 told.name, told.parameters, told.description
@@ -44,6 +51,20 @@ impl Digests {
         Self {
             system: digest(toolbox.secrets.masker.masked(system.unwrap_or_default())),
             tools: digest(tools.concat()),
+        }
+    }
+}
+
+/// Words a built-in as the first digests did, so that new wording of ours makes no recording stale.
+fn use_fixed_wording(builtin: Builtin, told: &mut Definition) {
+    for line in include_str!("builtins.jsonl").lines() {
+        let mut fixed: Value = serde_json::from_str(line).expect("each line is JSON");
+        if fixed["name"] != builtin.name() {
+            continue;
+        }
+        told.parameters = fixed["parameters"].take();
+        if told.description == builtin.description() {
+            told.description = fixed["description"].as_str().unwrap_or_default().to_owned();
         }
     }
 }
@@ -101,6 +122,7 @@ impl Setup {
                 None => ToolSearch::Never,
             }),
             recorded_matches: self.config.recorded_matches.clone(),
+            allows_loops: self.config.allows_loops,
             // A replay ends where its recording does.
             bounds: Bounds {
                 max_steps: Some(u32::MAX),

@@ -3,6 +3,7 @@
 use super::approval::{Approver, Decision, Question};
 use super::errors::{self, Waiting};
 use super::feedback;
+use super::files::hints;
 use super::judge::Judge;
 use super::loop_detector::Repetition;
 use super::prepare::{PreparedCall, Ruling, ValidCall};
@@ -98,16 +99,38 @@ impl Decider<'_> {
         }
     }
 
-    /// Refuses a write that would lose text. A denial comes first, so that it tells nothing of the
-    /// file.
+    /// Refuses a write that would lose text, or an edit that cannot be made, so that nobody is asked
+    /// about it. A denial comes first, so that it tells nothing of the file.
     fn check_write(&self, prepared: &mut PreparedCall) {
-        if let (Some(files), Ok(valid)) = (self.step.files, &prepared.valid)
-            && valid.tool.writes_files()
-            && !matches!(prepared.ruling, Some(Ruling::Declined { .. }))
-            && self.judge.verdict(valid, &self.step.counts.borrow()).action != Action::Deny
-        {
-            prepared.check_write(&files.borrow(), &self.judge.toolbox.secrets.masker);
+        let (Some(files), Ok(valid)) = (self.step.files, &prepared.valid) else {
+            return;
+        };
+        if !valid.tool.writes_files() || matches!(prepared.ruling, Some(Ruling::Declined { .. })) {
+            return;
         }
+        let counts = self.step.counts.borrow();
+        let action = self.judge.verdict(valid, &counts).action;
+        let files = files.borrow();
+        if action == Action::Deny {
+            return;
+        }
+        let Err(problem) = files.check(valid) else {
+            return;
+        };
+        let secrets = &self.judge.toolbox.secrets;
+        let restricted = self.judge.restricted_files(&counts);
+        // Lines are shown only where that reads nothing without approval.
+        let may_show = |path: &&_| {
+            !restricted.contains(path) && (action == Action::Allow || files.has_seen(path))
+        };
+        let readable = valid.written_path().filter(may_show);
+        let hint = hints::nearest_name(valid, &restricted)
+            .or_else(|| hints::nearest_lines(valid, readable?, secrets));
+        let mut told = feedback::invalid(&problem, None, &secrets.masker);
+        if let Some(hint) = hint {
+            told += &format!("\n{}", secrets.masker.masked(&hint));
+        }
+        prepared.valid = Err(told);
     }
 
     /// Fails if a call that may run lacks a variable, before anyone is asked or anything runs.

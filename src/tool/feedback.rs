@@ -2,7 +2,6 @@
 
 use super::backend::ToolExit;
 use super::output::{Captured, KeptOutput};
-use super::toolbox::Toolbox;
 use crate::config::tools::ToolLimits;
 use crate::secrets::Masker;
 use crate::text::clip;
@@ -12,11 +11,11 @@ use crate::types::call::{CallStatus, DecidedBy};
 pub const NO_OUTPUT: &str = "(no output)";
 pub const NOT_REPEATED: &str = "This call was not run again: it has given the same result three \
     times running. Do something else, or answer with what you have.";
+/// Logs hold this text, by which loop detection knows a copy.
+pub const COPY_NOT_RUN: &str = "This call was not run, because it is a copy of an earlier call in \
+    the same reply. See the result of that one.";
 const PIPES_LEFT_OPEN: &str = "[The command has exited, but something that it started still holds \
     its output open. Anything more that it prints is not read.]";
-/// With more tools than this, a model that names an unknown one is told only the nearest.
-const MAX_LISTED_TOOLS: usize = 12;
-const MAX_SUGGESTED_TOOLS: usize = 5;
 const INTERRUPTED: &str = "The call was interrupted while it ran, so its outcome is unknown.";
 
 /// A call that has run, and what it printed.
@@ -39,28 +38,6 @@ pub struct Feedback {
     pub is_truncated: bool,
     /// All that it printed, if that was cut and could be kept.
     pub kept: Option<KeptOutput>,
-}
-
-/// Writes the result of a call whose tool does not exist.
-pub fn unknown_tool(name: &str, toolbox: &Toolbox) -> String {
-    let name = toolbox.secrets.masker.masked(name);
-    let mut tools = Vec::from_iter(toolbox.visible());
-    let mut lead = "The tools are";
-    if tools.len() > MAX_LISTED_TOOLS {
-        tools = toolbox.search(clip(&name, 100).as_ref());
-        tools.truncate(MAX_SUGGESTED_TOOLS);
-        lead = "The nearest are";
-    }
-    let names = Vec::from_iter(tools.iter().map(|tool| tool.name())).join(", ");
-    let choices = if names.is_empty() {
-        "No tools like it are available.".into()
-    } else {
-        format!("{lead}: {names}.")
-    };
-    format!(
-        "Error: there is no tool named `{}`. {choices}",
-        clip(&name, 100)
-    )
 }
 
 /// Writes the result of a call whose arguments cannot be used. `unparsed` is given back when the

@@ -1,5 +1,7 @@
 //! The one way that a call gets run.
 
+use std::collections::HashSet;
+
 use futures_util::{StreamExt, stream};
 
 use super::approval::{Approver, Policy, RuleCounts, Verdict};
@@ -8,7 +10,7 @@ use super::decide::Decider;
 use super::errors;
 use super::execute::{Execution, GateResult};
 use super::feedback;
-use super::files::FileGuard;
+use super::files::{FileGuard, hints};
 use super::judge::Judge;
 use super::prepare::{PreparedCall, ValidCall};
 use super::step::Step;
@@ -89,7 +91,9 @@ impl<'a> Gate<'a> {
     /// Tells the sink of each call, with the rule that is expected to ask about it.
     pub fn announce(&self, calls: &mut [PreparedCall], step: Step) -> Result<()> {
         let mut counts = step.counts.borrow().clone();
+        let mut earlier = HashSet::new();
         for prepared in calls {
+            prepared.refuse_if_copy(&mut earlier);
             if let Some(verdict) = self.judge().predict_verdict(prepared, &mut counts)
                 && verdict.action == Action::Ask
             {
@@ -207,6 +211,13 @@ impl<'a> Gate<'a> {
             approver: self.approver,
             step,
         };
+        // Copies end first, so that a run which is resumed halfway cannot take one for a new call.
+        for (prepared, slot) in calls.iter_mut().zip(&mut *results) {
+            if prepared.is_copy() {
+                self.judge().end_if_refused(prepared, &step.counts.borrow());
+                self.conclude(prepared, slot, step).await?;
+            }
+        }
         decider.decide_ahead(calls).await?;
         let mut start = 0;
         while start < calls.len() {
@@ -278,6 +289,9 @@ impl<'a> Gate<'a> {
         slot: &mut Option<GateResult>,
         step: Step<'_>,
     ) -> Result<()> {
+        if slot.is_some() {
+            return Ok(());
+        }
         let call = &prepared.call;
         let mut result = match &prepared.valid {
             Ok(valid) if call.status == CallStatus::Pending => {
@@ -289,7 +303,13 @@ impl<'a> Gate<'a> {
                 if valid.is_edited {
                     step.sink.accept(&Event::Call(call.clone()))?;
                 }
-                self.execute(call, valid, step).await?
+                let mut result = self.execute(call, valid, step).await?;
+                if result.call.status == CallStatus::Failed {
+                    let restricted = self.judge().restricted_files(&step.counts.borrow());
+                    let hint = hints::nearest_name(valid, &restricted);
+                    result.call.result.note = hint.map(|text| self.masker().masked(&text));
+                }
+                result
             }
             _ => call.clone().into(),
         };

@@ -1,12 +1,13 @@
 //! Applies the policy to prepared calls. It asks nobody and runs nothing.
 
 use std::path::Path;
+use std::rc::Rc;
 
 use super::approval::{HiddenFiles, Policy, RuleCounts, Subject, Verdict};
 use super::feedback;
 use super::files::FileGuard;
 use super::prepare::{PreparedCall, Ruling, ValidCall};
-use super::toolbox::Toolbox;
+use super::toolbox::{Tool, Toolbox};
 use crate::config::tools::{Action, Builtin, Rule, ToolLimits};
 use crate::types::arguments::Arguments;
 use crate::types::call::CallStatus;
@@ -35,6 +36,15 @@ impl<'a> Judge<'a> {
         let reads_files = valid.tool.builtin == Some(Builtin::SearchFiles);
         self.policy
             .hidden_files(&valid.subject(), reads_files, counts)
+    }
+
+    /// Finds the files that a rule keeps from any built-in that reads. No hint shows their names or
+    /// their text.
+    pub fn restricted_files(&self, counts: &RuleCounts) -> HiddenFiles<'a> {
+        let reads = |tool: &&Rc<Tool>| tool.builtin.is_some_and(Builtin::is_read_only);
+        let readers = self.toolbox.iter().filter(reads);
+        let readers = Vec::from_iter(readers.chain(&self.policy.file_readers));
+        self.policy.restricted_files(&readers, counts)
     }
 
     /// Notes a call that ran earlier in the conversation.
@@ -80,7 +90,11 @@ impl<'a> Judge<'a> {
         let verdict = match &prepared.valid {
             Ok(valid) => self.verdict(valid, counts),
             Err(told) => {
-                prepared.call = prepared.call.clone().ended(CallStatus::Invalid, told);
+                let status = match told.as_str() {
+                    feedback::COPY_NOT_RUN => CallStatus::Declined,
+                    _ => CallStatus::Invalid,
+                };
+                prepared.call = prepared.call.clone().ended(status, told);
                 return;
             }
         };

@@ -1,5 +1,6 @@
 //! Detects a model that keeps making the same call with the same result.
 
+use super::feedback::COPY_NOT_RUN;
 use crate::types::call::{Call, CallStatus};
 
 /// After this many identical results in a row, the model is told.
@@ -48,6 +49,9 @@ impl LoopDetector {
     /// Notes a call that has ended.
     pub fn note(&mut self, call: &Call) {
         let mut result = call.result.output.clone().unwrap_or_default();
+        if call.status == CallStatus::Declined && result == COPY_NOT_RUN {
+            return;
+        }
         if call.result.truncated {
             // The note in a cut names the call.
             result = result.replace(&call.id, "");

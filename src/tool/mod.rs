@@ -25,7 +25,7 @@ mod toolbox;
 
 pub use self::arguments::typed;
 pub use self::execute::GateResult;
-pub use self::feedback::NO_OUTPUT;
+pub use self::feedback::{COPY_NOT_RUN, NO_OUTPUT};
 pub use self::files::{FileGuard, SeenFiles};
 pub use self::gate::Gate;
 pub use self::loop_detector::LoopDetector;

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::config::tools::Signature;
 use crate::files::{follow_links, without_dots};
+use crate::text::clip;
 use crate::types::arguments::Arguments;
 
 /// The most entries of a folder that are looked through for a rule.
@@ -47,6 +48,11 @@ impl ResolvedPath {
             root: root.clone(),
             contents: OnceCell::new(),
         }
+    }
+
+    /// Returns the working folder.
+    pub fn root(&self) -> Self {
+        Self::new(self.root.to_path_buf(), &self.root)
     }
 
     /// Resolves an entry that was found by walking this folder.
@@ -131,7 +137,14 @@ fn collect(
 ) -> Result<(), String> {
     match value {
         Value::String(path) if schema["type"] == "path" => {
-            let outside = || format!("`{name}` must be a path inside the working folder");
+            let outside = || {
+                let file = Path::new(path).file_name().and_then(|it| it.to_str());
+                let example = clip(file.unwrap_or("."), 100);
+                format!(
+                    "`{name}` must be a path inside the working folder, and relative to it, \
+                     such as `{example}`"
+                )
+            };
             resolved.push(resolve(Path::new(path), folder).ok_or_else(outside)?);
         }
         Value::Array(items) => {

@@ -1,6 +1,7 @@
 //! Reads and checks a call, before anyone decides on it.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -8,7 +9,7 @@ use super::approval::{Outline, Subject};
 use super::arguments::accept;
 use super::backend::{Preview, variable_details};
 use super::feedback;
-use super::files::{FileGuard, FileWrite};
+use super::files::FileWrite;
 use super::output::notes;
 use super::paths::{self, Paths, ResolvedPath};
 use super::toolbox::{Tool, Toolbox};
@@ -231,7 +232,7 @@ impl PreparedCall {
         let asked = &*toolbox.unwrap_call(asked);
         let mut call = Call::pending(asked, &secrets.review_masker);
         let Some(tool) = toolbox.callable(&asked.name) else {
-            let told = feedback::unknown_tool(&asked.name, toolbox);
+            let told = toolbox.unknown_tool(&asked.name);
             return Ok(Self {
                 call,
                 ruling: None,
@@ -320,19 +321,22 @@ impl PreparedCall {
         }
     }
 
-    /// Makes it invalid if it would replace text that the model has not seen, or is an edit that
-    /// cannot be made. Nobody is then asked about it.
-    pub(super) fn check_write(&mut self, guard: &FileGuard, masker: &Masker) {
+    /// Refuses it if it has side effects, and is the same as one of the `earlier` calls of its
+    /// reply. Otherwise it joins those.
+    pub(super) fn refuse_if_copy(&mut self, earlier: &mut HashSet<String>) {
         let Ok(valid) = &self.valid else { return };
-        let mut checked = guard.check(valid);
-        if valid.tool.builtin == Some(Builtin::EditFile)
-            && let Some(Err(problem)) = valid.file_write()
-        {
-            checked = Err(problem);
+        let limits = &valid.tool.limits;
+        if limits.read_only || limits.repeatable {
+            return;
         }
-        if let Err(problem) = checked {
-            self.valid = Err(feedback::invalid(&problem, None, masker));
+        let arguments = valid.arguments.json().canonical();
+        if !earlier.insert(format!("{} {arguments}", valid.tool.name())) {
+            self.valid = Err(feedback::COPY_NOT_RUN.into());
         }
+    }
+
+    pub(super) fn is_copy(&self) -> bool {
+        matches!(&self.valid, Err(told) if told == feedback::COPY_NOT_RUN)
     }
 
     /// Returns whether it may run beside others. One that is not valid runs nothing.

@@ -17,10 +17,14 @@ use super::search::SearchIndex;
 use crate::config::Location;
 use crate::config::tools::{Builtin, DiffInputs, Signature, ToolAction, ToolLimits, ToolSpec};
 use crate::secrets::Secrets;
-use crate::text::suggest;
+use crate::text::{clip, suggest};
 use crate::types::arguments::Json;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::message::{Definition, ToolCall};
+
+/// With more tools than this, a model that names an unknown one is told only the nearest.
+const MAX_LISTED_TOOLS: usize = 12;
+const MAX_SUGGESTED_TOOLS: usize = 5;
 
 /// One tool of any kind.
 #[derive(Clone)]
@@ -289,6 +293,26 @@ impl Toolbox {
             )
             .hint(suggest(name, self.names()))
         })
+    }
+
+    /// Writes what a model is told when it names a tool that does not exist.
+    pub fn unknown_tool(&self, name: &str) -> String {
+        let name = self.secrets.masker.masked(name);
+        let name = clip(&name, 100);
+        let mut tools = Vec::from_iter(self.visible());
+        let mut lead = "The tools are";
+        if tools.len() > MAX_LISTED_TOOLS {
+            tools = self.search(&name);
+            tools.truncate(MAX_SUGGESTED_TOOLS);
+            lead = "The nearest are";
+        }
+        let names = Vec::from_iter(tools.iter().map(|tool| tool.name())).join(", ");
+        let choices = if names.is_empty() {
+            "No tools like it are available.".into()
+        } else {
+            format!("{lead}: {names}.")
+        };
+        format!("Error: there is no tool named `{name}`. {choices}")
     }
 
     /// Returns the tools, in the order in which they are offered.

@@ -80,6 +80,27 @@ impl Json {
         Some(Arguments(fields.collect()))
     }
 
+    /// Returns the same text for equal values, whatever their escapes and their order of keys.
+    pub fn canonical(&self) -> String {
+        if let Some(Arguments(mut fields)) = self.fields() {
+            fields.sort_keys();
+            let pair = |(key, field): (&String, &Self)| format!("{key:?}:{}", field.canonical());
+            return format!("{{{}}}", Vec::from_iter(fields.iter().map(pair)).join(","));
+        }
+        if let Some(items) = self.items() {
+            let items = Vec::from_iter(items.iter().map(Self::canonical));
+            return format!("[{}]", items.join(","));
+        }
+        match self.value() {
+            Value::String(text) => format!("{text:?}"),
+            Value::Number(_) if self.text().contains('.') && !self.text().contains(['e', 'E']) => {
+                let digits = self.text().trim_end_matches('0');
+                digits.trim_end_matches('.').to_owned()
+            }
+            _ => self.text().to_owned(),
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         self.text() == "null"
     }

@@ -4,8 +4,8 @@ use std::ops::AddAssign;
 use std::rc::Rc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Serialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::secrets::Masker;
@@ -66,7 +66,27 @@ pub struct Assistant {
     pub think_block: String,
     pub text: String,
     pub calls: Vec<ToolCall>,
+    pub call_form: CallForm,
     pub state: ProviderState,
+}
+
+/// How a model wrote the calls of one message. Logs store it under these names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallForm {
+    /// The server parsed them, or there are none.
+    #[default]
+    Native,
+    /// They were read from the end of the text, which no longer holds them.
+    Text,
+    /// The text ends in a call to this tool, which could not be read or may not run.
+    Unreadable(String),
+}
+
+impl CallForm {
+    pub fn is_native(&self) -> bool {
+        *self == Self::Native
+    }
 }
 
 /// What a provider wants back with its own message, such as signed reasoning.
@@ -270,6 +290,9 @@ impl Assistant {
     pub fn mask(&mut self, masker: &Masker) {
         masker.apply(&mut self.think_block);
         masker.apply(&mut self.text);
+        if let CallForm::Unreadable(tool) = &mut self.call_form {
+            masker.apply(tool);
+        }
         for call in &mut self.calls {
             masker.apply(&mut call.name);
             masker.apply(&mut call.arguments);

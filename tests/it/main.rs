@@ -47,6 +47,7 @@ mod support;
 mod tasks;
 mod terminal;
 mod testing;
+mod text_calls;
 mod tool_search;
 mod values;
 mod window;

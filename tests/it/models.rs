@@ -5,8 +5,6 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, WEATHER, answer, call, failure, lagos, tool};
 
-const CALL_AS_TEXT: &str = r#"{"name": "weather", "arguments": {"city": "Lagos"}}"#;
-
 /// A tool that prints its arguments.
 const SHOW: &str = r#"
 [tools.show]
@@ -38,43 +36,6 @@ fn priced() -> Project {
     );
     project.write_config("config.toml", &settings);
     project
-}
-
-#[test]
-fn a_call_written_as_text_is_never_run_and_never_the_answer() {
-    let project = Project::new(WEATHER, [answer(CALL_AS_TEXT)]);
-    assert_snapshot!(project.run("ask -y go").fails(4, &[]).err, @r"
-    error: the model wrote a call to `weather` as text, so it was not run
-    hint: choose a model that is trained for tools, and check the server's chat template
-    ");
-    assert_eq!(project.server.requests().len(), 2);
-    let row = project
-        .pipe("batch -y", r#"{"prompt": "go"}"#)
-        .exits(1)
-        .json();
-    assert_eq!(row["error"]["code"], "call_as_text");
-    assert!(!project.has("ran"));
-}
-
-#[test]
-fn a_model_that_then_makes_the_call_goes_on() {
-    let project = Project::new(WEATHER, [answer(CALL_AS_TEXT), lagos(), answer("Sunny.")]);
-    project.run("ask -y go").prints("Sunny.\n");
-    assert_eq!(project.read("ran"), "Lagos\n");
-}
-
-#[test]
-fn the_same_text_is_an_answer_where_it_cannot_be_a_call() {
-    let project = Project::new(WEATHER, [answer(CALL_AS_TEXT)]);
-    for options in [
-        "--no-tools",
-        "--tool-choice none",
-        r#"--schema {"required":["name"]}"#,
-    ] {
-        project
-            .run(&format!("ask {options} go"))
-            .prints(&format!("{CALL_AS_TEXT}\n"));
-    }
 }
 
 #[test]

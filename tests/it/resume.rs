@@ -121,7 +121,7 @@ fn a_call_runs_once_across_a_session_its_recording_and_their_copies() {
 
 #[test]
 fn a_call_keeps_its_id_on_another_machine_and_no_other_call_has_it() {
-    let tools = tool("echo $ATLAS_CALL_ID >> ran", "");
+    let tools = tool("echo $ATLAS_CALL_ID >> ran", "repeatable = true");
     let replies = || [calls(&[("t", json!({})), ("t", json!({}))]), answer("a")];
     let first = Project::new(&tools, replies());
     let plan = first.run("ask --json --record plan.jsonl go").json();

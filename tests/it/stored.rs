@@ -40,7 +40,7 @@ fn a_call_of_format_1_runs_once_across_copies_of_its_log() {
 
     let log = project.read("a.jsonl");
     let added = log.strip_prefix(include_str!("stored/session-1.jsonl"));
-    let header = r#"{"type":"session","version":3,"#;
+    let header = r#"{"type":"session","version":4,"#;
     assert!(added.unwrap().starts_with(header), "{log}");
 }
 

@@ -123,7 +123,7 @@ fn wrong_inputs_are_refused_before_the_model_is_asked() {
     hint: write it as id=…
     error: `id`: "seven" is not of type "integer"
     hint: the task `triage` takes id, tone?, note?, file?
-    error: `file` must be a path inside the working folder
+    error: `file` must be a path inside the working folder, and relative to it, such as `x`
     hint: the task `triage` takes id, tone?, note?, file?
     "#);
     assert!(project.server.state().seen.is_empty());

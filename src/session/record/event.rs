@@ -13,7 +13,7 @@ use crate::types::error::Status;
 use crate::types::event::{self, ContextChange, Event, Report};
 
 /// The format that is written. Every earlier one is read.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// One line.
 #[derive(Serialize, Deserialize)]

@@ -67,6 +67,8 @@ pub struct Assistant {
     text: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     calls: Vec<ToolCall>,
+    #[serde(default, skip_serializing_if = "live::CallForm::is_native")]
+    call_form: live::CallForm,
     #[serde(default)]
     echo: Echo,
 }
@@ -228,6 +230,7 @@ impl From<live::Assistant> for Assistant {
             think_block: assistant.think_block,
             text: assistant.text,
             calls: convert_all(assistant.calls),
+            call_form: assistant.call_form,
             echo: Echo {
                 origin,
                 fields,
@@ -252,6 +255,7 @@ impl From<Assistant> for live::Assistant {
             think_block: assistant.think_block,
             text: assistant.text,
             calls: convert_all(assistant.calls),
+            call_form: assistant.call_form,
             state: live::ProviderState {
                 origin,
                 fields,

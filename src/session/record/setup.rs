@@ -172,6 +172,7 @@ impl From<Setup> for live::Setup {
             system: setup.system,
             tool_search: setup.tool_search,
             recorded_matches: None,
+            allows_loops: false,
             tools_files: convert_all(setup.tools_files),
             tools,
             tool_choice: Some(match setup.tool_choice {

@@ -152,6 +152,23 @@ impl Policy {
         hidden
     }
 
+    /// Finds the files that some `deny` or `ask` rule keeps from one of the `readers`.
+    pub fn restricted_files(&self, readers: &[&Rc<Tool>], counts: &RuleCounts) -> HiddenFiles<'_> {
+        let mut hidden = HiddenFiles::default();
+        for (index, rule) in self.rules.iter().enumerate() {
+            if rule.action == Action::Allow || !is_due(rule, index, counts) {
+                continue;
+            }
+            let mut conditions = rule.args.iter();
+            let on_path = conditions.find(|it| matches!(it.input.as_str(), "path" | "paths"));
+            for reader in readers.iter().filter(|it| rule.tool.is_match(it.name())) {
+                let condition = on_path.map(|it| PathCondition::new(it, &reader.cwd, rule.action));
+                hidden.conditions.push(condition);
+            }
+        }
+        hidden
+    }
+
     /// Notes a call that runs, for the rules with `after` or `after_calls`.
     pub fn count(&self, call: &Subject, counts: &mut RuleCounts) {
         if call.limits.is_internal {

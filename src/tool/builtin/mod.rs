@@ -9,3 +9,4 @@ mod search;
 mod walk;
 
 pub use self::read_output::MAX_PAGE_BYTES;
+pub use self::walk::walker;

@@ -61,6 +61,16 @@ pub async fn walk(
     Ok(entries)
 }
 
+/// Sets up a walk that leaves out `.git` and what Git ignores.
+pub fn walker(folder: &Path) -> WalkBuilder {
+    let mut builder = WalkBuilder::new(folder);
+    builder
+        .hidden(false)
+        .ignore(false)
+        .filter_entry(|entry| entry.file_name() != ".git");
+    builder
+}
+
 /// Walks `folder`, giving None for each part of it that cannot be read.
 fn walk_in_parallel(
     folder: &Path,
@@ -69,12 +79,7 @@ fn walk_in_parallel(
     is_stopped: &AtomicBool,
 ) -> Vec<Option<Entry>> {
     let (sender, receiver) = mpsc::channel();
-    let walker = WalkBuilder::new(folder)
-        .hidden(false)
-        .ignore(false)
-        .max_depth(max_depth)
-        .filter_entry(|entry| entry.file_name() != ".git")
-        .build_parallel();
+    let walker = walker(folder).max_depth(max_depth).build_parallel();
     walker.run(|| {
         Box::new(|found| {
             match found {

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use memchr::memmem;
 
 use super::text_file::TextFile;
+use crate::config::tools::Builtin;
 use crate::text::{MIB, digest};
 use crate::tool::output::notes::without_continuation;
 use crate::tool::paths::ResolvedPath;
@@ -58,12 +59,20 @@ impl FileGuard {
         }
     }
 
-    /// Fails if a call would replace text that the model has not seen. An error is a message for
-    /// the model.
+    /// Fails if a call would lose text, or is an edit that cannot be made. An error is a message
+    /// for the model.
     pub(in crate::tool) fn check(&self, call: &ValidCall) -> Result<(), String> {
-        let (Some(_), Some(path)) = (&call.tool.diff, call.written_path()) else {
+        let (Some(path), Some(write)) = (call.written_path(), call.file_write()) else {
             return Ok(());
         };
+        if call.tool.builtin == Some(Builtin::EditFile) {
+            return write.map(drop);
+        }
+        self.check_seen(call, path)?;
+        write.map_or(Ok(()), |write| write.check_unabridged())
+    }
+
+    fn check_seen(&self, call: &ValidCall, path: &ResolvedPath) -> Result<(), String> {
         let is_builtin = call.tool.builtin.is_some();
         // A command may overwrite a file that no earlier call used, such as a report.
         if !is_builtin && !self.used_paths.contains(&path.absolute) {

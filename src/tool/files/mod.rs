@@ -2,6 +2,7 @@
 //! write would make, and the guard against replacing text that the model has not seen.
 
 mod guard;
+pub(super) mod hints;
 mod text_file;
 mod write;
 

@@ -133,6 +133,11 @@ impl TextFile {
         Ok((Self { marked, body }, ranges.len()))
     }
 
+    /// Returns whether `old` occurs at all.
+    pub fn holds(&self, old: &str) -> bool {
+        self.find(old, true, self.ends_lines_in_cr()).is_ok()
+    }
+
     /// Finds the bytes that `old` stands for, taking every kind of line ending as the same.
     fn find(&self, old: &str, all: bool, is_cr: bool) -> Result<Vec<Range>, String> {
         if old.is_empty() {

@@ -1,5 +1,6 @@
 //! What a call would do to the file that it writes.
 
+use std::collections::HashSet;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -9,10 +10,23 @@ use rustix::fs::Access;
 use super::text_file::TextFile;
 use crate::files::{folder_of, write_atomically};
 use crate::secrets::{MaskStream, Secrets};
+use crate::text::clip;
 use crate::tool::approval::FileChange;
 use crate::tool::paths::ResolvedPath;
 use crate::types::arguments::Arguments;
 use crate::types::call::Detail;
+
+const OMISSION_WORDS: [&str; 9] = [
+    "rest of",
+    "the rest",
+    "remain",
+    "unchanged",
+    "existing",
+    "omitted",
+    "as before",
+    "the same",
+    "truncated",
+];
 
 /// A file before and after a call.
 #[derive(PartialEq)]
@@ -55,6 +69,28 @@ impl FileWrite {
             after,
             replacements: Some(replacements),
         })
+    }
+
+    /// Refuses a text of under half the file's size with a new line that stands for the rest. An
+    /// error is a message for the model.
+    pub fn check_unabridged(&self) -> Result<(), String> {
+        let before = self.before.as_ref().map_or(&[][..], TextFile::body);
+        if self.after.body().len() * 2 >= before.len() {
+            return Ok(());
+        }
+        let before = String::from_utf8_lossy(before);
+        let old_lines = HashSet::<&str>::from_iter(before.lines().map(str::trim));
+        let after = String::from_utf8_lossy(self.after.body());
+        let mut lines = after.lines().map(str::trim);
+        let Some(line) = lines.find(|it| stands_for_the_rest(it) && !old_lines.contains(it)) else {
+            return Ok(());
+        };
+        Err(format!(
+            "{} was not changed: the line `{}` would replace the text that it stands for. Write the \
+             whole text, or edit only the part that should change",
+            self.name,
+            clip(line, 100)
+        ))
     }
 
     /// Writes the file whole or not at all. An error is a message for the model.
@@ -110,6 +146,20 @@ impl FileWrite {
             if text.is_empty() { "no change" } else { &text },
         )
     }
+}
+
+/// Recognises a line such as `# ... rest unchanged ...`, or `// existing code here`.
+fn stands_for_the_rest(line: &str) -> bool {
+    let words = line.trim_matches(|c: char| !c.is_alphanumeric());
+    let has_ellipsis = line.contains("...") || line.contains('…');
+    if words.is_empty() {
+        return has_ellipsis;
+    }
+    let is_comment = !line.starts_with(char::is_alphanumeric);
+    let words = words.to_lowercase();
+    let speaks_of_omission = OMISSION_WORDS.iter().any(|word| words.contains(word));
+    let is_set_off = line.matches("...").count() + line.matches('…').count() > 1;
+    is_set_off || (speaks_of_omission && (is_comment || has_ellipsis))
 }
 
 /// Checks both the mode, which root could ignore, and this user's access. A rename heeds neither.
