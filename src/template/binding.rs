@@ -36,6 +36,11 @@ impl BoundPlaceholder {
         self.placeholder.input.is_word && self.placeholder.filter.is_none()
     }
 
+    /// Returns whether it gives only letters, digits and `_.:/@+-`.
+    pub fn is_plain(&self) -> bool {
+        self.placeholder.input.is_plain && self.placeholder.filter.is_none()
+    }
+
     /// Returns the filter of the language whose complete literal it gives, if any.
     pub fn literal(&self) -> Option<Filter> {
         let input = &self.placeholder.input;
@@ -116,8 +121,10 @@ impl BoundPlaceholder {
         let is_negative_number = value.text().starts_with('-');
         let candidate = Candidate {
             name,
+            value,
             text: &text,
             escaped: &escaped,
+            may_hold_options: input.allow_dash,
             dash_is_allowed: input.allow_dash
                 || (is_negative_number && input.allow_negative)
                 || (!input.listed.is_empty() && input.listed.contains(&value.value()))

@@ -18,6 +18,8 @@ pub struct TemplateError {
     pub at: (String, usize),
     pub message: String,
     pub advice: String,
+    /// The other placeholders that are refused.
+    pub others: Vec<TemplateError>,
 }
 
 /// The result of a step in compiling a template.
@@ -36,6 +38,7 @@ impl Field {
             at: (text.to_owned(), 0),
             message: message.into(),
             advice: advice.into(),
+            others: Vec::new(),
         })
     }
 }

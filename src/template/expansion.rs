@@ -1,38 +1,53 @@
 //! A word as a program will get it, as far as that is known before a call.
 
-use super::url::HOLE;
+use std::borrow::Borrow;
+use std::collections::BTreeSet;
 
-/// How a value has come to where it is seen. A later route is a less certain one.
+use super::url::{self, HOLE};
+
+/// How a value has come to where it is seen. The manual calls the first four a copy, and the last
+/// two edited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Route {
     /// Its placeholder is written there.
     Direct,
     /// Variables or arguments have carried it, unchanged.
     Variable,
-    /// `echo`, `printf` or `cat` has printed it, or only its end was cut off.
+    /// `echo`, `printf` or `cat` has printed it.
     Printed,
+    /// It is one of several texts that a variable may hold, so little is known of what is around it.
+    Merged,
+    /// A program that had it as an argument or in its environment may have printed any part of it.
+    Output,
     /// The shell or a text filter such as `tr` has changed it, so this may be any part of it.
     Edited,
-    /// It may be in a program's output, a file, or a variable that the shell sets.
-    Derived,
-    /// A program that was given it may have stored it, as a file's name or a setting, for example.
-    Stored,
+    /// Another program has read it from stdin or a file.
+    Processed,
 }
 
 impl Route {
     /// Returns whether the text may be any part of the value, with anything around it.
     pub fn is_partial(self) -> bool {
-        self >= Self::Edited
+        self >= Self::Output
     }
 
     /// Returns whether the text is made of the value's own characters, so that guards apply to it.
     pub fn is_traceable(self) -> bool {
-        self <= Self::Edited
+        !matches!(self, Self::Output | Self::Processed)
+    }
+
+    /// Returns the route of the text that `step` makes of this.
+    fn then(self, step: Self) -> Self {
+        match (self, step) {
+            (Self::Output, _) => self,
+            (Self::Edited, Self::Output) => Self::Processed,
+            _ => self.max(step),
+        }
     }
 }
 
 /// One appearance of a value in a word.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Value {
     pub placeholder: usize,
     /// If it is a string, the first placeholder with the same input and filter.
@@ -40,6 +55,9 @@ pub struct Value {
     pub route: Route,
     /// An inner shell has read it, and taken off the quotes of the `sh` filter.
     pub unquoted: bool,
+    pub is_in_phrase: bool,
+    /// Stands for the text that came before it, once it is `Merged`.
+    pub lead: Option<char>,
     /// Tells this use of the value from others, once a command has it.
     pub use_id: Option<usize>,
 }
@@ -52,6 +70,8 @@ impl Value {
             representative,
             route,
             unquoted: false,
+            is_in_phrase: false,
+            lead: None,
             use_id: None,
         }
     }
@@ -59,6 +79,11 @@ impl Value {
     /// Returns whether the model chooses its characters, and the `raw` filter does not exempt it.
     pub fn is_text(self) -> bool {
         self.representative.is_some()
+    }
+
+    /// Returns whether a program gets exactly what is passed, so that an escape would reach it.
+    pub fn is_unmodified(self) -> bool {
+        self.route <= Route::Variable && !self.unquoted
     }
 
     /// Returns whether it still has all that its filter wrote, quotes included.
@@ -152,7 +177,7 @@ impl Expansion {
 
     /// Returns whether it is all of one value, and nothing else but white space.
     pub fn is_whole_value(&self) -> bool {
-        self.only_value().is_some_and(|it| !it.route.is_partial())
+        self.only_value().is_some_and(|it| it.route < Route::Merged)
     }
 
     /// Returns what `$(…)` makes of this output.
@@ -269,6 +294,20 @@ impl Expansion {
         })
     }
 
+    pub fn set_in_phrase(&mut self, is_in_phrase: bool) {
+        for value in self.values_mut() {
+            value.is_in_phrase = is_in_phrase;
+        }
+    }
+
+    /// Names the variables in it whose text is not known.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        self.atoms.iter().filter_map(|atom| match atom {
+            Atom::Unknown(name) if !name.is_empty() => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
     /// Returns whether a value is in it.
     pub fn has_values(&self) -> bool {
         self.values().next().is_some()
@@ -287,10 +326,17 @@ impl Expansion {
     /// Lists each value in it, with its surroundings.
     pub fn occurrences(&self) -> impl Iterator<Item = Occurrence<'_>> {
         self.atoms.iter().enumerate().filter_map(|(at, atom)| {
+            let value = atom.value()?;
+            let mut before = text_of(&self.atoms[..at]);
+            let mut after = text_of(&self.atoms[at + 1..]);
+            if value.route == Route::Merged {
+                before.extend(value.lead);
+                after.insert(0, HOLE);
+            }
             Some(Occurrence {
-                value: atom.value()?,
-                before: text_of(&self.atoms[..at]),
-                after: text_of(&self.atoms[at + 1..]),
+                value,
+                before,
+                after,
                 earlier: &self.atoms[..at],
             })
         })
@@ -351,6 +397,71 @@ impl Atom {
             Self::Value(value) => Some(*value),
             _ => None,
         }
+    }
+}
+
+/// Returns text that may hold any part of the strings in `sources`, after they have gone by `route`.
+pub fn summary(
+    sources: impl IntoIterator<Item = impl Borrow<Expansion>>,
+    route: Route,
+) -> Expansion {
+    let mut found = BTreeSet::new();
+    for source in sources {
+        for value in source.borrow().values().filter(|it| it.is_text()) {
+            let mut made = Value::new(
+                value.placeholder,
+                value.representative,
+                value.route.then(route),
+            );
+            if made.route == Route::Edited {
+                made.is_in_phrase = value.is_in_phrase;
+            } else {
+                made.placeholder = value.representative.unwrap_or(value.placeholder);
+            }
+            found.insert(made);
+        }
+    }
+    Expansion::holding(found.into_iter())
+}
+
+/// Returns one text that stands for any of `texts`.
+pub fn merged(texts: impl IntoIterator<Item = impl Borrow<Expansion>>) -> Expansion {
+    let texts = Vec::from_iter(texts);
+    if let [first, others @ ..] = &texts[..]
+        && others.iter().all(|it| it.borrow() == first.borrow())
+    {
+        return first.borrow().clone();
+    }
+    let mut found = BTreeSet::new();
+    for text in &texts {
+        let mut before = String::new();
+        for atom in &text.borrow().atoms {
+            if let Some(mut value) = atom.value() {
+                if value.route < Route::Merged
+                    || (value.route == Route::Merged && value.lead.is_none())
+                {
+                    value.lead = lead_of(&before);
+                }
+                value.route = value.route.max(Route::Merged);
+                value.use_id = None;
+                found.insert(value);
+            }
+            // Merged values are alternatives, and do not follow one another.
+            if atom.value().is_none_or(|it| it.route != Route::Merged) {
+                before += &text_of(std::slice::from_ref(atom));
+            }
+        }
+    }
+    Expansion::holding(found.into_iter())
+}
+
+/// Returns a character that says as much about a value's place as the text `before` it does.
+fn lead_of(before: &str) -> Option<char> {
+    let is_in_path = !url::split_origin(before).1.is_empty();
+    match before.trim_end_matches(HOLE).chars().next_back() {
+        Some(last) if last.is_alphanumeric() && is_in_path => Some('/'),
+        Some(last) => Some(last),
+        None => before.chars().next(),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::escape::Escape;
 use super::url;
+use crate::types::arguments::Json;
 
 /// A condition that one use of a value sets.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,6 +15,8 @@ pub enum Guard {
     NotEmpty {
         after: Vec<usize>,
     },
+    /// A program that gets it may print any part of it, and that may begin an option.
+    NoInnerOption,
     /// It could be one of `echo`'s options.
     NoEchoOption,
     /// It must not begin with one of these characters, for this reason.
@@ -36,10 +39,12 @@ pub enum Guard {
 /// A value that the guards check.
 pub struct Candidate<'a> {
     pub name: &'a str,
+    pub value: &'a Json,
     /// What a program will see, before any escape.
     pub text: &'a str,
     /// What is passed on.
     pub escaped: &'a str,
+    pub may_hold_options: bool,
     /// A dash at its start is meant, or something keeps it from beginning its word.
     pub dash_is_allowed: bool,
     /// Says whether a placeholder gives no text in this call.
@@ -70,6 +75,10 @@ impl Guard {
             }
             Self::NotEmpty { after } if leads(after) && text.is_empty() => {
                 "not be empty, or the command would read what follows as an option"
+            }
+            Self::NoInnerOption if !candidate.may_hold_options && holds_option(candidate.value) => {
+                "have `-` only after a letter or a digit, since a later command could read the \
+                 rest as an option"
             }
             Self::NoEchoOption if is_echo_option(text) => "not be one of echo's options",
             Self::NotFirst(characters, because) => {
@@ -116,6 +125,21 @@ pub fn is_echo_option(text: &str) -> bool {
 /// no option.
 pub fn is_option(text: &str) -> bool {
     text.starts_with('-') && !text.starts_with("- ")
+}
+
+/// Returns whether an option would begin if `value` were split anywhere but inside a word.
+fn holds_option(value: &Json) -> bool {
+    if let Some(fields) = value.fields() {
+        return fields.0.values().any(holds_option);
+    }
+    if let Some(items) = value.items() {
+        return items.iter().any(holds_option);
+    }
+    let text = value.plain();
+    text.match_indices('-').any(|(at, _)| {
+        let is_inside_word = text[..at].ends_with(|c: char| c.is_alphanumeric() || c == '-');
+        !is_inside_word && is_option(&text[at..])
+    })
 }
 
 fn is_host(text: &str) -> bool {

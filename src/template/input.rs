@@ -1,7 +1,7 @@
 //! What templates need to know about a tool's inputs.
 
 use indexmap::IndexMap;
-use regex_syntax::hir::{Class, Hir, HirKind, Look};
+use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Look};
 use serde_json::Value;
 
 use crate::types::arguments::Json;
@@ -9,6 +9,9 @@ use crate::types::schema::ref_target;
 
 /// A longer chain of `$ref`s is taken for a cycle.
 const MAX_REFERENCES: usize = 16;
+
+/// No shell or query language lets these end a word or a string.
+const PLAIN_CHARACTERS: &str = r"[\w.:/@+-]";
 
 /// A tool's inputs, by name.
 pub type Inputs = IndexMap<String, Input>;
@@ -45,6 +48,8 @@ pub struct Input {
     pub is_path: bool,
     /// The value is a string whose `pattern` admits only letters, digits and `_`.
     pub is_word: bool,
+    /// The same, with [`PLAIN_CHARACTERS`] too.
+    pub is_plain: bool,
 }
 
 impl Input {
@@ -114,6 +119,7 @@ impl Input {
         let is_negative = |key: &str| scalar[key].as_f64().is_some_and(|bound| bound < 0.0);
         // A `pattern` says nothing of a value that is not a string.
         let is_string = only_type(property) == Some("string");
+        let pattern = property["pattern"].as_str().filter(|_| is_string);
         Self {
             kind,
             array,
@@ -127,7 +133,8 @@ impl Input {
             allow_negative: is_negative("minimum") || is_negative("exclusiveMinimum"),
             listed,
             is_path: false,
-            is_word: is_string && property["pattern"].as_str().is_some_and(admits_only_words),
+            is_word: pattern.is_some_and(|it| admits_only(it, r"\w")),
+            is_plain: pattern.is_some_and(|it| admits_only(it, PLAIN_CHARACTERS)),
         }
     }
 }
@@ -183,32 +190,30 @@ fn only_type(schema: &Value) -> Option<&str> {
     }
 }
 
-/// Returns whether every string that `pattern` matches consists of letters, digits and `_`.
-fn admits_only_words(pattern: &str) -> bool {
-    let Ok(expression) = regex_syntax::parse(pattern) else {
+/// Returns whether every string that `pattern` matches consists of the class `characters`.
+fn admits_only(pattern: &str, characters: &str) -> bool {
+    let (Ok(expression), Ok(HirKind::Class(Class::Unicode(allowed)))) = (
+        regex_syntax::parse(pattern),
+        regex_syntax::parse(characters).map(Hir::into_kind),
+    ) else {
         return false;
     };
     let properties = expression.properties();
     properties.look_set_prefix().contains(Look::Start)
         && properties.look_set_suffix().contains(Look::End)
-        && has_only_word_characters(&expression)
+        && has_only(&expression, &allowed)
 }
 
-fn has_only_word_characters(expression: &Hir) -> bool {
-    match expression.kind() {
+fn has_only(expression: &Hir, allowed: &ClassUnicode) -> bool {
+    let mut characters = match expression.kind() {
         HirKind::Literal(literal) => {
             let text = String::from_utf8_lossy(&literal.0);
-            text.chars().all(regex_syntax::is_word_character)
+            ClassUnicode::new(text.chars().map(|c| ClassUnicodeRange::new(c, c)))
         }
-        HirKind::Class(Class::Unicode(class)) => {
-            let word = regex_syntax::parse(r"\w").map(Hir::into_kind);
-            let mut others = class.clone();
-            if let Ok(HirKind::Class(Class::Unicode(word))) = word {
-                others.difference(&word);
-            }
-            others.ranges().is_empty()
-        }
-        HirKind::Class(Class::Bytes(_)) => false,
-        other => other.subs().iter().all(has_only_word_characters),
-    }
+        HirKind::Class(Class::Unicode(class)) => class.clone(),
+        HirKind::Class(Class::Bytes(_)) => return false,
+        other => return other.subs().iter().all(|it| has_only(it, allowed)),
+    };
+    characters.difference(allowed);
+    characters.ranges().is_empty()
 }

@@ -11,6 +11,8 @@ use crate::types::arguments::{Arguments, Json};
 /// The placeholder for all arguments at once.
 pub const ALL: &str = "*";
 
+const PROSE_FILTER: &str = "text";
+
 /// Words that stand alone between braces in a Go template, as docker and kubectl take.
 const GO_KEYWORDS: &[&str] = &["else", "end", "break", "continue", "nil"];
 
@@ -27,6 +29,8 @@ pub enum Piece {
 pub struct Placeholder {
     pub name: String,
     pub filter: Option<Filter>,
+    /// It has the `text` filter, which changes nothing but says that only people read it.
+    pub is_prose: bool,
     pub written: String,
     pub input: Input,
     field: Field,
@@ -117,6 +121,7 @@ impl<'a> Parser<'a> {
         let mut placeholder = Placeholder {
             name: name.to_owned(),
             filter: None,
+            is_prose: false,
             earlier: *earlier - 1,
             written,
             input: Input::default(),
@@ -135,9 +140,12 @@ impl<'a> Parser<'a> {
             return Err(placeholder.error(format!("unknown placeholder `{name}`"), advice));
         };
         placeholder.input = input;
-        if let Some(wanted) = rest.and_then(|rest| rest.strip_prefix('|')).map(str::trim) {
+        let filter = rest.and_then(|rest| rest.strip_prefix('|')).map(str::trim);
+        placeholder.is_prose = filter == Some(PROSE_FILTER);
+        if let Some(wanted) = filter.filter(|_| !placeholder.is_prose) {
             let Some(filter) = Filter::named(wanted) else {
-                let advice = suggest(wanted, Filter::ALL.map(Filter::name));
+                let names = Filter::ALL.map(Filter::name);
+                let advice = suggest(wanted, names.into_iter().chain([PROSE_FILTER]));
                 return Err(placeholder.error(format!("unknown filter `{wanted}`"), advice));
             };
             placeholder.filter = Some(filter);

@@ -137,6 +137,8 @@ pub struct Error {
     pub message: String,
     pub hints: Vec<String>,
     pub place: Option<Box<Place>>,
+    /// More mistakes in the same file, which are reported with this one.
+    pub others: Box<[Error]>,
     /// What the server revealed, when the kind is `ContextTooLong`.
     pub overflow: Overflow,
     /// The provider is down, overloaded or out of credit, so another one might succeed.
@@ -173,6 +175,7 @@ impl Error {
             message: message.into(),
             hints: Vec::new(),
             place: None,
+            others: Box::default(),
             overflow: Overflow::default(),
             is_outage: false,
         }
@@ -241,6 +244,16 @@ impl Error {
         self
     }
 
+    /// Adds another mistake to report with this one.
+    pub fn and(mut self, mut other: Self) -> Self {
+        let mut others = self.others.into_vec();
+        let more = std::mem::take(&mut other.others);
+        others.push(other);
+        others.extend(more);
+        self.others = others.into();
+        self
+    }
+
     /// Masks the secrets in every text of the error.
     pub fn masked(mut self, masker: &Masker) -> Self {
         masker.apply(&mut self.message);
@@ -252,6 +265,11 @@ impl Error {
             masker.apply(&mut place.marked);
             masker.apply(&mut place.after);
         }
+        self.others = self
+            .others
+            .into_iter()
+            .map(|it| it.masked(masker))
+            .collect();
         self
     }
 
@@ -267,6 +285,9 @@ impl Error {
                 text.push_str("\nhint: ");
                 text.push_str(hint);
             }
+        }
+        for other in &self.others {
+            text += &format!("\n{}", other.in_full());
         }
         text
     }

@@ -150,6 +150,10 @@ impl Screen {
 
     pub fn error(&self, error: &Error) {
         self.write_stderr_line(&render_error(error, self.err.palette, self.prose_columns()));
+        for other in &error.others {
+            self.write_stderr_line("");
+            self.error(other);
+        }
     }
 
     /// Writes to stderr. A run goes on if that fails.

@@ -321,3 +321,20 @@ fn run_calls_serves_another_programs_loop() {
         .pipe("run --calls", r#"{"role": "assistant", "content": "Hi"}"#)
         .prints("[]\n");
 }
+
+#[test]
+fn every_unsafe_placeholder_of_a_file_is_reported_at_once() {
+    let tools = r#"
+        [tools.a]
+        description = "A"
+        command = "bq query \"select '{{user}}'\"; ssh web \"ls {{dir}}\""
+        inputs = { user = "", dir = "" }
+
+        [tools.b]
+        description = "B"
+        command = "psql -c \"select '{{name}}'\""
+        inputs.name = ""
+    "#;
+    let spellings = ["{{user|text}}", "{{dir|sh}}", "{{name|sql}}"];
+    Project::new(tools, []).run("check").fails(2, &spellings);
+}

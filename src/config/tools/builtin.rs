@@ -35,7 +35,7 @@ impl Builtin {
     /// Returns what the model is told of it, unless a file gives a `description`.
     pub fn description(self) -> &'static str {
         match self {
-            Self::ReadFile => "Read a file in the user's working folder",
+            Self::ReadFile => "Read a file",
             Self::ListFiles => "List a folder, or with `glob` find files below it",
             Self::SearchFiles => "Search files for a regular expression",
             Self::EditFile => "Replace one piece of text in a file",
@@ -73,7 +73,7 @@ impl Builtin {
     }
 
     pub fn signature(self) -> Signature {
-        let path = json!({ "type": "path", "description": "A relative path, such as notes.txt" });
+        let path = json!({ "type": "path", "description": "A relative path" });
         let switch = json!({ "type": "boolean" });
         let text = |about: &str| json!({ "type": "string", "description": about });
         let number = |about: &str| json!({ "type": "integer", "minimum": 0, "description": about });

@@ -200,8 +200,15 @@ impl ToolsFiles {
     }
 
     fn add_tables(&mut self, tables: super::format::File, resolver: &Resolver) -> Result<()> {
+        let mut mistakes = Vec::new();
         for (name, tool) in tables.tools {
-            self.tools.push(resolver.tool(&name, tool)?);
+            match resolver.tool(&name, tool) {
+                Ok(tool) => self.tools.push(tool),
+                Err(mistake) => mistakes.push(mistake),
+            }
+        }
+        if let Some(error) = mistakes.into_iter().reduce(Error::and) {
+            return Err(error);
         }
         for (name, server) in &tables.mcp {
             self.servers.push(Rc::new(resolver.mcp(name, server)?));

@@ -171,13 +171,17 @@ impl Resolver<'_> {
         let stdin = tool.stdin.as_deref().map(String::as_str);
         let template =
             Template::compile(&source, stdin, &process.env, inputs).map_err(|mistake| {
-                let written = match &mistake.field {
-                    Field::Stdin => tool.stdin.as_ref(),
-                    Field::Env(variable) => tool.env.keys().find(|key| ***key == *variable),
-                    _ => None,
+                let located = |mistake: &TemplateError| {
+                    let written = match &mistake.field {
+                        Field::Stdin => tool.stdin.as_ref(),
+                        Field::Env(variable) => tool.env.keys().find(|key| ***key == *variable),
+                        _ => None,
+                    };
+                    let span = written.map_or(command.span(), At::span);
+                    template_error(mistake, &self.source.at(span))
                 };
-                let span = written.map_or(command.span(), At::span);
-                template_error(&mistake, &self.source.at(span))
+                let others = mistake.others.iter().map(located);
+                others.fold(located(&mistake), Error::and)
             })?;
         let ok_codes = match &tool.ok_codes {
             None => vec![0],

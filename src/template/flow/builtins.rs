@@ -1,9 +1,9 @@
 //! Follows one command line into a function or a builtin.
 
 use super::Tracer;
-use super::state::{ARGUMENTS, Stream, Words, derived, edited, no_output, one, prune};
-use crate::template::error::Compiled;
-use crate::template::expansion::{Expansion, Route};
+use super::files::DESCRIPTOR;
+use super::walk::{TRAP_OUTPUT, arguments_of};
+use crate::template::expansion::{Expansion, Route, merged, summary};
 use crate::template::programs::{Operands, Program, Role, languages};
 use crate::template::shell::{Assigned, Command, Redirect, SIMPLIFY, Word};
 use crate::template::syntax::is_listed;
@@ -13,8 +13,6 @@ use crate::template::variables::is_name;
 const EVALUATING_OPERATORS: &str = "-eq -ne -lt -le -gt -ge -v";
 /// Builtins that run or redefine commands in ways that are not followed.
 const UNSUPPORTED: &str = "alias bind compgen complete coproc enable fc";
-/// Past this many arguments, `shift` is taken to drop any number of them.
-const MAX_SHIFTED_ARGUMENTS: usize = 12;
 
 const EXEC: Program = Program::new("", Operands::Command(0)).options(&[(Role::Data, "-a")]);
 const READ: Program = Program::PLAIN.options(&[(Role::Data, "-d -i -n -N -p -t -u")]);
@@ -22,44 +20,38 @@ const MAPFILE: Program = Program::PLAIN.options(&[(Role::Data, "-c -C -d -n -O -
 const SET: Program = Program::new("", Operands::Shell).options(&[(Role::Data, "-o +o")]);
 
 impl Tracer<'_> {
-    /// Follows `words`, which is one way in which `command` may expand.
-    pub fn run_words(&mut self, command: &Command, mut words: Words) -> Compiled<Stream> {
+    /// Follows `words`, which `command` has expanded to.
+    pub fn run_words(&mut self, command: &Command, mut words: Vec<Expansion>) -> Expansion {
         for word in &mut words {
             self.checker.register_uses(word);
         }
-        self.checker.refuse_absent_words(&words)?;
+        self.checker.refuse_absent_words(&words);
         let has_input = command.redirects.iter().any(Redirect::replaces_stdin);
         let (name, arguments) = match words.split_first() {
             Some((first, arguments)) => (first.literal().unwrap_or_default(), arguments),
             // `$(<file)` prints the file.
-            None if has_input => return Ok(self.stdin.clone()),
-            None => return Ok(no_output()),
+            None if has_input => return self.stdin(),
+            None => return Expansion::default(),
         };
-        let mut output = Stream::new();
-        for index in 0..self.functions.len() {
-            if self.functions[index].name == name {
-                output.extend(self.call(index, arguments)?);
-            }
-        }
-        if !output.is_empty() {
-            return Ok(prune(output));
+        if self.functions.contains_key(name) {
+            return self.call(name, arguments);
         }
         // In a message or a test, an absent input is simply empty.
         if !is_listed("echo printf [ test", name) {
             for word in &words {
-                self.checker.refuse_absent_part(word)?;
+                self.checker.refuse_absent_part(word);
             }
         }
         let output = match self.frame.shell {
-            None => self.run_program(&words)?,
-            Some(_) if command.name() == "echo" => self.echo(arguments, command.echo_offset())?,
-            Some(_) => self.builtin(&words)?,
+            None => self.launch(&words),
+            Some(_) if command.name() == "echo" => self.echo(arguments, command.echo_offset()),
+            Some(_) => self.builtin(&words),
         };
         let is_exec = |it: &Expansion| is_listed("-- builtin command exec", &it.text());
         let is_bare_exec = words.iter().all(is_exec);
         if is_bare_exec && has_input {
             let advice = "redirect a loop or a group instead: { …; } < file";
-            self.checker.refuse_unsupported("exec <", advice)?;
+            self.checker.refuse_unsupported("exec <", advice);
         }
         // Without names to act on, `set` and `declare` print every variable. What a bare `exec`
         // redirects gets all later output.
@@ -67,92 +59,94 @@ impl Tracer<'_> {
         let lists = are_options || arguments[0].prefix() == "-p";
         let prints_all = command.declares() && command.assignments.is_empty() && lists;
         if prints_all || is_bare_exec || words == [Expansion::of_text("set")] {
-            return Ok(vec![self.checker.any_value()]);
+            return self.checker.any_value();
         }
-        Ok(output)
+        output
     }
 
-    fn builtin(&mut self, words: &[Expansion]) -> Compiled<Stream> {
+    fn builtin(&mut self, words: &[Expansion]) -> Expansion {
         let Some((first, arguments)) = words.split_first() else {
-            return Ok(no_output());
+            return Expansion::default();
         };
         let name = first.literal().unwrap_or_default();
         if let Some(syntax) = unsupported_syntax(name, arguments) {
-            self.checker.refuse_unsupported(&syntax, SIMPLIFY)?;
+            self.checker.refuse_unsupported(&syntax, SIMPLIFY);
         }
         match name {
             "echo" => return self.echo(arguments, None),
             "command" | "builtin" | "exec" => {
                 let line = EXEC.read(arguments);
-                self.use_arguments(&line.options, &EXEC)?;
+                self.use_arguments(&line.options, &EXEC);
                 if !line.has_switch("-v -V") {
                     return self.nested(|tracer| tracer.builtin(&line.tail()));
                 }
-                self.use_operands(&line.tail(), Role::Data)?;
-                return Ok(vec![derived(arguments)]);
+                self.use_operands(&line.tail(), Role::Data);
+                return summary(arguments, Route::Output);
             }
             "eval" => return self.eval(&Expansion::join(arguments)),
             "." | "source" if !arguments.is_empty() => {
-                self.use_operands(arguments, Role::Data)?;
-                self.run_file(&arguments[0], &languages::EVAL)?;
-                return Ok(vec![self.checker.any_value()]);
+                self.use_operands(arguments, Role::Data);
+                self.run_file(&arguments[0], &languages::EVAL);
+                return self.checker.any_value();
             }
             "export" | "declare" | "typeset" | "local" | "readonly" | "unset" => {
                 let place = format!("`{name}`");
-                self.checker.refuse_as_expression(arguments, &place)?;
+                self.checker.refuse_as_expression(arguments, &place);
                 for word in arguments {
                     let parts = word.split(if word.text().contains('[') { "[" } else { "=" });
-                    self.refuse_evaluated(&parts[1..], &place)?;
+                    self.refuse_evaluated(&parts[1..], &place);
                 }
             }
-            "let" => self.refuse_evaluated(arguments, "`let`")?,
+            "let" => self.refuse_evaluated(arguments, "`let`"),
             "trap" => return self.trap(arguments),
-            "[" | "test" => self.test(arguments)?,
-            "read" => self.read(&READ, arguments)?,
-            "mapfile" | "readarray" => self.read(&MAPFILE, arguments)?,
+            "[" | "test" => self.test(arguments),
+            "read" => self.read(&READ, arguments),
+            "mapfile" | "readarray" => self.read(&MAPFILE, arguments),
             "getopts" => {
                 let names = arguments.get(..2).unwrap_or(arguments);
-                self.checker.refuse_as_expression(names, "`getopts`")?;
-                let given = [arguments, &self.scope.get(ARGUMENTS).concat()].concat();
-                self.store("OPTARG", one(derived(given)))?;
+                self.checker.refuse_as_expression(names, "`getopts`");
+                let given = [arguments, &self.arguments()].concat();
+                self.store("OPTARG", vec![summary(given, Route::Edited)]);
             }
             "cd" | "pushd" => {
-                let parts = derived([arguments, &self.scope.get("PWD").concat()].concat());
+                let parts = summary(arguments, Route::Output);
                 if parts.has_values() {
-                    let folder = one(Expansion::of_text("/").followed_by(&parts));
-                    self.store("OLDPWD", folder.clone())?;
-                    self.store("PWD", folder)?;
+                    let folder = vec![Expansion::of_text("/").followed_by(&parts)];
+                    self.store("OLDPWD", folder.clone());
+                    self.store("PWD", folder);
                 }
-                self.run_program(words)?;
+                self.launch(words);
             }
-            "pwd" => return Ok(self.scope.get("PWD").concat()),
-            "set" => self.set(arguments)?,
-            "shift" => self.shift(arguments),
+            "pwd" => return merged(self.scope.get("PWD")),
+            "set" => self.set(arguments),
+            "shift" => self
+                .scope
+                .add_attribute(&arguments_of(&self.frame.function), 's'),
             ":" | "true" | "false" | "exit" | "return" | "break" | "continue" => {}
             _ if is_listed(UNSUPPORTED, name) => {}
-            _ => return self.run_program(words),
+            _ => return self.launch(words),
         }
-        Ok(no_output())
+        Expansion::default()
     }
 
     /// Follows `trap`, and returns what it or its code may print, now or later.
-    fn trap(&mut self, arguments: &[Expansion]) -> Compiled<Stream> {
+    fn trap(&mut self, arguments: &[Expansion]) -> Expansion {
         // The other operands are signals, and so is one that stands alone.
         if let [code, _, ..] = &Program::PLAIN.read(arguments).tail()[..] {
             if matches!(code.literal(), Some("" | "-")) {
-                return Ok(no_output());
+                return Expansion::default();
             }
-            let trap = (code.carried(Route::Direct), self.frame);
-            if !self.traps.contains(&trap) {
-                self.traps.push(trap);
-                self.eval(code)?;
-            }
+            let output = self.nested(|tracer| {
+                tracer.frame.is_optional = true;
+                tracer.eval(code)
+            });
+            self.store(TRAP_OUTPUT, vec![summary([output], Route::Edited)]);
         }
-        Ok(vec![self.checker.any_value()])
+        self.checker.any_value()
     }
 
     /// Follows the assignments of `command`, and the attributes that `declare` and the like give.
-    pub fn declare(&mut self, command: &Command) -> Compiled {
+    pub fn declare(&mut self, command: &Command) {
         let mut names: Vec<&str> = command.assignments.iter().map(|it| &*it.name).collect();
         let mut letters = String::new();
         if command.name() == "export" || (!command.declares() && !command.words.is_empty()) {
@@ -178,67 +172,60 @@ impl Tracer<'_> {
                 && command.declares()
                 && (has('a') || has('A'))
             {
-                let texts = self.expand_text(word)?;
-                self.refuse_evaluated(&texts, &format!("`{}`", command.name()))?;
+                let text = self.expand_text(word);
+                self.refuse_evaluated(text.as_ref(), &format!("`{}`", command.name()));
             }
-            self.assign(assignment)?;
+            self.assign(assignment);
         }
-        Ok(())
     }
 
     /// Follows the words of `case` or of `[[ … ]]`.
-    pub fn comparison(&mut self, words: &[Word]) -> Compiled {
+    pub fn comparison(&mut self, words: &[Word]) {
         let evaluates = |word: Option<&Word>| {
             let operator = word.and_then(Word::literal);
             operator.is_some_and(|operator| is_listed(EVALUATING_OPERATORS, operator))
         };
         for (position, word) in words.iter().enumerate() {
-            let texts = self.expand_text(word)?;
+            let texts = [self.expand_text(word)];
             self.checker.note_tested(&texts);
             if evaluates(words[..position].last()) || evaluates(words.get(position + 1)) {
-                self.refuse_evaluated(&texts, "`[[`")?;
+                self.refuse_evaluated(&texts, "`[[`");
             }
         }
-        Ok(())
     }
 
     /// Follows `[`, which counts its arguments first, so that one value is never an operator.
-    fn test(&mut self, arguments: &[Expansion]) -> Compiled {
+    fn test(&mut self, arguments: &[Expansion]) {
         self.checker.note_tested(arguments);
         for (position, word) in arguments.iter().enumerate() {
             if arguments[..position].last().and_then(Expansion::literal) == Some("-v") {
-                self.refuse_evaluated(word.as_ref(), "`[ -v`")?;
+                self.refuse_evaluated(word.as_ref(), "`[ -v`");
             }
             let is_spread = word.is_whole_value() && self.checker.is_list(word);
             let next = arguments.get(position + 1);
             if is_spread || next.is_some_and(Expansion::has_values) {
-                self.checker.guard_option(word)?;
+                self.checker.guard_option(word);
             }
         }
-        Ok(())
     }
 
-    fn read(&mut self, builtin: &Program, arguments: &[Expansion]) -> Compiled {
+    fn read(&mut self, builtin: &Program, arguments: &[Expansion]) {
         let line = builtin.read(arguments);
-        // What is left on stdin now begins anywhere.
-        self.stdin = vec![edited(&self.stdin)];
-        let mut input = self.stdin.clone();
+        let mut input = vec![self.stdin()];
         if line.value("-u").is_some() {
-            input.push(self.files.contents());
+            input.push(self.read_file(&Expansion::of_text(DESCRIPTOR)));
         }
         for target in line.tail() {
-            self.store_in(&target, edited(&input))?;
+            self.store_in(&target, summary(&input, Route::Edited));
         }
-        Ok(())
     }
 
     /// Stores `text` in the variable that `target` names, as `read` and `printf -v` do.
-    pub fn store_in(&mut self, target: &Expansion, text: Expansion) -> Compiled {
+    pub fn store_in(&mut self, target: &Expansion, text: Expansion) {
         if let Some(name) = target.literal().filter(|name| is_name(name)) {
-            // The builtin may fail, and leave the variable as it was.
-            return self.branch(|tracer| tracer.store(name, one(text)));
+            return self.store(name, vec![text]);
         }
-        self.refuse_evaluated(target.as_ref(), "a builtin that takes a variable's name")?;
+        self.refuse_evaluated(target.as_ref(), "a builtin that takes a variable's name");
         let problem = "would be stored in a variable whose name is not written out";
         self.checker.refuse_any(text, problem, "write a plain name")
     }
@@ -252,44 +239,30 @@ impl Tracer<'_> {
             }
             let is_set = |letters: &[char]| word.starts_with('-') && word.contains(letters);
             if word == "pipefail" {
-                self.frame.has_pipefail = turns_on;
+                self.has_pipefail = turns_on;
             }
             if word == "allexport" || is_set(&['a']) {
                 self.scope.add_attribute("*", 'x');
             }
-            self.subshells_keep_traps |=
-                is_listed("errtrace functrace", word) || is_set(&['E', 'T']);
-        }
-    }
-
-    fn set(&mut self, arguments: &[Expansion]) -> Compiled {
-        self.set_options(arguments.iter().map_while(Expansion::literal));
-        let line = SET.read(arguments);
-        self.checker.guard_operands(&line.operands)?;
-        let words = line.tail();
-        if !words.is_empty() {
-            let carried = words.iter().map(|word| word.carried(Route::Variable));
-            self.store(ARGUMENTS, vec![carried.collect()])?;
-        }
-        Ok(())
-    }
-
-    fn shift(&mut self, arguments: &[Expansion]) {
-        let count = arguments.first().map_or(Some("1"), Expansion::literal);
-        let count = count.and_then(|count| count.parse::<usize>().ok());
-        let mut lists = Vec::new();
-        for words in self.scope.get(ARGUMENTS) {
-            let is_exact = |&count: &usize| {
-                words.len() <= MAX_SHIFTED_ARGUMENTS
-                    && !words.iter().take(count).any(|it| self.checker.is_list(it))
-            };
-            match count.filter(is_exact) {
-                // With too few arguments, `shift` fails and drops none.
-                Some(count) => lists.push(words.get(count..).unwrap_or(&words).to_vec()),
-                None => lists.extend((0..=words.len()).map(|count| words[count..].to_vec())),
+            if is_listed("errtrace functrace", word) || is_set(&['E', 'T']) {
+                self.scope.add_attribute("*", 'E');
             }
         }
-        self.scope.set(ARGUMENTS, lists);
+    }
+
+    fn set(&mut self, arguments: &[Expansion]) {
+        self.set_options(arguments.iter().map_while(Expansion::literal));
+        let line = SET.read(arguments);
+        self.checker.guard_operands(&line.operands);
+        let words = line.tail();
+        if !words.is_empty() {
+            let name = arguments_of(&self.frame.function);
+            self.scope.add_attribute(&name, 'a');
+            self.store(
+                &name,
+                words.iter().map(|it| it.carried(Route::Variable)).collect(),
+            );
+        }
     }
 }
 

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Findings;
-use super::state::{derived, edited};
 use crate::template::binding::BoundPlaceholder;
-use crate::template::error::Compiled;
+use crate::template::error::{Compiled, TemplateError};
 use crate::template::escape::Escape;
-use crate::template::expansion::{Atom, Expansion, Occurrence, Route, Value};
+use crate::template::expansion::{Atom, Expansion, Occurrence, Route, Value, merged, summary};
 use crate::template::filter::Filter;
 use crate::template::guard::{Guard, is_option};
 use crate::template::input::{Input, Kind};
@@ -35,6 +34,10 @@ struct ExactUse {
 pub struct Checker<'a> {
     pub placeholders: &'a mut [BoundPlaceholder],
     pub findings: Findings,
+    /// The first refusal of each placeholder.
+    refusals: BTreeMap<usize, TemplateError>,
+    /// An inner script for `sh` has syntax that only bash has.
+    pub dialect_error: Option<Box<TemplateError>>,
     /// Each value that a command has been given so far. Its `use_id` is its index here.
     pub uses: Vec<Value>,
     /// The exact ones among them, by placeholder and then by `use_id`.
@@ -55,22 +58,40 @@ impl<'a> Checker<'a> {
         let mut values = Vec::new();
         for (index, bound) in placeholders.iter().enumerate() {
             let Placeholder { name, filter, .. } = &bound.placeholder;
-            let key = (name, filter.map(Filter::name));
+            let key = (name, filter.map(Filter::name), bound.placeholder.is_prose);
             let same = *first.entry(key).or_insert(index);
             let representative = bound.is_text().then_some(same);
             values.push(Value::new(index, representative, Route::Direct));
         }
         Self {
-            any_value: derived(Expansion::holding(values.iter().copied())),
+            any_value: summary(
+                [Expansion::holding(values.iter().copied())],
+                Route::Processed,
+            ),
             placeholders,
             values,
             ..Self::default()
         }
     }
 
+    /// Starts a new walk. Only the uses of the last one decide the escapes.
+    pub fn forget_uses(&mut self) {
+        self.uses.clear();
+        self.exact_uses.clear();
+    }
+
     /// Gives each placeholder the escapes that all its uses agree on, and returns the findings.
     /// Where the uses disagree, values that need the escape are refused.
-    pub fn finish(mut self) -> Findings {
+    pub fn finish(mut self) -> Compiled<Findings> {
+        let mut refusals = std::mem::take(&mut self.refusals).into_values();
+        if let Some(mut first) = self
+            .dialect_error
+            .take()
+            .or_else(|| refusals.next().map(Box::new))
+        {
+            first.others = refusals.collect();
+            return Err(first);
+        }
         for (index, uses) in std::mem::take(&mut self.exact_uses) {
             let wanted: BTreeSet<_> = uses.values().flat_map(|it| &it.escapes).collect();
             for &escape in wanted {
@@ -87,7 +108,7 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        self.findings
+        Ok(self.findings)
     }
 
     /// Returns the placeholder that `value` comes from.
@@ -122,13 +143,14 @@ impl<'a> Checker<'a> {
         self.any_value.clone()
     }
 
-    /// Returns what is left of `word` when its end is cut off, as by `${name%.*}` or `dirname`.
-    pub fn start_of(&self, word: &Expansion) -> Expansion {
+    /// Returns what is left of `words` when their end is cut off, as by `${name%.*}`.
+    pub fn start_of(&self, words: &[Expansion]) -> Expansion {
+        let mut values = words.iter().flat_map(Expansion::values);
         // Part of a literal is no literal.
-        if !word.has_values() || word.values().any(|it| self.bound(it).literal().is_some()) {
-            return edited(word);
+        if values.any(|it| self.bound(it).literal().is_some()) {
+            return summary(words, Route::Edited);
         }
-        word.carried(Route::Printed)
+        merged(words.iter().chain([&Expansion::unknown()]))
     }
 
     /// Returns whether the model chooses the characters of `value`. A program may decode a URL.
@@ -163,8 +185,7 @@ impl<'a> Checker<'a> {
 
     /// Records that a program gets `value`, and returns its use if an escape would reach it.
     fn exact_use(&mut self, value: Value) -> Option<&mut ExactUse> {
-        let is_exact = value.route <= Route::Variable && !value.unquoted;
-        let id = value.use_id.filter(|_| is_exact)?;
+        let id = value.use_id.filter(|_| value.is_unmodified())?;
         let uses = self.exact_uses.entry(value.placeholder).or_default();
         Some(uses.entry(id).or_default())
     }
@@ -229,29 +250,32 @@ impl<'a> Checker<'a> {
     }
 
     /// Refuses a use of `value`. `problem` follows the placeholder in the message.
-    pub fn refuse(&self, value: Value, problem: &str, advice: &str) -> Compiled {
+    pub fn refuse(&mut self, value: Value, problem: &str, advice: &str) {
         let placeholder = &self.bound(value).placeholder;
         let how = match value.route {
             Route::Direct => "",
             Route::Variable if value.unquoted => ", in an inner script,",
             Route::Variable => ", through a variable,",
             Route::Printed => ", through a pipe or a substitution,",
+            Route::Merged => ", through a variable or a branch,",
+            Route::Output => ", which may be in a program's output,",
             Route::Edited => ", or any part of it,",
-            Route::Derived => ", through a program, a file or the shell's own variables,",
-            Route::Stored => ", which a program may have stored,",
+            Route::Processed => ", through a program, a file or the shell's own variables,",
         };
-        Err(placeholder.error(format!("`{}`{how} {problem}", placeholder.written), advice))
+        let error = placeholder.error(format!("`{}`{how} {problem}", placeholder.written), advice);
+        self.refusals.entry(value.placeholder).or_insert(*error);
     }
 
     /// Refuses any string in `words`.
-    pub fn refuse_any(&self, words: impl AsRef<[Expansion]>, why: &str, advice: &str) -> Compiled {
-        let mut values = words.as_ref().iter().flat_map(Expansion::values);
-        let string = values.find(|it| it.is_text());
-        string.map_or(Ok(()), |value| self.refuse(value, why, advice))
+    pub fn refuse_any(&mut self, words: impl AsRef<[Expansion]>, why: &str, advice: &str) {
+        let values = words.as_ref().iter().flat_map(Expansion::values);
+        for value in values.filter(|it| it.is_text()) {
+            self.refuse(value, why, advice);
+        }
     }
 
     /// Refuses a script that has strings and uses `syntax`, which is not followed.
-    pub fn refuse_unsupported(&self, syntax: &str, advice: &str) -> Compiled {
+    pub fn refuse_unsupported(&mut self, syntax: &str, advice: &str) {
         let problem = format!("cannot be followed in a script that uses `{syntax}`");
         let values = Expansion::holding(self.values.iter().copied());
         self.refuse_any(values, &problem, advice)
@@ -259,14 +283,14 @@ impl<'a> Checker<'a> {
 
     /// Refuses a string where `place` takes a variable's name or an expression. In either, bash
     /// runs what is inside `a[$(…)]`.
-    pub fn refuse_as_expression(&self, words: &[Expansion], place: &str) -> Compiled {
+    pub fn refuse_as_expression(&mut self, words: &[Expansion], place: &str) {
         let advice = "make it an integer or an `enum`, or compare with [ … ]";
         self.refuse_any(words, &format!("would be evaluated by {place}"), advice)
     }
 
     /// Refuses each placeholder that is written in arithmetic and is not always an integer.
-    pub fn require_integers(&self, texts: &[Expansion]) -> Compiled {
-        for value in texts.iter().flat_map(Expansion::values) {
+    pub fn require_integers(&mut self, text: &Expansion) {
+        for value in text.values() {
             let input = self.input(value);
             let is_integer = input.kind == Kind::Integer && !input.array && !input.may_be_absent();
             if value.route == Route::Direct && !is_integer {
@@ -275,35 +299,33 @@ impl<'a> Checker<'a> {
                 return self.refuse(value, problem, advice);
             }
         }
-        Ok(())
     }
 
     /// Refuses a whole string that the shell would split into words.
-    pub fn refuse_splitting(&self, word: &Expansion) -> Compiled {
+    pub fn refuse_splitting(&mut self, word: &Expansion) {
         for value in word.values().filter(|it| !it.route.is_partial()) {
-            if self.bound(value).is_free() && !self.bound(value).is_word() {
+            if self.bound(value).is_free() && !self.bound(value).is_plain() {
                 let problem = "is expanded with no quotes, so the shell would split it into words";
                 let advice =
                     "put the `$…` in double quotes; for many words, use an input of type `array`";
                 return self.refuse(value, problem, advice);
             }
         }
-        Ok(())
     }
 
     /// Checks one argument of `program`, by its role.
-    pub fn check_argument(&mut self, argument: &Argument, program: &Program) -> Compiled {
+    pub fn check_argument(&mut self, argument: &Argument, program: &Program) {
         let Argument { word, role, .. } = argument;
         // An option takes the first item of an array, and the others stand alone.
         let is_array = word.is_whole_value() && self.spread_input(word).is_some_and(|it| it.array);
         let is_operand = argument.option.is_empty();
         if argument.may_be_option || (is_array && !is_operand && word.flag.is_none()) {
-            self.guard_option(word)?;
+            self.guard_option(word);
         }
         if *role == Role::Code {
-            return Ok(());
+            return;
         }
-        self.check_word(word)?;
+        self.check_word(word);
         self.guard_inner_words(word);
         for Occurrence { value, before, .. } in word.occurrences() {
             if let Some(exact) = self.exact_use(value) {
@@ -329,30 +351,30 @@ impl<'a> Checker<'a> {
                 Role::AwkAssignment if is_operand && before.chars().all(|c| c == HOLE) => {
                     self.escape(value, Escape::LocalPath);
                 }
-                Role::MakeArgument if value.route == Route::Derived => {
+                Role::MakeArgument if value.route == Route::Processed => {
                     return self.refuse_as_code(value, &languages::OTHER);
                 }
                 Role::MakeArgument => self.guard_text(value, Guard::SafeForMake),
                 _ => {}
             }
         }
-        self.check_request_part(&word.traceable(), *role)
+        self.check_request_part(&word.traceable(), *role);
     }
 
     /// Checks a word that a program gets, which may look like a URL.
-    pub fn check_word(&mut self, word: &Expansion) -> Compiled {
-        self.check_text(word)?;
+    pub fn check_word(&mut self, word: &Expansion) {
+        self.check_text(word);
         self.check_if_url(word)
     }
 
     /// Checks text that a program gets, whatever it does with it.
-    pub fn check_text(&mut self, text: &Expansion) -> Compiled {
+    pub fn check_text(&mut self, text: &Expansion) {
         self.count_exact(text);
         self.check_surroundings(text)
     }
 
     /// Checks the file of a redirection.
-    pub fn check_redirection(&mut self, name: &mut Expansion, is_quoted: bool) -> Compiled {
+    pub fn check_redirection(&mut self, name: &mut Expansion, is_quoted: bool) {
         self.register_uses(name);
         self.count_exact(name);
         if let [Atom::Value(value)] = name.atoms[..]
@@ -367,14 +389,15 @@ impl<'a> Checker<'a> {
     }
 
     /// Keeps values from making options of `operands`, unless a `--` came before them.
-    pub fn guard_operands(&mut self, operands: &[Argument]) -> Compiled {
-        let mut exposed = operands.iter().filter(|it| it.may_be_option);
-        exposed.try_for_each(|operand| self.guard_option(&operand.word))
+    pub fn guard_operands(&mut self, operands: &[Argument]) {
+        for operand in operands.iter().filter(|it| it.may_be_option) {
+            self.guard_option(&operand.word);
+        }
     }
 
-    /// Keeps the values that could begin `word` from making it an option. A guard sees only the
-    /// start of a value, so a part of one is refused.
-    pub fn guard_option(&mut self, word: &Expansion) -> Compiled {
+    /// Keeps the values that could begin `word` from making it an option. No guard can tell what
+    /// an edit leaves of a value, so edited text is refused.
+    pub fn guard_option(&mut self, word: &Expansion) {
         for occurrence in word.occurrences() {
             let (value, before) = (occurrence.value, &occurrence.before);
             // bash makes a word of each choice in `{a,b}`.
@@ -385,13 +408,17 @@ impl<'a> Checker<'a> {
                 continue;
             }
             let is_exempt = self.bound(value).is_word() || self.input(value).allow_dash;
-            if matches!(value.route, Route::Edited | Route::Derived) && !is_exempt {
+            if value.route == Route::Output {
+                self.guard(value, Guard::NoInnerOption);
+                continue;
+            }
+            if value.route.is_partial() && !is_exempt {
                 let advice = "write `--` before the word, or begin it with `./` or `--option=`; \
                     keep any `$…` in double quotes; before a git revision, write `--end-of-options`";
-                return self.refuse(value, "could begin an option", advice);
+                self.refuse(value, "could begin an option", advice);
             }
             let earlier = occurrence.earlier.iter().filter_map(Atom::value);
-            let earlier = earlier.filter(|it| !is_choice && !it.route.is_partial());
+            let earlier = earlier.filter(|it| !is_choice && it.route < Route::Merged);
             let after: Vec<_> = earlier.map(|it| it.placeholder).collect();
             if is_option(&occurrence.after) && !value.route.is_partial() {
                 let after = after.clone();
@@ -399,7 +426,6 @@ impl<'a> Checker<'a> {
             }
             self.guard(value, Guard::NoOption { after });
         }
-        Ok(())
     }
 
     /// Guards each value that is quoted for some unknown shell, and may begin one of its words.
@@ -417,7 +443,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Refuses an input whose absence would change `word`, unless the script has tested it.
-    pub fn refuse_absent_part(&self, word: &Expansion) -> Compiled {
+    pub fn refuse_absent_part(&mut self, word: &Expansion) {
         for value in word.values().filter(|it| !it.route.is_partial()) {
             let is_tested =
                 value.route != Route::Direct && self.tested.contains(&value.placeholder);
@@ -430,12 +456,11 @@ impl<'a> Checker<'a> {
                 return self.refuse(value, problem, &format!("{GIVE_A_DEFAULT}; {null}"));
             }
         }
-        Ok(())
     }
 
     /// Refuses an input whose absence would give its place, as the program or as an option's
     /// value, to the next word.
-    pub fn refuse_absent_words(&self, words: &[Expansion]) -> Compiled {
+    pub fn refuse_absent_words(&mut self, words: &[Expansion]) {
         let may_take_value = |text: String| {
             text.starts_with('-') && !text.trim_matches('-').is_empty() && !text.contains('=')
         };
@@ -450,7 +475,6 @@ impl<'a> Checker<'a> {
                 return self.refuse(value, problem, GIVE_A_DEFAULT);
             }
         }
-        Ok(())
     }
 }
 

@@ -1,147 +1,136 @@
 //! Finds the code that an interpreter or a shell runs, and follows inner scripts.
 
 use super::Tracer;
-use super::state::{Stream, derived, one, prune, unknown_output};
+use super::files::SCRIPT_EXTENSIONS;
 use super::walk::is_stdin;
-use crate::template::error::Compiled;
-use crate::template::expansion::{Expansion, Route};
+use crate::template::expansion::{Expansion, Route, summary};
 use crate::template::programs::{
-    Argument, CommandLine, Language, Operands, Program, Role, languages,
+    Argument, CommandLine, Grammar, Language, Operands, Program, Role, languages,
 };
 use crate::template::shell::{self, Shell};
 use crate::template::syntax::is_listed;
 
 impl Tracer<'_> {
     /// Follows the operands of a program that takes code in them, in a file or on stdin.
-    pub fn interpreter(&mut self, name: &str, program: &Program, line: &CommandLine) -> Compiled {
+    pub fn interpreter(&mut self, name: &str, program: &Program, line: &CommandLine) {
         let kind = program.operands;
         let targets = usize::from(kind == Operands::TargetThenCode);
         let operands_are_code = match line.operands.get(targets) {
             Some(first) if kind == Operands::AllCode => !line.has_code() && !is_stdin(&first.word),
             first => first.is_some() && kind == Operands::TargetThenCode,
         };
-        let mut texts = Stream::new();
+        let mut code = None;
         if operands_are_code {
-            self.use_arguments(&line.operands[..targets], program)?;
-            self.checker.guard_operands(&line.operands[targets..])?;
+            self.use_arguments(&line.operands[..targets], program);
+            self.checker.guard_operands(&line.operands[targets..]);
             let mut words = line.tail().split_off(targets);
             if *program.language == languages::KEYSTROKES {
                 // These end a line, and are no part of it.
                 words.retain(|word| !is_listed("Enter ENTER C-m", &word.text()));
             }
-            texts.push(Expansion::join(&words));
+            code = Some(Expansion::join(&words));
         } else {
-            self.use_arguments(&line.operands, program)?;
+            self.use_arguments(&line.operands, program);
             if line.operands.iter().all(|it| it.may_be_option) {
-                self.pass_on(&line.rest, 0)?;
+                self.pass_on(&line.rest, 0);
             } else {
-                self.use_operands(&line.rest, Role::Other)?;
+                self.use_operands(&line.rest, Role::Other);
             }
             let has_operand = line.operands.len() > line.uncertain
                 || line.operands.iter().any(has_script_extension);
             let names_code = has_operand && matches!(kind, Operands::Script | Operands::Request);
             if kind == Operands::TargetThenCode || !(line.has_code() || names_code) {
-                texts = self.stdin.clone();
+                code = Some(self.stdin());
             }
             if kind == Operands::Script && !line.has_code() {
                 for file in &line.operands {
-                    self.run_file(&file.word, program.language)?;
+                    self.run_file(&file.word, program.language);
                 }
             }
         }
         if name.starts_with("sqlite") && !line.has_switch("-safe --safe") {
             let options = line.options.iter().filter(|it| it.role == Role::Code);
-            for query in texts.iter().chain(options.map(|it| &it.word)) {
-                self.checker.refuse_whole_query(query)?;
+            for query in code.iter().chain(options.map(|it| &it.word)) {
+                self.checker.refuse_whole_query(query);
             }
         }
         self.frame.is_remote |= program.is_remote();
-        for code in &texts {
+        if let Some(code) = &code {
             let stdin = self.stdin_of(code);
-            self.with_stdin(stdin, |tracer| tracer.code(code, program.language, None))?;
+            self.with_stdin(stdin, |tracer| tracer.code(code, program.language, None));
         }
-        Ok(())
     }
 
-    /// Follows a shell with the arguments `words`, and returns what it prints.
+    /// Follows a shell with the arguments `words`. Returns what it prints, if its script is known.
     pub fn shell(
         &mut self,
         name: &str,
         words: &[Expansion],
         line: &CommandLine,
-    ) -> Compiled<Stream> {
+    ) -> Option<Expansion> {
         if line.has_switch("-i") {
-            self.refuse_evaluated(&self.scope.get("ENV").concat(), "an interactive shell")?;
+            self.refuse_evaluated(&self.scope.get("ENV"), "an interactive shell");
         }
         let mut arguments = line.tail();
         let options = &words[..words.len() - arguments.len()];
-        let mut texts = self.stdin.clone();
-        let mut output = Stream::new();
+        let mut code = self.stdin();
         if line.has_switch("-c") && !arguments.is_empty() {
-            self.checker.guard_operands(&line.operands)?;
-            texts = vec![arguments.remove(0)];
+            self.checker.guard_operands(&line.operands);
+            code = arguments.remove(0);
         } else if line.has_switch("-s") || arguments.is_empty() {
-            self.use_arguments(&line.operands, &Program::PLAIN)?;
+            self.use_arguments(&line.operands, &Program::PLAIN);
             arguments.insert(0, Expansion::of_text(name));
         } else {
-            self.use_arguments(&line.operands, &Program::PLAIN)?;
-            self.pass_on(&line.rest, 0)?;
+            self.use_arguments(&line.operands, &Program::PLAIN);
+            self.pass_on(&line.rest, 0);
             if !is_stdin(&arguments[0]) {
-                self.run_file(&arguments[0], &languages::SHELL)?;
-                texts.clear();
+                self.run_file(&arguments[0], &languages::SHELL);
+                return None;
             }
-            output = self.output(name, words);
         }
         // A new shell inherits no options.
-        self.frame.has_pipefail = false;
+        let had_pipefail = std::mem::take(&mut self.has_pipefail);
         self.set_options(options.iter().map_while(Expansion::literal));
         let dialect = is_listed("sh dash", name).then_some(Shell::Sh);
-        let default_zero = Expansion::of_text(name);
-        let (zero, rest) = arguments.split_first().unwrap_or((&default_zero, &[]));
-        let outer_zero = self.scope.replace("0", one(zero.carried(Route::Variable)));
-        for code in &texts {
-            let script = |tracer: &mut Self| tracer.code(code, &languages::SHELL, dialect);
-            match self.with_stdin(self.stdin_of(code), |it| it.with_arguments(rest, script))? {
-                Some(printed) => output.extend(printed),
-                None => {
-                    self.pass_on(rest, 0)?;
-                    output.extend(self.output(name, words));
-                }
-            }
+        let (zero, rest) = arguments.split_at(arguments.len().min(1));
+        self.store("0", vec![Expansion::join(zero).carried(Route::Variable)]);
+        self.set_arguments(name, rest);
+        self.frame.stdin = self.stdin_of(&code).into();
+        let output = self.code(&code, &languages::SHELL, dialect);
+        self.has_pipefail = had_pipefail;
+        if output.is_none() {
+            self.pass_on(rest, 0);
         }
-        self.scope.replace("0", outer_zero);
-        Ok(prune(output))
+        output
     }
 
     /// Returns the stdin of the commands in `code`. A script on stdin is not also their input.
-    fn stdin_of(&self, code: &Expansion) -> Stream {
-        if self.stdin.contains(code) {
-            return unknown_output();
+    fn stdin_of(&self, code: &Expansion) -> Expansion {
+        if *self.frame.stdin == *code {
+            return Expansion::unknown();
         }
-        self.stdin.clone()
+        self.stdin()
     }
 
     /// Follows a file of code. Only stdin is read: any other is refused if it may hold a value.
-    pub fn run_file(&mut self, name: &Expansion, language: &Language) -> Compiled {
+    pub fn run_file(&mut self, name: &Expansion, language: &Language) {
         if is_stdin(name) {
-            for code in self.stdin.clone() {
-                self.with_stdin(unknown_output(), |it| it.code(&code, language, None))?;
-            }
-            return Ok(());
+            let code = self.stdin();
+            self.with_stdin(Expansion::unknown(), |it| it.code(&code, language, None));
+            return;
         }
         let code = language.name;
         let problem = format!("may be in a file that is then run, and would become part of {code}");
-        let advice = "pass the value by a pipe or as an argument, or run the file before the value \
-            is written to any";
+        let advice = "pass the value by a pipe or as an argument, or give both files plain names, and \
+            name the one that runs nowhere else";
         let values = self.files.run(name);
         self.checker.refuse_any(values, &problem, advice)
     }
 
     /// Follows code that the current shell runs, and returns what it prints.
-    pub fn eval(&mut self, code: &Expansion) -> Compiled<Stream> {
-        let output = self.code(code, &languages::EVAL, None)?;
-        let sources = [code.clone(), derived(&self.stdin), self.files.contents()];
-        Ok(output.unwrap_or_else(|| vec![derived(sources)]))
+    pub fn eval(&mut self, code: &Expansion) -> Expansion {
+        let output = self.code(code, &languages::EVAL, None);
+        output.unwrap_or_else(|| summary([code, &self.stdin()], Route::Processed))
     }
 
     /// Follows one program in `language`. Returns what it prints, if it is a script that is known.
@@ -151,10 +140,18 @@ impl Tracer<'_> {
         code: &Expansion,
         language: &Language,
         mut dialect: Option<Shell>,
-    ) -> Compiled<Option<Stream>> {
-        let Some(script) = self.checker.check_code(code, language)? else {
-            return Ok(None);
-        };
+    ) -> Option<Expansion> {
+        for name in code
+            .variables()
+            .filter(|_| language.grammar == Grammar::Shell)
+        {
+            if self.scope.merged_texts(name).any(|it| it.contains('$')) {
+                let syntax = format!("${name}");
+                let advice = "a variable that holds code must be assigned once; or use a function";
+                self.checker.refuse_unsupported(&syntax, advice);
+            }
+        }
+        let script = self.checker.check_code(code, language)?;
         if *language == languages::EVAL {
             dialect = self.frame.shell.or(Some(Shell::Sh));
         }
@@ -162,20 +159,19 @@ impl Tracer<'_> {
             && dialect == Some(Shell::Sh)
             && !self.frame.is_remote
         {
-            return Err(shell::bash_only_error(syntax));
+            self.checker.dialect_error = Some(shell::bash_only_error(syntax));
         }
-        let outer = self.frame;
-        self.frame.shell = dialect.or(Some(Shell::Bash));
-        self.frame.is_inner = true;
-        self.frame.is_guessed = false;
-        let output = self.branch(|tracer| tracer.run(&script.body));
-        self.frame = outer;
-        output.map(Some)
+        self.nested(|tracer| {
+            tracer.frame.shell = dialect.or(Some(Shell::Bash));
+            tracer.frame.is_inner = true;
+            tracer.frame.is_guessed = false;
+            Some(tracer.run(&script.body))
+        })
     }
 }
 
 fn has_script_extension(operand: &Argument) -> bool {
     let name = operand.word.text();
     let extension = name.rsplit('.').next().unwrap_or_default();
-    is_listed("cjs js lua mjs php pl py R rb ts", extension)
+    is_listed(SCRIPT_EXTENSIONS, extension)
 }

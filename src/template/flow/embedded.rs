@@ -2,7 +2,6 @@
 
 use super::checker::Checker;
 use super::literals::{holds_word, looks_like_json, open_quote};
-use crate::template::error::Compiled;
 use crate::template::escape::Escape;
 use crate::template::expansion::{Atom, Expansion, Occurrence, Route, Value};
 use crate::template::filter::Filter;
@@ -15,18 +14,18 @@ use crate::template::variables::push_new;
 
 impl Checker<'_> {
     /// Checks what the text around each value says of it, with no need to know the program.
-    pub fn check_surroundings(&mut self, text: &Expansion) -> Compiled {
+    pub fn check_surroundings(&mut self, text: &Expansion) {
         if text.has_values() && looks_like_json(&text.text()) {
-            self.require_literals(text, &languages::JSON)?;
+            self.require_literals(text, &languages::JSON);
         }
         if text.values().all(|it| self.filter(it).is_none()) {
-            return Ok(());
+            return;
         }
         for occurrence in text.occurrences().filter(|it| !it.value.route.is_partial()) {
             match self.filter(occurrence.value) {
                 Some(Filter::Url | Filter::UrlPath) => self.guard_segment(&occurrence),
                 Some(filter) if !occurrence.value.unquoted => {
-                    self.refuse_more_quotes(&occurrence, filter, None)?;
+                    self.refuse_more_quotes(&occurrence, filter, None);
                     if filter == Filter::Sql {
                         self.escape_after_minus(&occurrence);
                     }
@@ -34,29 +33,24 @@ impl Checker<'_> {
                 _ => {}
             }
         }
-        Ok(())
     }
 
     /// Checks a program in `language`, and returns it scanned if it is a script that can be
     /// followed.
-    pub fn check_code(
-        &mut self,
-        code: &Expansion,
-        language: &Language,
-    ) -> Compiled<Option<Script>> {
-        self.check_text(code)?;
+    pub fn check_code(&mut self, code: &Expansion, language: &Language) -> Option<Script> {
+        self.check_text(code);
         // If a value is all of it, running that is what the tool is for.
         if let Some(value) = code.only_value().filter(|_| code.is_whole_value()) {
             let placeholder = &self.placeholders[value.placeholder].placeholder;
             if placeholder.input.kind == Kind::Text {
                 push_new(&mut self.findings.program_inputs, &placeholder.name);
             }
-            return Ok(None);
+            return None;
         }
-        self.require_literals(code, language)?;
+        self.require_literals(code, language);
         let is_known = code.atoms.iter().any(|it| matches!(it, Atom::Text(_)));
         if language.grammar != Grammar::Shell || !is_known {
-            return Ok(None);
+            return None;
         }
         let pieces = code.atoms.iter().map(|atom| match *atom {
             Atom::Text(ref text) => Piece::Text(text.clone()),
@@ -67,44 +61,43 @@ impl Checker<'_> {
         });
         match shell::scan(&pieces.collect::<Vec<_>>()) {
             Ok(script) => {
-                self.check_inner_quoting(code, &script, language)?;
-                Ok(Some(script))
+                self.check_inner_quoting(code, &script, language);
+                Some(script)
             }
             // A script that cannot be scanned is let through only if no value can reach it.
             Err(error) => {
                 let problem = format!("cannot be placed safely in the inner script: {}", error.why);
                 if code.text().contains('$') {
-                    self.refuse_any(self.any_value(), &problem, error.advice)?;
+                    self.refuse_any(self.any_value(), &problem, error.advice);
                 }
-                self.refuse_any(code, &problem, error.advice)?;
-                Ok(None)
+                self.refuse_any(code, &problem, error.advice);
+                None
             }
         }
     }
 
-    /// Refuses a literal that the inner `script` puts in quotes, and a word that it does not.
-    fn check_inner_quoting(&self, code: &Expansion, script: &Script, shell: &Language) -> Compiled {
-        for value in code.values().filter(|&it| self.is_free(it)) {
+    /// Refuses a literal that the inner `script` puts in quotes, and a plain value in its arithmetic.
+    fn check_inner_quoting(&mut self, code: &Expansion, script: &Script, shell: &Language) {
+        for value in Vec::from_iter(code.values().filter(|&it| self.is_free(it))) {
             for &(_, quoting) in script.quoting.iter().filter(|it| it.0 == value.placeholder) {
-                match (self.bound(value).is_word(), quoting) {
+                match (self.bound(value).is_plain(), quoting) {
                     (true, Quoting::Single | Quoting::Double | Quoting::HereDocument)
-                    | (false, Quoting::Bare) => {}
-                    (true, _) => return self.refuse_as_code(value, shell),
+                    | (_, Quoting::Bare) => {}
+                    (true, _) => self.refuse_as_code(value, shell),
                     (false, _) => {
                         let problem = "must stand unquoted in the inner script";
                         let advice = "give it a word of its own there, with no quotes around it";
-                        return self.refuse(value, problem, advice);
+                        self.refuse(value, problem, advice);
                     }
                 }
             }
         }
-        Ok(())
     }
 
     /// Refuses a string that is all of a query for sqlite3.
-    pub fn refuse_whole_query(&self, query: &Expansion) -> Compiled {
+    pub fn refuse_whole_query(&mut self, query: &Expansion) {
         if !query.is_whole_value() {
-            return Ok(());
+            return;
         }
         let problem = "is a whole query, in which sqlite3 can run programs and write any file";
         let advice = "add `-safe`, or allow that with the `raw` filter";
@@ -112,36 +105,41 @@ impl Checker<'_> {
     }
 
     /// Refuses each value in `code` that is not a literal of `language`, or safely inside one.
-    fn require_literals(&mut self, code: &Expansion, language: &Language) -> Compiled {
+    fn require_literals(&mut self, code: &Expansion, language: &Language) {
         let grammar = language.grammar;
         for occurrence in code.occurrences() {
             let (value, before) = (occurrence.value, &occurrence.before);
             if grammar == Grammar::Sql {
-                self.refuse_array_as_list(&occurrence)?;
+                self.refuse_array_as_list(&occurrence);
                 self.escape_after_minus(&occurrence);
             }
             let bound = self.bound(value);
+            let is_inert = match grammar {
+                Grammar::Shell => bound.is_plain(),
+                _ => bound.is_word(),
+            };
             let is_safe_word =
-                bound.is_word() && value.route.is_traceable() && holds_word(before, grammar);
+                is_inert && value.route.is_traceable() && holds_word(before, grammar);
             // A program such as jq writes whole JSON values, which at worst are other data.
             let is_json_value = grammar == Grammar::Json
-                && (value.route == Route::Stored
-                    || (value.route == Route::Derived && open_quote(before, None).is_none()));
-            if !self.is_free(value) || is_safe_word || is_json_value {
+                && !value.route.is_traceable()
+                && open_quote(before, None).is_none();
+            // The inner script's scanner cannot see the text around a merged value.
+            let is_hidden = grammar == Grammar::Shell && value.route == Route::Merged;
+            if !self.is_free(value) || (is_safe_word && !is_hidden) || is_json_value {
                 continue;
             }
             match bound.literal() {
-                Some(filter) if value.is_intact() && language.takes(filter) => {
-                    self.refuse_more_quotes(&occurrence, filter, Some(grammar))?;
+                Some(filter) if value.is_intact() && !is_hidden && language.takes(filter) => {
+                    self.refuse_more_quotes(&occurrence, filter, Some(grammar));
                 }
-                _ => return self.refuse_as_code(value, language),
+                _ => self.refuse_as_code(value, language),
             }
         }
-        Ok(())
     }
 
     /// Refuses a value that would be read as `language`.
-    pub fn refuse_as_code(&self, value: Value, language: &Language) -> Compiled {
+    pub fn refuse_as_code(&mut self, value: Value, language: &Language) {
         let name = &self.bound(value).placeholder.name;
         let mut advice = if value.route.is_partial() {
             language.advice.replace('@', "\"$text\"")
@@ -159,11 +157,11 @@ impl Checker<'_> {
     /// Refuses a literal that stands inside quotes or a comment. `grammar` is that of the code
     /// around it, if it is known to be in code.
     fn refuse_more_quotes(
-        &self,
+        &mut self,
         occurrence: &Occurrence,
         filter: Filter,
         grammar: Option<Grammar>,
-    ) -> Compiled {
+    ) {
         let Occurrence { before, after, .. } = occurrence;
         let is_between = |quote: char| before.ends_with(quote) && after.starts_with(quote);
         let is_enclosed = match filter {
@@ -178,7 +176,7 @@ impl Checker<'_> {
             Filter::Url | Filter::UrlPath | Filter::Raw => false,
         };
         if !is_enclosed {
-            return Ok(());
+            return;
         }
         let advice = match filter {
             Filter::Sql => "remove the quotes around it; join text with ||, as in '%' || … || '%'",
@@ -189,7 +187,7 @@ impl Checker<'_> {
     }
 
     /// Refuses an array in SQL's `in (…)`. It is one JSON value, and would silently match nothing.
-    fn refuse_array_as_list(&self, occurrence: &Occurrence) -> Compiled {
+    fn refuse_array_as_list(&mut self, occurrence: &Occurrence) {
         if self.input(occurrence.value).array
             && let Some(start) = occurrence.before.trim_end().strip_suffix('(')
             && start.to_lowercase().split_whitespace().next_back() == Some("in")
@@ -200,7 +198,6 @@ impl Checker<'_> {
             let problem = "gives one JSON array, not a list of values";
             return self.refuse(occurrence.value, problem, &advice);
         }
-        Ok(())
     }
 
     /// Keeps a negative number from beginning a comment in SQL.

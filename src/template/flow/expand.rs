@@ -1,14 +1,15 @@
-//! Expands words and assigns variables, as the shell would.
+//! Expands words, and assigns variables.
 
 use std::collections::BTreeSet;
 
 use super::Tracer;
-use super::state::{ARGUMENTS, Words, derived, edited, one, product, prune};
-use crate::template::error::Compiled;
-use crate::template::expansion::{Atom, Expansion, Route};
+use super::files::DESCRIPTOR;
+use super::phrases::mark_if_phrase;
+use super::walk::arguments_of;
+use crate::template::expansion::{Atom, Expansion, Route, merged, summary};
 use crate::template::shell::{Assigned, Assignment, Node, Operation, Parameter, Part, Word};
 use crate::template::syntax::is_listed;
-use crate::template::variables::{is_name, is_name_character};
+use crate::template::variables::is_name_character;
 
 /// Variables whose text the shell or a common program runs, evaluates, or finds code by.
 const SPECIAL_VARIABLES: &str = "BASHOPTS BASHPID EDITOR GIT_ASKPASS GIT_EDITOR GIT_EXTERNAL_DIFF \
@@ -18,44 +19,51 @@ const SPECIAL_VARIABLES: &str = "BASHOPTS BASHPID EDITOR GIT_ASKPASS GIT_EDITOR 
 const SPECIAL_PREFIXES: [&str; 4] = ["BASH_", "DYLD_", "GIT_CONFIG_", "LD_"];
 
 impl Tracer<'_> {
-    /// Expands a list of words, into each list that it may become.
-    pub fn expand_words(&mut self, words: &[Word]) -> Compiled<Vec<Words>> {
-        let mut lists = vec![Words::new()];
+    pub fn expand_words<'w>(
+        &mut self,
+        words: impl IntoIterator<Item = &'w Word>,
+    ) -> Vec<Expansion> {
+        let mut expanded = Vec::new();
         for word in words {
-            let mut expanded = self.expand(word, true)?;
-            for field in expanded.iter_mut().flatten() {
-                self.checker.encode_written_url(word, field);
-                if !word.quoted {
-                    *field = self.files.glob(field);
+            for field in self.expand(word, true) {
+                self.checker.encode_written_url(word, &field);
+                if word.quoted {
+                    expanded.push(field);
+                } else {
+                    expanded.push(self.files.glob(field));
                 }
             }
-            lists = product(lists, &expanded, false);
         }
-        Ok(lists)
+        expanded
     }
 
-    /// Expands a word that is not split, into each text that it may become.
-    pub fn expand_text(&mut self, word: &Word) -> Compiled<Vec<Expansion>> {
-        let lists = self.expand(word, false)?;
-        Ok(lists.iter().map(|words| Expansion::join(words)).collect())
+    /// Expands a word that is not split.
+    pub fn expand_text(&mut self, word: &Word) -> Expansion {
+        Expansion::join(&self.expand(word, false))
     }
 
     /// Expands a word. If `splits`, the shell splits what an unquoted `$…` gives.
-    fn expand(&mut self, word: &Word, splits: bool) -> Compiled<Vec<Words>> {
+    fn expand(&mut self, word: &Word, splits: bool) -> Vec<Expansion> {
         if word.parts.is_empty() {
-            return Ok(one(Expansion::default()));
+            return vec![Expansion::default()];
         }
-        let mut lists = vec![Words::new()];
+        let mut fields = Vec::<Expansion>::new();
         for part in &word.parts {
-            let more = self.expand_part(part, splits)?;
-            let size: usize = more.iter().flatten().map(Expansion::size).sum();
-            self.spend(size * lists.len())?;
-            lists = product(lists, &more, true);
+            let more = self.expand_part(part, splits);
+            if !self.spend(more.iter().map(Expansion::size).sum()) {
+                break;
+            }
+            let mut more = more.into_iter();
+            if let Some(last) = fields.last_mut() {
+                last.append(&more.next().unwrap_or_default());
+            }
+            fields.extend(more);
         }
-        Ok(lists)
+        fields.iter_mut().for_each(mark_if_phrase);
+        fields
     }
 
-    fn expand_part(&mut self, part: &Part, splits: bool) -> Compiled<Vec<Words>> {
+    fn expand_part(&mut self, part: &Part, splits: bool) -> Vec<Expansion> {
         let word = match part {
             Part::Text(text) => Expansion::of_text(text),
             Part::Placeholder(index) => self.checker.placeholder(*index, self.frame.is_inner),
@@ -63,281 +71,269 @@ impl Tracer<'_> {
                 return self.parameter(parameter, splits && !parameter.quoted);
             }
             Part::Substitution { body, quoted } => {
-                let output = self.capture(body)?;
-                let lists = output.iter().map(|text| vec![text.substituted()]);
-                return self.split(lists.collect(), splits && !quoted);
+                let output = self.capture(body, self.stdin()).substituted();
+                return self.split(vec![output], splits && !quoted);
             }
             Part::ProcessSubstitution { body, is_written } => {
-                let mut stdin = self.stdin.clone();
+                let name = Expansion::of_text(DESCRIPTOR);
                 if *is_written {
-                    stdin = vec![self.checker.any_value()];
+                    self.capture(body, self.read_file(&name));
+                } else {
+                    let output = self.capture(body, self.stdin());
+                    self.files.write(&name, &output);
                 }
-                let output = self.with_stdin(stdin, |tracer| tracer.capture(body))?;
-                Expansion::of_text("/dev/fd/").followed_by(&derived(output))
+                name
             }
             Part::Arithmetic(expression) => {
-                self.arithmetic(expression)?;
+                self.arithmetic(expression);
                 Expansion::unknown()
             }
         };
-        Ok(one(word))
+        vec![word]
     }
 
-    fn capture(&mut self, body: &Node) -> Compiled<Vec<Expansion>> {
-        let outer = self.frame;
-        self.frame.is_captured = true;
-        let output = self.branch(|tracer| tracer.run(body));
-        self.frame = outer;
-        output
+    fn capture(&mut self, body: &Node, stdin: Expansion) -> Expansion {
+        self.nested(|tracer| {
+            tracer.frame.is_captured = true;
+            tracer.subshell(body, stdin)
+        })
     }
 
-    /// Splits what an unquoted `$…` gives, and refuses a whole value that the shell would split.
-    fn split(&self, lists: Vec<Words>, splits: bool) -> Compiled<Vec<Words>> {
+    /// Splits what an unquoted `$…` gives, and refuses a copy that the shell would split.
+    fn split(&mut self, words: Vec<Expansion>, splits: bool) -> Vec<Expansion> {
         if !splits {
-            return Ok(lists);
+            return words;
         }
-        let mut split = Vec::new();
-        for words in lists {
-            let mut fields = Words::new();
-            for field in words.iter().flat_map(Expansion::fields) {
-                self.checker.refuse_splitting(&field)?;
-                let parts = Expansion::holding(field.values().filter(|it| it.route.is_partial()));
-                fields.push(field);
-                // Any part of such text may become a word of its own.
-                if parts.has_values() {
-                    fields.push(parts);
-                }
+        let mut fields = Vec::new();
+        for mut field in words.iter().flat_map(Expansion::fields) {
+            self.checker.refuse_splitting(&field);
+            field.set_in_phrase(false);
+            // Any part of such text may become a word of its own.
+            let parts = Expansion::holding(field.values().filter(|it| it.route.is_partial()));
+            fields.push(field);
+            if parts.has_values() {
+                fields.push(parts);
             }
-            split.push(fields);
         }
-        Ok(split)
+        fields
     }
 
-    fn parameter(&mut self, parameter: &Parameter, splits: bool) -> Compiled<Vec<Words>> {
+    fn parameter(&mut self, parameter: &Parameter, splits: bool) -> Vec<Expansion> {
         let name = &parameter.name;
         if let Some(subscript) = &parameter.subscript {
-            self.subscript(name, subscript)?;
+            self.subscript(name, subscript);
         }
-        if self.frame.is_trap {
-            let used = if is_name(name) { name } else { ARGUMENTS };
-            self.scope.used_by_traps.insert(used.to_owned());
-        }
-        let held = self.select(parameter);
-        let mut words = held.concat();
-        let lists = match &parameter.operation {
-            Operation::Value => held,
-            Operation::Length => one(Expansion::unknown()),
-            Operation::Keys => self.scope.get(&keys_of(name)),
+        let mut held = self.select(parameter);
+        match &parameter.operation {
+            Operation::Value => {}
+            Operation::Length => held = vec![Expansion::unknown()],
+            Operation::Keys => held = self.scope.get(&keys_of(name)),
             Operation::Default { word, assigns } => {
-                self.checker.note_tested(&words);
+                self.checker.note_tested(&held);
+                let default = self.scalar(word);
                 if *assigns {
-                    let default = self.scalar(word)?;
-                    self.branch(|tracer| tracer.assign_words(name, default))?;
+                    self.assign_words(name, vec![default.clone()]);
                 }
-                let default = self.operand(word, splits)?;
-                return Ok(prune([self.split(held, splits)?, default].concat()));
+                let is_literal = held.iter().all(|it| it.literal().is_some());
+                if default.has_values() || is_literal {
+                    held = vec![merged([merged(held), default])];
+                }
             }
             Operation::Alternative(word) => {
-                self.checker.note_tested(&words);
-                let nothing = self.split(one(Expansion::default()), splits)?;
-                return Ok([self.operand(word, splits)?, nothing].concat());
-            }
-            Operation::Require(message) => {
-                self.checker.note_tested(&words);
-                self.expand_text(message)?;
-                held
+                self.checker.note_tested(&held);
+                let mut words = self.expand(word, splits);
+                if !words.iter().any(Expansion::has_values) {
+                    words = vec![Expansion::unknown()];
+                } else if splits {
+                    words = words.iter().flat_map(Expansion::fields).collect();
+                    words.iter_mut().for_each(|it| it.set_in_phrase(false));
+                }
+                return words;
             }
             Operation::TrimEnd(pattern) => {
-                self.expand_text(pattern)?;
-                let trim = |list: &Words| list.iter().map(|it| self.checker.start_of(it)).collect();
-                held.iter().map(trim).collect()
+                self.expand_text(pattern);
+                held = vec![self.checker.start_of(&held)];
+            }
+            Operation::Require(message) => {
+                self.checker.note_tested(&held);
+                self.expand_text(message);
             }
             Operation::Edit(pattern) => {
                 // What replaces a match ends up in the result.
-                words.extend(self.expand_text(pattern)?);
-                one(edited(&words))
+                held.push(self.expand_text(pattern));
+                held = vec![summary(&held, Route::Edited)];
             }
             Operation::Slice(bounds) => {
-                self.arithmetic(bounds)?;
-                one(edited(&words))
+                self.arithmetic(bounds);
+                held = vec![summary(&held, Route::Edited)];
             }
             Operation::Evaluate => {
-                self.refuse_evaluated(&words, &format!("`${{…{name}…}}`"))?;
-                one(Expansion::unknown())
+                self.refuse_evaluated(&held, &format!("`${{…{name}…}}`"));
+                held = vec![Expansion::unknown()];
             }
-        };
-        self.split(lists, splits)
-    }
-
-    /// Expands the word in `${name:-word}`.
-    fn operand(&mut self, word: &Word, splits: bool) -> Compiled<Vec<Words>> {
-        let mut lists = self.expand(word, splits)?;
-        for words in lists.iter_mut().filter(|_| splits) {
-            *words = words.iter().flat_map(Expansion::fields).collect();
         }
-        Ok(lists)
+        self.split(held, splits)
     }
 
     /// Returns what the variable `name` may hold. One that the shell sets may hold any value.
-    pub fn lookup(&self, name: &str) -> Vec<Words> {
+    fn lookup(&self, name: &str) -> Vec<Expansion> {
         let is_set_by_shell = is_listed("_ COPROC DIRSTACK MAPFILE REPLY", name)
             || name.starts_with("_atlas")
             || name.starts_with("BASH_");
         if is_set_by_shell && !is_listed("BASH_SOURCE BASH_VERSINFO BASH_VERSION", name) {
-            return one(self.checker.any_value());
+            return vec![self.checker.any_value()];
         }
         self.scope.get(name)
     }
 
-    /// Looks up a variable, an argument, or elements of an array.
-    fn select(&self, parameter: &Parameter) -> Vec<Words> {
-        let name = parameter.name.as_str();
-        let subscript = parameter.subscript.as_ref();
-        let written = subscript.map_or(Some("0"), Word::literal);
-        let (name, key) = match name.parse::<usize>() {
-            Ok(number @ 1..) => (ARGUMENTS, (number - 1).to_string()),
-            _ if name == "@" || name == "*" => (ARGUMENTS, name.to_owned()),
-            _ => (name, written.unwrap_or_default().to_owned()),
-        };
-        // A word that may stand for several leaves later positions unknown.
-        let is_fixed = |word: &Expansion| !self.checker.is_list(word);
-        let mut selected = Vec::new();
-        for words in self.lookup(name) {
-            match key.parse::<usize>() {
-                _ if key == "@" => selected.push(words),
-                _ if key == "*" => selected.push(vec![Expansion::join(&words)]),
-                Ok(at) if words.iter().take(at.saturating_add(1)).all(is_fixed) => {
-                    let word = words.get(at).cloned();
-                    selected.push(vec![word.unwrap_or_else(Expansion::unknown)]);
-                }
-                _ if words.is_empty() => selected.push(vec![Expansion::unknown()]),
-                _ => selected.extend(words.into_iter().map(|word| vec![word])),
-            }
+    /// Returns the arguments of the current function or script.
+    pub fn arguments(&self) -> Vec<Expansion> {
+        let name = arguments_of(&self.frame.function);
+        let mut words = self.frame.arguments.to_vec();
+        if self.scope.is_assigned(&name) {
+            words.extend(self.scope.get(&name));
         }
-        prune(selected)
+        if self.scope.has_attribute(&name, 's') {
+            words.push(Expansion::unknown());
+            // Twice, since an option may take the first.
+            return vec![merged(words); 2];
+        }
+        words
     }
 
-    /// Follows an assignment.
-    pub fn assign(&mut self, assignment: &Assignment) -> Compiled {
-        let name = &assignment.name;
-        let mut lists = match &assignment.value {
-            Assigned::Scalar(word) => self.scalar(word)?,
-            Assigned::Array(words) => self.expand_words(words)?,
+    /// Looks up a variable, an argument, or elements of an array.
+    fn select(&self, parameter: &Parameter) -> Vec<Expansion> {
+        let name = parameter.name.as_str();
+        let subscript = parameter.subscript.as_ref();
+        let position = name.parse::<usize>().ok().filter(|&number| number > 0);
+        let (words, key) = if position.is_some() || name == "@" || name == "*" {
+            (self.arguments(), name)
+        } else {
+            let key = subscript.and_then(Word::literal).unwrap_or_default();
+            (self.lookup(name), key)
         };
-        let is_array = matches!(assignment.value, Assigned::Array(_));
-        let elements = lists.iter().flatten();
-        let keyed = elements.filter(|it| is_array && it.prefix().starts_with('['));
-        let mut keys: Words = keyed.map(|it| it.split("]=").remove(0)).collect();
-        if let Some(subscript) = &assignment.subscript {
-            keys.extend(self.expand_text(subscript)?);
+        let is_set = self.scope.is_assigned(&arguments_of(&self.frame.function));
+        let is_fixed = !is_set && !words.iter().any(|it| self.checker.is_list(it));
+        match (key, position.and_then(|number| words.get(number - 1))) {
+            ("@", _) => words,
+            ("*", _) => vec![Expansion::join(&words)],
+            (_, Some(word)) if is_fixed => vec![word.clone()],
+            _ => vec![merged(words)],
         }
-        if is_array || !keys.is_empty() {
-            self.scope.add_attribute(name, 'a');
+    }
+
+    pub fn assign(&mut self, assignment: &Assignment) {
+        let name = &assignment.name;
+        let mut keys = Vec::new();
+        let mut words = match &assignment.value {
+            Assigned::Scalar(word) => vec![self.scalar(word)],
+            Assigned::Array(words) => {
+                self.scope.add_attribute(name, 'a');
+                let words = self.expand_words(words.iter().filter(|it| !it.is_all_of(name)));
+                let keyed = words.iter().filter(|it| it.prefix().starts_with('['));
+                keys.extend(keyed.map(|it| it.split("]=").remove(0)));
+                words
+            }
+        };
+        if let Some(subscript) = &assignment.subscript {
+            keys.push(self.expand_text(subscript));
         }
         if !keys.is_empty() {
             if !self.scope.has_attribute(name, 'A') {
-                self.refuse_evaluated(&keys, "an array's subscript")?;
+                self.refuse_evaluated(&keys, "an array's subscript");
             }
-            keys.extend(self.scope.get(&keys_of(name)).concat());
-            self.scope.set(&keys_of(name), one(edited(keys)));
-            // Positions are not tracked, so any element may be any part of any of the values.
-            let elements = [self.scope.get(name).concat(), lists.concat()].concat();
-            lists = one(edited(&elements));
-        } else if assignment.appends {
-            lists = product(self.scope.get(name), &lists, !is_array);
-        } else if !is_array && self.scope.has_attribute(name, 'a') {
-            // Only the first element is replaced.
-            lists.extend(self.scope.get(name));
+            self.store(&keys_of(name), vec![summary(&keys, Route::Edited)]);
+            words = vec![summary(&words, Route::Edited)];
+        } else if assignment.appends && matches!(assignment.value, Assigned::Scalar(_)) {
+            let mut longer = merged(self.scope.get(name)).followed_by(&words[0]);
+            mark_if_phrase(&mut longer);
+            words = vec![longer];
         }
-        self.assign_words(name, lists)
+        self.assign_words(name, words);
     }
 
     /// Expands the right side of a plain assignment.
-    pub fn scalar(&mut self, word: &Word) -> Compiled<Vec<Words>> {
-        let texts = self.expand_text(word)?;
-        for text in &texts {
-            self.checker.encode_written_url(word, text);
-            self.checker.note_path_after_variable(text);
-        }
-        Ok(texts.into_iter().map(|text| vec![text]).collect())
+    pub fn scalar(&mut self, word: &Word) -> Expansion {
+        let text = self.expand_text(word);
+        self.checker.encode_written_url(word, &text);
+        self.checker.note_path_after_variable(&text);
+        text
     }
 
     /// Checks expanded words, and assigns them to `name`.
-    pub fn assign_words(&mut self, name: &str, mut lists: Vec<Words>) -> Compiled {
-        for word in lists.iter_mut().flatten() {
+    pub fn assign_words(&mut self, name: &str, mut words: Vec<Expansion>) {
+        for word in &mut words {
             if word.values().any(|value| value.route == Route::Direct) {
-                self.checker.refuse_absent_part(word)?;
+                self.checker.refuse_absent_part(word);
             }
             self.checker.register_uses(word);
-            self.checker.check_surroundings(word)?;
+            self.checker.check_surroundings(word);
             *word = word.carried(Route::Variable);
-            // The name tells `"$tmp"` from other unknown text.
+            // The name tells `"$API"` from other unknown text.
             if let Some(Atom::Unknown(label)) = word.atoms.first_mut()
                 && label.is_empty()
             {
                 name.clone_into(label);
             }
         }
-        self.store(name, lists)
+        self.store(name, words);
     }
 
-    /// Replaces what the variable `name` holds.
-    pub fn store(&mut self, name: &str, mut lists: Vec<Words>) -> Compiled {
-        let words = lists.concat();
-        self.spend(words.iter().map(Expansion::size).sum())?;
+    pub fn store(&mut self, name: &str, words: Vec<Expansion>) {
+        if !self.spend(words.iter().map(Expansion::size).sum()) {
+            return;
+        }
         if self.scope.has_attribute(name, 'i') || is_listed("HISTCMD OPTIND RANDOM SRANDOM", name) {
-            self.refuse_evaluated(&words, &format!("the integer variable `{name}`"))?;
+            self.refuse_evaluated(&words, &format!("the integer variable `{name}`"));
         }
         let has_special_prefix = SPECIAL_PREFIXES.iter().any(|it| name.starts_with(it));
         if has_special_prefix || is_listed(SPECIAL_VARIABLES, name) {
             let problem = format!("would be in `{name}`, which can run commands");
             let advice = "use another variable, or an `enum`";
-            self.checker.refuse_any(words, &problem, advice)?;
+            self.checker.refuse_any(&words, &problem, advice);
         }
-        if lists.is_empty() {
-            lists = one(Expansion::unknown());
-        }
-        if self.frame.is_trap {
-            self.scope.used_by_traps.insert(name.to_owned());
-            // One trap may interrupt another, and undo the assignment.
-            lists.extend(self.scope.get(name));
-        }
-        self.scope.set(name, lists);
-        Ok(())
+        self.scope.assign(name, words, self.frame.is_optional);
     }
 
-    fn subscript(&mut self, array: &str, subscript: &Word) -> Compiled {
+    fn subscript(&mut self, array: &str, subscript: &Word) {
         if self.scope.has_attribute(array, 'A') {
-            return self.expand_text(subscript).map(drop);
+            self.expand_text(subscript);
+        } else {
+            self.arithmetic(subscript);
         }
-        self.arithmetic(subscript)
     }
 
     /// Refuses all but integers in an expression, where bash would run commands hidden in text.
-    pub fn arithmetic(&mut self, expression: &Word) -> Compiled {
-        let texts = self.expand_text(expression)?;
-        self.checker.require_integers(&texts)?;
-        self.refuse_evaluated(&texts, "arithmetic")
+    pub fn arithmetic(&mut self, expression: &Word) {
+        let text = self.expand_text(expression);
+        self.checker.require_integers(&text);
+        self.refuse_evaluated(text.as_ref(), "arithmetic");
     }
 
     /// Refuses text where `place` takes an expression, and in every variable that the expression
     /// names, however indirectly.
-    pub fn refuse_evaluated(&self, words: &[Expansion], place: &str) -> Compiled {
+    pub fn refuse_evaluated(&mut self, words: &[Expansion], place: &str) {
         let mut pending = words.to_vec();
         let mut seen = BTreeSet::new();
         while let Some(word) = pending.pop() {
-            self.checker.refuse_as_expression(word.as_ref(), place)?;
-            for name in word.text().split(|c| !is_name_character(c)) {
+            self.checker.refuse_as_expression(word.as_ref(), place);
+            let text = word.text();
+            let names = text.split(|c| !is_name_character(c));
+            for name in names.chain(word.variables()) {
                 if !name.starts_with(|c: char| c.is_ascii_digit()) && seen.insert(name.to_owned()) {
-                    pending.extend(self.lookup(name).concat());
+                    pending.extend(self.lookup(name));
+                    pending.extend(
+                        self.scope
+                            .merged_texts(name)
+                            .map(|it| Expansion::of_text(it)),
+                    );
                 }
             }
         }
-        Ok(())
     }
 }
 
-/// Returns the name under which the keys of an array are kept.
+/// Names the variable that has the keys of an array.
 fn keys_of(array: &str) -> String {
     format!("{array}[]")
 }

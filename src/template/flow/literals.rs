@@ -30,8 +30,10 @@ pub fn open_quote(code: &str, grammar: Option<Grammar>) -> Option<char> {
 pub fn holds_word(code: &str, grammar: Grammar) -> bool {
     let open = open_literal(code, Some(grammar));
     match (grammar, open) {
-        // The scanner of the inner script decides.
-        (Grammar::Shell, _) => true,
+        // The scanner of the inner script decides the rest.
+        (Grammar::Shell, _) => !code
+            .trim_end_matches(is_name_character)
+            .ends_with(['$', '\\', '~']),
         (Grammar::Opaque, _) => false,
         (Grammar::Sed, _) => !code.ends_with('\\') && is_in_sed_pattern(code),
         (Grammar::Sql, Some(Open { closer: '\'', .. })) => !code.ends_with('\\'),

@@ -1,30 +1,30 @@
 //! Follows each value through a script, to every place where it is used.
 //!
-//! The script is interpreted abstractly. Words are expanded as the shell would expand them, but a
-//! value stays a marker, and a variable keeps every alternative that it may hold. So
-//! `f={{x}}; sort "$f"` is checked just as `sort {{x}}` is.
-//!
-//! Only variables, arguments, `echo`, `printf` and `cat` are followed exactly. One rule covers the
-//! rest: text that is not understood may hold any part of the values that could have reached it.
-//! `state::summarize` makes such text, and it is refused in code and where an option may begin.
+//! Words are expanded as the shell would expand them, but a value stays a marker with a `Route`,
+//! which says what may have become of it. The order of commands is not tracked: a variable or a
+//! file stands for all that is ever assigned to it. A variable that is assigned once keeps its
+//! exact text, so `f={{x}}; sort "$f"` is checked just as `sort {{x}}` is.
 
 mod builtins;
 mod checker;
 mod code;
 mod embedded;
 mod expand;
+mod files;
 mod launch;
 mod literals;
+mod phrases;
 mod printing;
 mod requests;
-mod state;
+mod scope;
 mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use self::checker::Checker;
-use self::state::{ARGUMENTS, Files, Scope, Stream, unknown_output};
+use self::files::Files;
+use self::scope::Scope;
 use super::binding::BoundPlaceholder;
 use super::error::{Compiled, Field};
 use super::expansion::Expansion;
@@ -77,10 +77,14 @@ pub struct Echo {
 }
 
 /// Where the current commands run. Whatever starts a program, a script or a function restores it.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Default)]
 struct Frame {
     /// The shell that reads them, if any.
     shell: Option<Shell>,
+    /// The function that they are in, or the empty name.
+    function: Rc<str>,
+    arguments: Rc<[Expansion]>,
+    stdin: Rc<Expansion>,
     /// They are in a script that another script hands to a shell.
     is_inner: bool,
     /// They may run on another machine, or in a container.
@@ -89,13 +93,12 @@ struct Frame {
     is_guessed: bool,
     /// They are inside `$(…)`.
     is_captured: bool,
-    is_trap: bool,
-    has_pipefail: bool,
+    /// They are in a branch or a loop.
+    is_optional: bool,
 }
 
 /// A function that the script defines.
 struct Function {
-    name: String,
     body: Rc<Node>,
     frame: Frame,
     was_called: bool,
@@ -103,23 +106,15 @@ struct Function {
     active_calls: usize,
 }
 
-/// Interprets one tool's script, and hands each use of a value to the checker.
+/// Walks one tool's script, and hands each use of a value to the checker.
 #[derive(Default)]
 struct Tracer<'a> {
     checker: Checker<'a>,
     scope: Scope,
     files: Files,
     frame: Frame,
-    stdin: Stream,
-    functions: Vec<Function>,
-    /// The code of each trap that has been set.
-    traps: Vec<(Expansion, Frame)>,
-    /// The number of changes that had been made when the traps were last followed.
-    changes_seen_by_traps: usize,
-    /// What they may print.
-    trap_output: Expansion,
-    /// After `set -E`, that may also be printed into a pipe or a `$(…)`.
-    subshells_keep_traps: bool,
+    functions: BTreeMap<String, Vec<Function>>,
+    has_pipefail: bool,
     work_left: usize,
     depth: usize,
 }
@@ -132,78 +127,79 @@ pub fn trace(subject: &Subject, placeholders: &mut [BoundPlaceholder]) -> Compil
         work_left: MAX_WORK + MAX_WORK_PER_BYTE * subject.length,
         ..Tracer::default()
     };
-    let result = tracer.run_tool(subject);
-    // A script with no values may be as complex as its author likes.
-    if has_values || tracer.work_left > 0 {
-        result?;
+    // A use may come before an assignment, so the walk is repeated until it learns nothing new.
+    loop {
+        let known = tracer.scope.changes + tracer.files.changes;
+        tracer.run_tool(subject);
+        if !has_values || tracer.scope.changes + tracer.files.changes == known {
+            break;
+        }
     }
-    let mut findings = tracer.checker.finish();
-    let is_function = |name: &String| tracer.functions.iter().any(|it| it.name == *name);
-    findings.programs.retain(|name| !is_function(name));
+    let mut findings = tracer.checker.finish()?;
+    // A script with no values may be as complex as its author likes.
+    if has_values && tracer.work_left == 0 {
+        let message = "the command is too complex to follow its values";
+        let advice = "move the script to a file, and pass the values as arguments";
+        return Err(Field::Command.error("{{", message, advice));
+    }
+    let programs = &mut findings.programs;
+    programs.retain(|name| !tracer.functions.contains_key(name));
     Ok(findings)
 }
 
 impl Tracer<'_> {
-    fn run_tool(&mut self, subject: &Subject) -> Compiled {
-        self.frame.shell = subject.shell;
-        self.stdin = unknown_output();
-        self.scope.replace(ARGUMENTS, vec![Vec::new()]);
+    fn run_tool(&mut self, subject: &Subject) {
+        self.checker.forget_uses();
+        self.frame = Frame {
+            shell: subject.shell,
+            stdin: Expansion::unknown().into(),
+            ..Frame::default()
+        };
+        self.has_pipefail = false;
         self.set_options(subject.options.iter().map(String::as_str));
         for (name, pieces) in subject.env {
             self.scope.add_attribute(name, 'x');
-            let texts = self.scalar(&Word::of_env(pieces))?;
-            self.assign_words(name, texts)?;
+            let text = self.scalar(&Word::of_env(pieces));
+            self.assign_words(name, vec![text]);
         }
         if let Some(pieces) = subject.stdin {
-            self.stdin = self.document(&Word::of(pieces))?;
+            self.frame.stdin = self.document(&Word::of(pieces)).into();
         }
-        self.branch(|tracer| tracer.run(subject.body))?;
+        self.run(subject.body);
         // A function may be called in a way that was not seen, as through `export -f`.
-        while let Some(index) = self.functions.iter().position(|it| !it.was_called) {
-            self.call(index, &[Expansion::unknown()])?;
+        for name in Vec::from_iter(self.functions.keys().cloned()) {
+            if !self.functions[&name].iter().all(|it| it.was_called) {
+                self.call(&name, &[Expansion::unknown()]);
+            }
         }
-        // Each variable now has all that it ever held, and the traps are checked against that.
-        self.changes_seen_by_traps = 0;
-        self.run_traps()
     }
 
-    /// Counts `work` towards the limit, and fails once that is used up.
-    fn spend(&mut self, work: usize) -> Compiled {
+    /// Counts `work` towards the limit, and returns whether any is left.
+    fn spend(&mut self, work: usize) -> bool {
         self.work_left = self.work_left.saturating_sub(work);
-        if self.work_left > 0 {
-            return Ok(());
-        }
-        let message = "the command is too complex to follow its values";
-        let advice = "move the script to a file, and pass the values as arguments";
-        Err(Field::Command.error("{{", message, advice))
+        self.work_left > 0
     }
 
-    /// Runs `step` one level deeper, within the limits on work and depth.
-    fn nested<T>(&mut self, step: impl FnOnce(&mut Self) -> Compiled<T>) -> Compiled<T> {
+    /// Runs `step` one level deeper, and then restores the frame. Past a limit, it is skipped.
+    fn nested<T: Default>(&mut self, step: impl FnOnce(&mut Self) -> T) -> T {
         if self.depth == MAX_DEPTH {
             self.work_left = 0;
         }
-        self.spend(STEP_COST)?;
+        if !self.spend(STEP_COST) {
+            return T::default();
+        }
+        let outer = self.frame.clone();
         self.depth += 1;
         let result = step(self);
         self.depth -= 1;
+        self.frame = outer;
         result
     }
 
-    /// Runs `step` with another stdin.
-    fn with_stdin<T>(&mut self, stdin: Stream, step: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = std::mem::replace(&mut self.stdin, stdin);
-        let result = step(self);
-        self.stdin = outer;
-        result
-    }
-
-    /// Runs `step` as code that may be skipped or left at any point. Afterwards, each variable may
-    /// hold anything that it held before or during it.
-    fn branch<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> T {
-        let mark = self.scope.mark();
-        let result = step(self);
-        self.scope.merge_since(mark);
-        result
+    fn with_stdin<T: Default>(&mut self, stdin: Expansion, step: impl FnOnce(&mut Self) -> T) -> T {
+        self.nested(|tracer| {
+            tracer.frame.stdin = stdin.into();
+            step(tracer)
+        })
     }
 }

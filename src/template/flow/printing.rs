@@ -1,10 +1,9 @@
 //! Follows values through `echo` and `printf`, which must print them exactly.
 
 use super::Tracer;
-use super::state::{Stream, edited, no_output};
-use crate::template::error::Compiled;
+use super::phrases::mark_if_phrase;
 use crate::template::escape::Escape;
-use crate::template::expansion::{Atom, Expansion, Route, Value};
+use crate::template::expansion::{Expansion, Route, merged, summary};
 use crate::template::guard::{Guard, is_echo_option};
 use crate::template::shell::Shell;
 
@@ -14,11 +13,7 @@ impl Tracer<'_> {
     /// Follows `echo`, whose handling of backslashes and options differs from shell to shell. If it
     /// is written out in the script, `written` is its offset and whether its words have a
     /// backslash.
-    pub fn echo(
-        &mut self,
-        arguments: &[Expansion],
-        written: Option<(usize, bool)>,
-    ) -> Compiled<Stream> {
+    pub fn echo(&mut self, arguments: &[Expansion], written: Option<(usize, bool)>) -> Expansion {
         let literals = arguments.iter().map_while(Expansion::literal);
         let options: Vec<_> = literals.take_while(|word| is_echo_option(word)).collect();
         let letters = options.concat();
@@ -26,7 +21,7 @@ impl Tracer<'_> {
         let text = Expansion::join(words);
         let in_sh = self.frame.shell == Some(Shell::Sh);
         for word in words {
-            self.checker.check_word(word)?;
+            self.checker.check_word(word);
         }
         if in_sh
             && letters.contains(['e', 'E'])
@@ -35,7 +30,7 @@ impl Tracer<'_> {
             let problem = "would be printed by `echo -e`, which `sh` may not have";
             let advice =
                 "use printf '…%s…\\n' with the value as an argument, or add `shell = \"bash\"`";
-            self.checker.refuse(value, problem, advice)?;
+            self.checker.refuse(value, problem, advice);
         }
         let mut interprets = letters.trim_end_matches(['-', 'n']).ends_with('e');
         let ending = if letters.contains('n') { "" } else { "\n" };
@@ -43,19 +38,13 @@ impl Tracer<'_> {
             // Backslashes that the author wrote for sh's `echo` keep their meaning.
             interprets |= in_sh && has_backslash;
             let conversion = if interprets { "%b" } else { "%s" };
-            let on_disk = self.files.contents();
             let echo = self.checker.findings.echoes.entry(offset).or_default();
             echo.options = options.len();
             echo.format = format!("{conversion}{}", ending.escape_default());
-            // Replacing an `echo` changes the fingerprint that logs hold of a waiting call, so the
-            // output of other programs does not ask for it.
-            for value in text.values().filter(|it| it.route != Route::Stored) {
-                let is_on_disk =
-                    |it: Value| it.placeholder == value.placeholder && it.route == Route::Derived;
-                if value.route.is_traceable() || on_disk.values().any(is_on_disk) {
-                    echo.placeholders.insert(value.placeholder);
-                }
-            }
+            // Replacing an `echo` changes the fingerprint that logs hold of a waiting call, so a
+            // program's output does not ask for it.
+            let values = text.values().filter(|it| it.route != Route::Output);
+            echo.placeholders.extend(values.map(|it| it.placeholder));
         } else {
             if let Some(value) = words.first().and_then(Expansion::only_value) {
                 self.checker.guard_text(value, Guard::NoEchoOption);
@@ -65,14 +54,15 @@ impl Tracer<'_> {
             }
         }
         if interprets {
-            self.escape_all(&text, Escape::Backslashes)?;
+            self.escape_all(&text, Escape::Backslashes);
         }
-        let output = text.followed_by(&Expansion::of_text(ending));
-        Ok(vec![output.carried(Route::Printed)])
+        let mut output = text.followed_by(&Expansion::of_text(ending));
+        mark_if_phrase(&mut output);
+        output.carried(Route::Printed)
     }
 
     /// Follows `printf`.
-    pub fn printf(&mut self, mut arguments: &[Expansion]) -> Compiled<Stream> {
+    pub fn printf(&mut self, mut arguments: &[Expansion]) -> Expansion {
         let mut target = None;
         if let [option, rest @ ..] = arguments
             && option.prefix().starts_with("-v")
@@ -85,96 +75,74 @@ impl Tracer<'_> {
         }
         match arguments {
             [first, rest @ ..] if first.literal() == Some("--") => arguments = rest,
-            [format, ..] => self.checker.guard_option(format)?,
+            [format, ..] => self.checker.guard_option(format),
             [] => {}
         }
         let Some((format, operands)) = arguments.split_first() else {
-            return Ok(no_output());
+            return Expansion::default();
         };
         for word in arguments {
-            self.checker.check_word(word)?;
+            self.checker.check_word(word);
         }
-        self.escape_all(format, Escape::PrintfFormat)?;
-        let output = self.formatted(format, operands)?;
-        self.checker.check_surroundings(&output)?;
+        self.escape_all(format, Escape::PrintfFormat);
+        let mut output = self.formatted(format, operands);
+        mark_if_phrase(&mut output);
+        self.checker.check_surroundings(&output);
         let output = output.carried(Route::Printed);
         let Some(target) = target else {
-            return Ok(vec![output]);
+            return output;
         };
-        self.store_in(&target, output)?;
-        Ok(no_output())
+        self.store_in(&target, output);
+        Expansion::default()
     }
 
-    /// Puts `operands` into `format`, which is used again for as long as some are left.
-    fn formatted(&mut self, format: &Expansion, mut operands: &[Expansion]) -> Compiled<Expansion> {
+    /// Puts `operands` into `format`. Those that are left over are merged into the result.
+    fn formatted(&mut self, format: &Expansion, operands: &[Expansion]) -> Expansion {
+        let percent = Expansion::of_text("%");
+        let format = format.replace("\\n", &Expansion::of_text("\n"));
+        let mut operands = operands.iter();
         let mut output = Expansion::default();
-        loop {
-            let left = operands.len();
-            for atom in &format.atoms {
-                match atom {
-                    Atom::Text(text) => self.format_text(text, &mut operands, &mut output)?,
-                    Atom::Value(value) if value.route.is_traceable() => output.push(atom.clone()),
-                    // Unknown text may hold conversions of its own.
-                    _ => {
-                        let sources = [&[atom.clone().into()], operands].concat();
-                        output.append(&edited(&sources));
-                    }
-                }
+        for (index, section) in format.split("%%").iter().enumerate() {
+            if index > 0 {
+                output.append(&percent);
             }
-            if operands.is_empty() || operands.len() == left {
-                return Ok(output);
+            let mut pieces = section.split("%").into_iter();
+            output.append(&pieces.next().unwrap_or_default());
+            for piece in pieces {
+                let rest = piece.prefix().trim_start_matches(is_conversion_flag);
+                let flags = &piece.prefix()[..piece.prefix().len() - rest.len()];
+                // A `*` takes the width from an operand of its own.
+                let operand = operands.nth(flags.matches('*').count());
+                output.append(&self.converted(&operand.cloned().unwrap_or_default(), flags, rest));
+                output.append(&piece.after(flags.len() + 1));
             }
         }
+        // The format is used again for the rest, and unknown text may hold conversions of its own.
+        let rest = operands.as_slice();
+        let text = format.text();
+        if rest.iter().any(Expansion::has_values) {
+            if !matches!(text.trim_end_matches("\\0").trim_end(), "%s") {
+                return summary(rest.iter().chain([&output]), Route::Edited);
+            }
+            return merged(rest.iter().chain([&output]));
+        }
+        output
     }
 
-    /// Appends what a known part of a format prints, and takes the `operands` that it converts.
-    fn format_text(
-        &mut self,
-        text: &str,
-        operands: &mut &[Expansion],
-        output: &mut Expansion,
-    ) -> Compiled {
-        let mut characters = text.chars();
-        while let Some(c) = characters.next() {
-            if c == '\\' {
-                output.push(match characters.next() {
-                    Some('n' | '0') => Atom::Text("\n".into()),
-                    Some('t' | 'r') => Atom::Text(" ".into()),
-                    other => Atom::Text(other.into_iter().collect()),
-                });
-                continue;
-            }
-            if c != '%' {
-                output.push(Atom::Text(c.into()));
-                continue;
-            }
-            let rest = characters.as_str();
-            let flags = &rest[..rest.find(|c| !is_conversion_flag(c)).unwrap_or(rest.len())];
-            let letter = characters.nth(flags.len()).unwrap_or('s');
-            if letter == '%' {
-                output.push(Atom::Text("%".into()));
-                continue;
-            }
-            // A `*` takes the width from an operand of its own.
-            let widths = flags.matches('*').count();
-            *operands = operands.get(widths..).unwrap_or_default();
-            let Some(operand) = operands.split_off_first() else {
-                continue;
-            };
-            if letter == 'b' {
-                self.escape_all(operand, Escape::Backslashes)?;
-            }
-            match letter {
-                's' | 'b' if !flags.contains('.') => output.append(operand),
-                _ if "defgiouxX".contains(letter) => output.append(&Expansion::unknown()),
-                _ => output.append(&edited(operand)),
-            }
+    /// Returns what the conversion that `rest` begins with makes of `operand`.
+    fn converted(&mut self, operand: &Expansion, flags: &str, rest: &str) -> Expansion {
+        if rest.starts_with('b') {
+            self.escape_all(operand, Escape::Backslashes);
         }
-        Ok(())
+        match rest.chars().next() {
+            Some('s') if !flags.contains('.') => operand.clone(),
+            Some(letter) if "defgiouxX".contains(letter) => Expansion::unknown(),
+            _ => summary([operand], Route::Edited),
+        }
     }
 
     /// Escapes each value in text whose backslashes, and perhaps `%`, are interpreted.
-    fn escape_all(&mut self, text: &Expansion, escape: Escape) -> Compiled {
+    fn escape_all(&mut self, text: &Expansion, escape: Escape) {
         for occurrence in text.traceable().occurrences() {
             let value = occurrence.value;
             let before = occurrence.before.replace("\\\\", "").replace("%%", "");
@@ -183,11 +151,10 @@ impl Tracer<'_> {
             if value.is_text() && (before.ends_with('\\') || in_conversion) {
                 let problem = "would complete the `%` or the backslash before it";
                 let advice = "double that character, or print the value with printf's `%s`";
-                self.checker.refuse(value, problem, advice)?;
+                self.checker.refuse(value, problem, advice);
             }
             self.checker.escape(value, escape);
         }
-        Ok(())
     }
 }
 

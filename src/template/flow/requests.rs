@@ -1,7 +1,6 @@
 //! Keeps a value inside its part of a URL, or of a request that curl or a similar program makes.
 
 use super::checker::Checker;
-use crate::template::error::Compiled;
 use crate::template::escape::Escape;
 use crate::template::expansion::{Atom, Expansion, Occurrence, Route, Value};
 use crate::template::filter::Filter;
@@ -75,15 +74,17 @@ impl Checker<'_> {
     }
 
     /// Follows `word` as a URL, if it looks like one.
-    pub fn check_if_url(&mut self, word: &Expansion) -> Compiled {
+    pub fn check_if_url(&mut self, word: &Expansion) {
         // In a message, the URL ends at white space.
         let address = self.url_in(&word.traceable()).unwrap_or_default();
         let fields = address.fields();
-        fields.first().map_or(Ok(()), |it| self.check_url(it))
+        if let Some(first) = fields.first() {
+            self.check_url(first);
+        }
     }
 
     /// Follows a word that is a part of a request.
-    pub fn check_request_part(&mut self, word: &Expansion, role: Role) -> Compiled {
+    pub fn check_request_part(&mut self, word: &Expansion, role: Role) {
         if role == Role::Url {
             return self.check_url(word);
         }
@@ -93,33 +94,32 @@ impl Checker<'_> {
                 Role::Endpoint if word.atoms.len() > 1 => self.encode_in_url(&occurrence),
                 Role::Header => {
                     self.guard_text(value, ONE_LINE);
-                    self.text_or_file(&occurrence)?;
+                    self.text_or_file(&occurrence);
                 }
                 Role::Body => self.form_field(&occurrence),
                 Role::BodyOrFile => {
-                    self.text_or_file(&occurrence)?;
+                    self.text_or_file(&occurrence);
                     self.form_field(&occurrence);
                 }
-                Role::TextOrFile => self.text_or_file(&occurrence)?,
+                Role::TextOrFile => self.text_or_file(&occurrence),
                 Role::EncodedField if occurrence.before.contains('=') => {}
-                Role::EncodedField if occurrence.before.contains('@') => self.upload(value)?,
+                Role::EncodedField if occurrence.before.contains('@') => self.upload(value),
                 Role::EncodedField => self.forbid(value, "@", NAMES_A_FILE),
-                Role::FieldOrFile | Role::Multipart => self.field_or_file(&occurrence, role)?,
-                Role::RequestItem => self.request_item(&occurrence)?,
-                Role::Upload | Role::OptionsFile => self.upload(value)?,
+                Role::FieldOrFile | Role::Multipart => self.field_or_file(&occurrence, role),
+                Role::RequestItem => self.request_item(&occurrence),
+                Role::Upload | Role::OptionsFile => self.upload(value),
                 _ => {}
             }
         }
-        Ok(())
     }
 
-    /// Checks the values in `texts`, which a header or a body reads from a file or from stdin.
-    pub fn check_request_file(&mut self, texts: &[Expansion], role: Role) {
-        for occurrence in texts.iter().flat_map(Expansion::occurrences) {
+    /// Checks the values in `text`, which a header or a body reads from a file or from stdin.
+    pub fn check_request_file(&mut self, text: &Expansion, role: Role) {
+        for occurrence in text.occurrences() {
             let value = occurrence.value;
             if role == Role::BodyOrFile {
                 self.form_field(&occurrence);
-            } else if value.route != Route::Stored && value.is_text() {
+            } else if value.is_text() {
                 self.guard(value, ONE_LINE);
             }
         }
@@ -164,15 +164,17 @@ impl Checker<'_> {
         word.literal().is_some_and(is_method)
     }
 
-    fn check_url(&mut self, address: &Expansion) -> Compiled {
+    fn check_url(&mut self, address: &Expansion) {
         self.note_host(address);
         for occurrence in address.occurrences() {
             let value = occurrence.value;
             if !value.is_text() {
                 continue;
             }
-            if occurrence.before.is_empty() && self.bound(value).is_free() {
-                self.url_start(&occurrence)?;
+            let mut earlier = occurrence.earlier.iter().map(Atom::value);
+            let is_first = earlier.all(|it| it.is_some_and(|it| it.route == Route::Merged));
+            if is_first && value.lead.is_none() && self.bound(value).is_free() {
+                self.url_start(&occurrence);
                 continue;
             }
             if lengthens_host(&occurrence) {
@@ -184,11 +186,10 @@ impl Checker<'_> {
             }
             self.encode_in_url(&occurrence);
         }
-        Ok(())
     }
 
     /// Follows a value that is a whole URL, or the start of one.
-    fn url_start(&mut self, occurrence: &Occurrence) -> Compiled {
+    fn url_start(&mut self, occurrence: &Occurrence) {
         let value = occurrence.value;
         if occurrence.after.starts_with("://") {
             return self.refuse(value, "would choose the URL's scheme", USE_AN_ENUM);
@@ -199,7 +200,6 @@ impl Checker<'_> {
             self.guard(value, Guard::WebAddressOrHost);
         }
         self.escape(value, Escape::UrlGlob);
-        Ok(())
     }
 
     fn encode_in_url(&mut self, occurrence: &Occurrence) {
@@ -227,26 +227,23 @@ impl Checker<'_> {
 
     /// Encodes a value that is a name or a value in `name=value&…`.
     fn form_field(&mut self, occurrence: &Occurrence) {
-        let is_in_name = |c: char| c.is_alphanumeric() || c == HOLE || "_-.[]%".contains(c);
         let text = format!("{}{HOLE}{}", occurrence.before, occurrence.after);
-        let is_form = text.trim_start_matches(is_in_name).starts_with('=');
-        if is_form && self.bound(occurrence.value).is_free() {
+        if is_form(&text) && self.bound(occurrence.value).is_free() {
             self.escape(occurrence.value, Escape::Url);
         }
     }
 
-    fn text_or_file(&mut self, occurrence: &Occurrence) -> Compiled {
+    fn text_or_file(&mut self, occurrence: &Occurrence) {
         if occurrence.before.starts_with('@') {
             return self.upload(occurrence.value);
         }
         if occurrence.may_begin_word() {
             self.forbid_first(occurrence.value, "@", NAMES_A_FILE);
         }
-        Ok(())
     }
 
     /// Follows a value in `name=text` or `name=@file`.
-    fn field_or_file(&mut self, occurrence: &Occurrence, role: Role) -> Compiled {
+    fn field_or_file(&mut self, occurrence: &Occurrence, role: Role) {
         let value = occurrence.value;
         let Some((_, text)) = occurrence.before.split_once('=') else {
             if occurrence.after.contains('=') {
@@ -254,7 +251,7 @@ impl Checker<'_> {
             } else {
                 self.forbid(value, "@<", NAMES_A_FILE);
             }
-            return Ok(());
+            return;
         };
         let leads = text.chars().all(|c| c == HOLE || c == ' ');
         if text.starts_with(['@', '<']) && !text.contains(';') {
@@ -277,11 +274,10 @@ impl Checker<'_> {
                 self.forbid_first(value, "@<\"( \t", NAMES_A_FILE);
             }
         }
-        Ok(())
     }
 
     /// Follows a value in an item of HTTPie, whose first separator says what kind of item it is.
-    fn request_item(&mut self, occurrence: &Occurrence) -> Compiled {
+    fn request_item(&mut self, occurrence: &Occurrence) {
         let value = occurrence.value;
         let separators = [':', '=', '@'];
         let before = &occurrence.before;
@@ -299,18 +295,16 @@ impl Checker<'_> {
         if separator == ":" {
             self.guard_text(value, ONE_LINE);
         }
-        Ok(())
     }
 
     /// Lets a value name a file to send only if it cannot leave the working folder.
-    fn upload(&mut self, value: Value) -> Compiled {
+    fn upload(&mut self, value: Value) {
         if value.is_text() && !self.bound(value).is_word() && !self.input(value).is_path {
             let advice = "give it `type = \"path\"`, which keeps it inside the working folder";
             return self.refuse(value, "could name any file to send", advice);
         }
         let because = "with which the command would read other files";
         self.forbid(value, ",;\"{}[]", because);
-        Ok(())
     }
 
     fn forbid(&mut self, value: Value, characters: &'static str, because: &'static str) {
@@ -322,11 +316,20 @@ impl Checker<'_> {
     }
 }
 
+/// Returns whether a body begins with `name=`.
+pub fn is_form(text: &str) -> bool {
+    let is_in_name = |c: char| c.is_alphanumeric() || c == HOLE || "_-.[]%".contains(c);
+    text.trim_start_matches(is_in_name).starts_with('=')
+}
+
 /// Returns whether a value comes straight after what may be a complete host.
 fn lengthens_host(occurrence: &Occurrence) -> bool {
     let (origin, path) = url::split_origin(&occurrence.before);
     let ends_host = occurrence.after.is_empty() || occurrence.after.starts_with(['/', '?', ':']);
     let follows_host = match occurrence.earlier.last() {
+        _ if occurrence.value.lead.is_some() => occurrence
+            .before
+            .ends_with(|c: char| c == HOLE || c.is_alphanumeric()),
         Some(Atom::Unknown(_)) => true,
         Some(Atom::Text(text)) => ends_host && text.ends_with(char::is_alphanumeric),
         _ => false,

@@ -137,16 +137,20 @@ impl Program {
                 line.operands.push(argument);
             } else if text == "--" || text == "--end-of-options" {
                 options_ended = true;
-            } else if let Some((found, attached)) = self.find_option(&text) {
+            } else if let Some((mut found, attached)) = self.find_option(&text) {
                 if let Some(start) = attached {
                     line.options.push(found.with_word(&word.after(start)));
                     continue;
+                }
+                let mut count = 1;
+                if found.role == Role::TextPair {
+                    found.role = Role::Text;
+                    count = 2;
                 }
                 // In `node -p -e CODE`, the code is the value of the second option.
                 let is_value = |next: &&Expansion| {
                     found.role != Role::Code || self.role_of(&next.text()) != Some(Role::Code)
                 };
-                let count = if found.role == Role::DataPair { 2 } else { 1 };
                 for _ in 0..count {
                     let value = words.next_if(is_value);
                     line.options.extend(value.map(|it| found.with_word(it)));

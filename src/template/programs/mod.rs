@@ -15,8 +15,10 @@ pub enum Role {
     Other,
     /// Text or a local file's name, and nothing more.
     Data,
-    /// In the table, an option that takes two words of data.
-    DataPair,
+    /// Text for people, or a search pattern, which may be a phrase.
+    Text,
+    /// In the table, an option that takes two words of such text.
+    TextPair,
     /// In the table, a short option that takes the rest of its word, and never the next word.
     AttachedData,
     /// In the table, an option that takes no value.
@@ -43,6 +45,8 @@ pub enum Role {
     TextOrFile,
     /// `name=text`, which the program encodes, or `name@file`.
     EncodedField,
+    /// `name=text`, which the program encodes.
+    Field,
     /// `name=text` or `name=@file`.
     FieldOrFile,
     /// A field of `curl -F`.

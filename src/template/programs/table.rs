@@ -9,7 +9,7 @@ const YQ_OPTIONS: &[(Role, &str)] = &[
     (Code, "--expression"),
     (CodeFile, "--from-file"),
     (Data, "-I -o -p --indent --input-format --output-format"),
-    (DataPair, "--arg --argjson"),
+    (TextPair, "--arg --argjson"),
     (
         Switch,
         "-C -e -i -j -M -n -N -P -r -y --inplace --null-input --prettyprint",
@@ -131,7 +131,7 @@ pub const PROGRAMS: &[Program] = &[
     Program::interpreter("jq gojq jaq", &JQ, CodeThen(Data)).options(&[
         (CodeFile, "-f --from-file"),
         (Data, "--indent -L"),
-        (DataPair, "--arg --argjson --slurpfile --rawfile"),
+        (TextPair, "--arg --argjson --slurpfile --rawfile"),
         (
             Switch,
             "-a -c -C -e -j -M -n -r -R -s -S --args --compact-output --exit-status \
@@ -182,7 +182,7 @@ pub const PROGRAMS: &[Program] = &[
              --connect-to --continue-at --cookie-jar --create-file-mode --crlfile --curves \
              --delegation --dns-interface --dns-ipv4-addr --dns-ipv6-addr --dns-servers \
              --doh-url --dump-header --ech --engine --etag-compare --etag-save \
-             --expect100-timeout --form-string --ftp-account --ftp-method --ftp-port \
+             --expect100-timeout --ftp-account --ftp-method --ftp-port \
              --happy-eyeballs-timeout-ms --hostpubmd5 --hostpubsha256 --hsts --interface \
              --keepalive-time --key --key-type --libcurl --limit-rate --local-port \
              --login-options --mail-auth --mail-from --mail-rcpt --max-filesize --max-redirs \
@@ -194,6 +194,7 @@ pub const PROGRAMS: &[Program] = &[
              --speed-time --stderr --telnet-option --time-cond --tls-max --tls13-ciphers \
              --tlspassword --tlsuser --trace --trace-ascii --unix-socket --user",
         ),
+        (Field, "--form-string"),
         (Url, "--url"),
         (Endpoint, "--request-target"),
         (
@@ -234,15 +235,16 @@ pub const PROGRAMS: &[Program] = &[
     )]),
     Program::new("gh glab", Each(Other))
         .language(&EMBEDDED_JQ)
-        .options(&[(Code, "-q --jq"), (Data, "--body --notes --search --title")]),
+        .options(&[
+            (Code, "-q --jq"),
+            (Text, "-b -t -S --body --notes --search --title"),
+        ]),
     Program::new("gh glab: api", Each(Endpoint))
         .language(&EMBEDDED_JQ)
         .options(&[
             (Code, "-q --jq"),
-            (
-                Data,
-                "-f -p -t --cache --hostname --preview --raw-field --template",
-            ),
+            (Data, "-p -t --cache --hostname --preview --template"),
+            (Field, "-f --raw-field"),
             (Header, "-H -X --header --method"),
             (FieldOrFile, "-F --field"),
             (Upload, "--input"),
@@ -283,10 +285,10 @@ pub const PROGRAMS: &[Program] = &[
         (Setting, "-c"),
     ]),
     Program::new("git: commit tag merge stash notes", Each(Other))
-        .options(&[(Data, "-m --message"), (AttachedData, "-S -u")]),
+        .options(&[(Text, "-m --message"), (AttachedData, "-S -u")]),
     Program::new("git: log", Each(Other))
-        .options(&[(Data, "-G -S --author --grep --since --until")]),
-    Program::new("git: grep", Each(Other)).options(&[(Data, "-e")]),
+        .options(&[(Text, "-G -S --author --grep --since --until")]),
+    Program::new("git: grep", Each(Text)).options(&[(Text, "-e")]),
     Program::new("git: clone", Each(Other)).options(&[
         (Code, "-u --upload-pack"),
         (Data, "-b -o --branch"),
@@ -296,17 +298,17 @@ pub const PROGRAMS: &[Program] = &[
         .options(&[(Code, "-x --exec --extcmd"), (Data, "-s -X")]),
     Program::new("scp sftp", Each(Other)).options(&[(Setting, "-o")]),
     Program::new("rsync", Each(Other)).options(&[(Code, "-e --rsh --rsync-path")]),
-    Program::new("grep egrep fgrep zgrep", Each(Data)).options(&[(
-        Data,
+    Program::new("grep egrep fgrep zgrep", Each(Text)).options(&[(
+        Text,
         "-A -B -C -d -D -e -f -m --exclude --exclude-dir --include --regexp",
     )]),
-    Program::new("rg", Each(Data)).options(&[(
-        Data,
+    Program::new("rg", Each(Text)).options(&[(
+        Text,
         "-A -B -C -d -e -E -f -g -j -m -M -r -t -T --glob --regexp --replace",
     )]),
     Program::new("tar", Each(Other)).options(&[(Code, "-I --checkpoint-action --to-command")]),
     Program::new("cut", Each(Data)).options(&[(Data, "-b -c -d -f")]),
-    Program::new("date", Each(Other)).options(&[(Data, "-d --date")]),
+    Program::new("date", Each(Other)).options(&[(Text, "-d --date")]),
     Program::new("tr", Each(Other)),
     Program::new(
         "cat head tail sort uniq rev tac tee basename dirname realpath readlink ls wc du df stat \

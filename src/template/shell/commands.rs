@@ -132,7 +132,7 @@ impl Scanner {
         } else if self.eat_keyword("while") || self.eat_keyword("until") {
             let condition = self.list_until("do")?;
             let body = self.list_until("done")?;
-            Node::Loop(Box::new(Node::Sequence(vec![condition, body])))
+            optional(Node::Sequence(vec![condition, body]))
         } else if self.eat_keyword("for") {
             self.for_command()?
         } else if self.eat_keyword("select") {
@@ -200,7 +200,7 @@ impl Scanner {
         self.skip_lines()?;
         self.expect("do")?;
         let body = self.list_until("done")?;
-        Ok(Node::Loop(Box::new(Node::Sequence(vec![head, body]))))
+        Ok(optional(Node::Sequence(vec![head, body])))
     }
 
     fn for_words(&mut self) -> Scanned<Vec<Word>> {

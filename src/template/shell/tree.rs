@@ -33,7 +33,7 @@ pub enum Quoting {
     Comment,
 }
 
-/// A command, simple or compound. Compound ones keep only how often their parts may run.
+/// A command, simple or compound. Compound ones keep only whether their parts may be skipped.
 #[derive(Debug, Default)]
 pub enum Node {
     #[default]
@@ -41,9 +41,8 @@ pub enum Node {
     Command(Command),
     Sequence(Vec<Node>),
     Pipeline(Vec<Node>),
-    /// A branch or a subshell: what it assigns may or may not hold afterwards.
+    /// A branch, a loop or a subshell: what it assigns may or may not hold afterwards.
     Optional(Box<Node>),
-    Loop(Box<Node>),
     /// Gives a variable each of the words in turn, as the head of a `for` does.
     Each(String, Vec<Word>),
     /// Words that are compared and not split: those of `case` and of `[[ … ]]`.
@@ -232,6 +231,18 @@ impl Word {
             [Part::Text(text)] => Some(text),
             _ => None,
         }
+    }
+
+    /// Returns whether it only repeats an array, as `"${name[@]}"` does, or for `@` the arguments.
+    pub fn is_all_of(&self, name: &str) -> bool {
+        let [Part::Parameter(parameter)] = &self.parts[..] else {
+            return false;
+        };
+        let key = parameter.subscript.as_ref().and_then(Self::literal);
+        parameter.name == name
+            && parameter.quoted
+            && matches!(parameter.operation, Operation::Value)
+            && (name == "@" || key == Some("@"))
     }
 
     /// Returns its placeholder, if that is all that it has.

@@ -153,7 +153,7 @@ fn a_value_is_left_alone_where_it_is_no_part_of_a_url() {
         sh(r#"curl "$BASE/{{text|raw}}""#),
         sh(r#"cat "$API_DIR/{{text}}""#),
         sh("apt install curl {{text}}"),
-        sh(r#"q={{text}}; q=$(jq -rn --arg q "$q" '$q|@uri'); curl "$BASE/$q""#),
+        sh(r#"q={{text}}; e=$(jq -rn --arg q "$q" '$q|@uri'); curl "$BASE/$e""#),
     ] {
         assert_eq!(passed(tool, "a/b&c"), ["a/b&c"]);
     }
@@ -221,7 +221,8 @@ fn only_the_files_own_text_is_expanded() {
 fn only_a_script_that_starts_one_program_does_without_its_shell() {
     let values = json!({ "text": "a b", "list": ["c", "d"] });
     let without_shell = |tool: Tool| tool.render(&values).unwrap().without_shell;
-    let plain = sh("  wc -l {{text}} {{maybe}} '' \"{{maybe}}\" --name='x {{text}}' {{list}}\n");
+    let plain =
+        sh("  wc -l {{text}} {{maybe}} '' \"{{maybe}}\" --name='x {{text|text}}' {{list}}\n");
     assert_eq!(
         without_shell(plain).unwrap(),
         ["wc", "-l", "a b", "", "", "--name=x a b", "c", "d"]

@@ -219,6 +219,22 @@ fn each_transfer_is_safe_before_code_and_before_an_option() {
     assert!(runs >= 100, "only {runs} runs");
 }
 
+#[test]
+fn a_programs_output_loads_before_an_option_and_is_guarded_when_called() {
+    for transfer in [
+        "y=$(basename -- \"$x\")",
+        "y=$(X=$x awk 'BEGIN { print ENVIRON[\"X\"] }' | cut -d, -f2)",
+        "ln -sf -- \"$x\" link; y=$(readlink link)",
+        "mkdir -p d; touch -- \"d/$x\"; y=$(ls d)",
+    ] {
+        let tool = sh(&format!("x={{{{text}}}}\n{transfer}\nsort $y /dev/null"));
+        for value in HOSTILE_VALUES.iter().filter(|it| it.contains("-o")) {
+            let refusal = tool.render(&json!({ "text": value })).unwrap_err();
+            assert!(refusal.contains("`-`"), "{transfer}: {refusal}");
+        }
+    }
+}
+
 /// Shows that the hostile values are able to act, when nothing checks the script.
 #[test]
 fn each_risky_use_lets_a_value_act_if_it_is_not_checked() {

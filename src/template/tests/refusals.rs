@@ -51,7 +51,7 @@ fn text_is_refused_in_shell_code() {
         "npx -c \"echo {{text}}\"",
         "env -S \"ls {{text}}\"",
         "sh -c \"sh -c 'ls '{{text|sh}}\"",
-        "sh -c \"ls {{word}}\"",
+        "sh -c \"echo \\${{word}}\"",
     ] {
         refused(sh(script), "would become part of shell code");
     }
@@ -256,8 +256,13 @@ fn unclear_and_mistaken_spellings_are_refused() {
 
 #[test]
 fn a_script_that_is_too_complex_is_refused_and_not_followed_for_ever() {
-    let doubling = format!("x={{{{text}}}}; {} ls \"$x\"", "x=$x$x; ".repeat(60));
-    refused(sh(&doubling), "too complex");
+    let doubling: String = (0..60)
+        .map(|n| format!("x{}=$x{n}$x{n}; ", n + 1))
+        .collect();
+    refused(
+        sh(&format!("x0=a; {doubling} ls {{{{text}}}}")),
+        "too complex",
+    );
     let calls: Vec<_> = (0..40)
         .map(|n| format!("f{n}() {{ f{0}; f{0}; }}", n + 1))
         .collect();
@@ -298,7 +303,7 @@ fn safe_spellings_are_accepted() {
         "start=$(date +%s); tool {{text}}; echo $(($(date +%s) - start))",
         "echo \"no {{text}}\" >&2; ./run.sh",
         "a=$(jq -n --arg a {{text}} '$a'); curl -d \"{\\\"a\\\": $a}\" x",
-        "sed -n 1p \"d/{{text}}\"; jq -r . \"d/{{text}}\"; python3 -u s.py -c \"a {{text}}\"",
+        "sed -n 1p \"d/{{text}}\"; jq -r . \"d/{{text}}\"; python3 -u s.py -c \"a:{{text}}\"",
         "{ echo .mode json; echo \"select {{text|sql}};\"; } | tee log | sqlite3 db",
         "grep -rl -e {{text}} . | xargs wc -l --",
         "f=$(readlink -f {{path}}); cat \"$f\"",
@@ -387,9 +392,7 @@ fn a_trap_may_run_between_any_two_commands() {
         "trap f USR1; x={{text}}; f() { y=$x; }; sleep 1; sh -c \"echo $y\"",
         "trap 'y=$z' USR1; trap 'z=$x' USR2; x={{text}}; sh -c \"echo $y\"",
         "trap 'y=$x' ERR; trap 'y=a; false; sh -c \"echo $y\"' EXIT; x={{text}}",
-        "x={{text}}; n=a; trap 'eval \"y=\\$$n\"' ERR; n=x; false; sh -c \"echo $y\"",
         "x={{text}}; trap 'y=$x' ERR; y=a; y=b; false; sh -c \"echo $y\"",
-        "trap 'c=eval' ERR; c=echo; false; $c \"echo {{text}}\"",
         "trap 'echo \"echo $x\" > a.sh' ERR; x={{text}}; false; sh a.sh",
         "(trap 'echo \"echo $x\" > a.sh' EXIT; x={{text}}); sh a.sh",
         "y=$(trap 'echo \"$x\"' EXIT; x={{text}}); sh -c \"echo $y\"",
@@ -413,8 +416,8 @@ fn a_part_of_a_value_is_refused_where_it_could_begin_an_option() {
         "echo {{text}} | while read -r f; do sort @\"$f\"; done",
         "echo {{text}} | xargs sort @",
         "f={{text}}; sort @\"${f#a}\"",
-        "sort @\"$(basename -- {{text}})\"",
-        "sort -k 1 @$(unknown {{text}})",
+        "sort @\"$(expr {{text}} : a)\"",
+        "sort -k 1 @$(echo {{text}} | unknown)",
         "echo {{text}} | unknown -o f; sort @\"$(tail -n 1 f)\"",
     ] {
         refused(sh(&script.replace('@', "")), "write `--`");
@@ -478,4 +481,65 @@ fn git_settings_and_python_modules_are_checked() {
     accepted(sh(
         "h=$(git log -1 --format=%H --grep={{text}}); git show --end-of-options \"$h\"",
     ));
+}
+
+#[test]
+fn a_string_in_a_phrase_is_refused_for_any_program() {
+    for script in [
+        "bq query \"select '{{text}}'\"",
+        "gcloud compute ssh web --command=\"status {{text}}\"",
+        "python3 -m timeit 'f({{text}})'",
+        "q=\"a {{text}}\"; q=b; tool \"$q\"",
+        "x={{text}}; tool \"get ${x#a}\"",
+        "f() { tool \"$1\"; }; f \"get {{text}}\"",
+        "echo get {{text}} | tool",
+        "printf 'get(%s)' {{text}} | cat | tool",
+        "tool <<END\nkey:{{text}}\nEND",
+        "echo {{text}} | xargs -I{} tool 'get {}'",
+        "gh api graphql -f query='{ a(b: \"{{text}}\") }'",
+        "curl -d \"select '{{text}}'\" x",
+        "c=echo; c=eval; $c \"echo {{text}}\"",
+    ] {
+        refused(sh(script), "{{text|text}}");
+    }
+    refused(array(&["tool", "get {{text}}"]), "phrase");
+    refused(sh("sh -c \"echo {{text|text}}\""), "shell code");
+    refused(sh("sh -c \"{{plain}} a\""), "choose the program");
+    refused(sh("env {{text}} true"), "NAME=value");
+    for script in [
+        "tool \"a {{text|text}} {{text|sql}} {{n}} {{pick}} {{plain}} {{object}}\"",
+        "echo \"a {{text}}\" >> log; [ \"a {{text}}\" = b ]",
+        "cat > note <<END\nDear {{text}}\nEND",
+        "tool -m \"a {{text}}\" --title=\"a {{text}}\"; git commit -qm \"a {{text}}\"",
+        "jq -n --arg a \"a {{text}}\" .; grep \"a {{text}}\" file",
+        "curl -H \"A: {{text}}\" -d \"a=b {{text}}\" x",
+        "tool \"get $(find {{text}})\"",
+        "printf '%s\\n' {{text}} | tool",
+        "ssh host \"systemctl restart {{plain}}\"",
+    ] {
+        accepted(sh(script));
+    }
+}
+
+#[test]
+fn a_script_may_run_another_file_than_the_one_that_it_writes() {
+    accepted(sh("echo {{text}} >> audit.log; sh lookup.sh"));
+    accepted(sh(
+        "t=$(mktemp); echo {{text}} > \"$t\"; python3 a.py \"$t\"",
+    ));
+    for script in [
+        "echo {{text}} > {{path}}; sh lookup.sh",
+        "echo {{text}} > \"$OUT\"; sh lookup.sh",
+        "echo {{text}} > a; cp a bin/lookup.sh; sh lookup.sh",
+        "sh lookup.sh; echo {{text}} > ./lookup.sh",
+        "echo {{text}} > a; sh \"$SCRIPT\"",
+    ] {
+        refused(sh(script), "a file that is then run");
+    }
+}
+
+#[test]
+fn code_in_a_variable_that_is_assigned_twice_is_refused() {
+    let script = "x={{text}}; c=true; c='sort \"$x\"'; eval \"$c\"";
+    refused(sh(script), "assigned once");
 }

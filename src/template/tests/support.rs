@@ -14,6 +14,7 @@ pub fn inputs() -> Inputs {
             "any": { "type": "string", "x-allow-dash": true },
             "text": { "type": "string" },
             "word": { "type": "string", "pattern": "^\\w+$" },
+            "plain": { "type": "string", "pattern": "^[a-z.@-]+$" },
             "path": { "type": "string" },
             "n": { "type": "integer" },
             "signed": { "type": "integer", "minimum": -9 },
@@ -26,7 +27,7 @@ pub fn inputs() -> Inputs {
             "loud": { "type": "boolean" },
             "ns": { "type": "string" },
         },
-        "required": ["any", "text", "word", "path", "n", "signed", "pick", "list", "object"],
+        "required": ["any", "text", "word", "plain", "path", "n", "signed", "pick", "list", "object"],
     }));
     inputs["path"].is_path = true;
     inputs["limit"].flag = Some("--limit=".into());

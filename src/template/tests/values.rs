@@ -39,6 +39,8 @@ fn a_dash_is_refused_wherever_the_value_could_become_an_option() {
         sh("f=a; if true; then f={{text}}; fi; sort \"$f\""),
         sh("for i in 1 2; do sort \"$f\"; f={{text}}; done"),
         sh("go() { shift; sort \"$@\"; }; go a {{text}}"),
+        sh("[ -e a ] && p=./; sort \"$p{{text}}\""),
+        bash("a=(--); [ -e a ] || a=(); a+=({{text}}); sort \"${a[@]}\""),
         sh("never() { sort {{text}}; }"),
         sh("set -- a b c {{text}}; while [ $# != 0 ]; do sort \"$1\"; shift; done"),
         sh("sort \"$(printf %s {{text}})\""),
@@ -78,7 +80,7 @@ fn a_dash_is_data_everywhere_else() {
         sh("unknown -- {{text}} {{list}}"),
         sh("sudo -- rm -- {{text}}"),
         sh("f={{text}}; [ -f \"$f\" ] && cat -- \"$f\""),
-        sh("f={{text}}; f=fixed; sort \"$f\""),
+        sh("f=a; f=./{{text}}; sort \"$f\""),
         sh("ssh host grep -e {{text|sh}} log"),
         array(&["sh", "-c", "printf %s \"$1\"", "sh", "{{text}}"]),
     ] {
@@ -142,4 +144,21 @@ fn a_value_that_needs_an_escape_which_it_cannot_have_is_refused() {
     refuses(sh("make {{text}}"), "SHELL=a", "make");
     takes(sh("make test FILTER={{text}}"), "tests/a.py::b");
     refuses(sh("echo {{text}}"), "a\0b", "NUL");
+}
+
+#[test]
+fn a_value_that_a_program_may_print_holds_no_option_anywhere() {
+    for script in [
+        "pod=$(find-pod -n {{text}}); logs \"$pod\"",
+        "for pod in $(find-pod -- {{text}}); do logs $pod; done",
+        "find-pod -- {{text}} | head -n 1 | xargs logs",
+        "X={{text}} find-pod > out; logs \"$(cat out)\"",
+    ] {
+        for hostile in ["a,-o", "a -o", "a\n-o", "a/-o"] {
+            refuses(sh(script), hostile, "`-`");
+        }
+        takes(sh(script), "my-app--2 - b");
+    }
+    let in_phrase = sh("tool \"get {{plain}}\"").render(&json!({ "plain": "--all" }));
+    assert!(in_phrase.unwrap_err().contains("`-`"));
 }
