@@ -176,7 +176,7 @@ impl<'a> InputReader<'a> {
                 .await
                 .is_err()
             {
-                self.host.console.remark(&format!("waiting for {awaited}"));
+                self.host.console.notice(&format!("waiting for {awaited}"));
             }
             std::future::pending().await
         };

@@ -168,7 +168,7 @@ impl<'a> RuntimeBuilder<'a> {
                 // An expired login there must not stop a provider that works.
                 Err(error) if error.kind == ErrorKind::KeyCommand => {
                     let warning = format!("the fallback {name} is left out: {}", error.message);
-                    self.host.console.remark(&warning);
+                    self.host.console.notice(&warning);
                 }
                 Err(error) => return Err(error),
             }
@@ -211,7 +211,7 @@ impl<'a> RuntimeBuilder<'a> {
     }
 
     /// Says where the tools come from, if that may be a surprise.
-    pub fn remark_on_files(&self) {
+    pub fn report_files(&self) {
         let console = self.host.console;
         let files = &self.files;
         let has_idle_servers = files.servers.iter().any(|server| !server.limits.is_trusted);
@@ -220,11 +220,11 @@ impl<'a> RuntimeBuilder<'a> {
             .iter()
             .any(|tool| !tool.limits.is_trusted && !tool.limits.confirm);
         if files.with_origin(Origin::Starter).is_some() {
-            console.note("no tools.toml, so using the starter tools; see `atlas-tools init`");
+            console.info("no tools.toml, so using the starter tools; see `atlas-tools init`");
         } else if files.with_origin(Origin::NamedByLog).is_some()
             && (has_idle_servers || has_ignored_confirm)
         {
-            console.remark(
+            console.notice(
                 "the log names its tools files, so every tool asks and no MCP server starts; \
                  to trust them, name them with --tools",
             );
@@ -235,11 +235,11 @@ impl<'a> RuntimeBuilder<'a> {
             );
             let remedy = "read it, then run `atlas-tools trust`";
             if has_idle_servers {
-                console.remark(&format!(
+                console.notice(&format!(
                     "{untrusted}, so its MCP servers stay off; {remedy}"
                 ));
             } else if has_ignored_confirm && console.is_watched() {
-                console.note(&format!("{untrusted}, so every tool asks; {remedy}"));
+                console.info(&format!("{untrusted}, so every tool asks; {remedy}"));
             }
         }
     }
@@ -301,7 +301,7 @@ impl<'a> RuntimeBuilder<'a> {
             self.host,
         )
         .await?;
-        self.remark_on_files();
+        self.report_files();
         let tools = self.start_tools(secrets, |_| true).await?;
         if let Some(task) = &self.task {
             tools.check_task(task)?;

@@ -118,7 +118,7 @@ impl Connection {
         while let (Err(error), [next, rest @ ..]) = (&first, spares)
             && error.is_outage
         {
-            console.remark(&fallback_notice(&error.message, &next.provider.label()));
+            console.notice(&fallback_notice(&error.message, &next.provider.label()));
             first = Remote::connect(next, None, &options).await;
             spares = rest;
         }

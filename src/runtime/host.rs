@@ -9,10 +9,10 @@ use crate::types::error::{Error, ErrorKind, Result};
 /// How the user hears of what happens while a run is put together.
 pub trait Console {
     /// Prints a message that `-q` silences.
-    fn note(&self, text: &str);
+    fn info(&self, text: &str);
 
     /// Prints a message that even `-q` shows.
-    fn remark(&self, text: &str);
+    fn notice(&self, text: &str);
 
     fn warn(&self, text: &str);
 

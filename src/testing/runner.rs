@@ -111,7 +111,7 @@ impl Sink for Runner<'_> {
                     change.hint = None;
                 }
                 self.context_notes.set(self.context_notes.get() + 1);
-                self.host.console.note(&change.to_string());
+                self.host.console.info(&change.to_string());
             }
             _ => {}
         }

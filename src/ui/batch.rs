@@ -60,7 +60,7 @@ impl BatchProgress {
         }
         if self.fitted_rows <= MAX_TRIMMED_ROWS_SHOWN {
             let note = visible(&format!("row {}: {change}", clip(id, 100)));
-            self.above_bar(|| self.screen.note(&note));
+            self.above_bar(|| self.screen.info(&note));
         }
     }
 
@@ -113,7 +113,7 @@ impl Observer for BatchProgress {
         {
             let failure = failure.replace("\nhint: ", "; ");
             let note = visible(&format!("{mark} row {}: {failure}", row.id));
-            self.above_bar(|| self.screen.note(&clip(&note, 400)));
+            self.above_bar(|| self.screen.info(&clip(&note, 400)));
         }
         self.advance(counts);
         Ok(())
@@ -127,7 +127,7 @@ impl Observer for BatchProgress {
     }
 
     fn notice(&mut self, text: &str) {
-        self.above_bar(|| self.screen.remark(text));
+        self.above_bar(|| self.screen.notice(text));
     }
 
     fn finish(&mut self, counts: &RowCounts) {
@@ -136,7 +136,7 @@ impl Observer for BatchProgress {
         }
         let mut figures = self.figures(counts);
         figures.push(style::duration(self.began.elapsed().as_millis() as u64));
-        self.screen.note(&figures.join(" · "));
+        self.screen.info(&figures.join(" · "));
     }
 }
 

@@ -67,7 +67,7 @@ impl Reporter {
                 provider, reason, ..
             } => {
                 self.clear_line();
-                self.screen.remark(&fallback_notice(reason, provider));
+                self.screen.notice(&fallback_notice(reason, provider));
             }
             _ => {}
         }
@@ -95,10 +95,10 @@ impl Reporter {
                 self.clear_line();
                 let wait = style::duration(*wait_ms);
                 self.screen
-                    .note(&format!("{reason}; retry {attempt} in {wait}"));
+                    .info(&format!("{reason}; retry {attempt} in {wait}"));
                 self.await_reply();
             }
-            Event::Context(change) => self.live.suspend(|| self.screen.note(&change.to_string())),
+            Event::Context(change) => self.live.suspend(|| self.screen.info(&change.to_string())),
             Event::Reply { .. } => {
                 self.clear_line();
                 self.live.enable_echo();
@@ -211,7 +211,7 @@ impl Reporter {
             let mut figures = vec![count(report.steps as usize, "step")];
             figures.extend(style::usage(report.usage));
             figures.push(style::duration(report.duration_ms));
-            screen.note(&figures.join(" · "));
+            screen.info(&figures.join(" · "));
         }
     }
 

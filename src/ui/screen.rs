@@ -130,14 +130,14 @@ impl Screen {
     }
 
     /// Writes a note to stderr, unless `-q` is given.
-    pub fn note(&self, text: &str) {
+    pub fn info(&self, text: &str) {
         if self.verbosity > Verbosity::Quiet {
-            self.remark(text);
+            self.notice(text);
         }
     }
 
     /// Writes a note to stderr, even if `-q` is given.
-    pub fn remark(&self, text: &str) {
+    pub fn notice(&self, text: &str) {
         let folded = fold(text, self.prose_columns(), "");
         self.write_stderr_line(&self.err.palette.paint(DIM, &folded));
     }

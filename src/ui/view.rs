@@ -61,12 +61,12 @@ impl Sink for View {
 }
 
 impl Console for Screen {
-    fn note(&self, text: &str) {
-        Screen::note(self, text);
+    fn info(&self, text: &str) {
+        Screen::info(self, text);
     }
 
-    fn remark(&self, text: &str) {
-        Screen::remark(self, text);
+    fn notice(&self, text: &str) {
+        Screen::notice(self, text);
     }
 
     fn warn(&self, text: &str) {

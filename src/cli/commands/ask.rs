@@ -146,7 +146,7 @@ fn list_tasks(args: &QuestionArgs, context: &Context) -> Result<()> {
     if tasks.is_empty() {
         context
             .screen
-            .remark("there are no tasks; add a [tasks.NAME] table with a `prompt`");
+            .notice("there are no tasks; add a [tasks.NAME] table with a `prompt`");
         return Ok(());
     }
     let rows = tasks.iter().map(|task| {

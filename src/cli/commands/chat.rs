@@ -111,7 +111,7 @@ impl Chat<'_> {
             match self.take(line).await {
                 Ok(()) => {}
                 Err(error) if is_person && error.kind == ErrorKind::Sigint => {
-                    screen.note("interrupted")
+                    screen.info("interrupted")
                 }
                 // A script cannot see one turn fail among others, so its exit code has to tell.
                 Err(error) if !is_person || error.status == Status::Interrupted => {
@@ -140,7 +140,7 @@ impl Chat<'_> {
                 count(conversation.messages().len(), "message")
             ));
         }
-        screen.note(&format!("{} · /help", facts.join(" · ")));
+        screen.info(&format!("{} · /help", facts.join(" · ")));
         if is_person && screen.out.is_terminal {
             screen.print(&last_exchange(screen, conversation))?;
         }
@@ -233,14 +233,14 @@ impl Chat<'_> {
         let Some(questions) = questions.filter(|_| std::io::stdin().is_terminal()) else {
             return Ok(false);
         };
-        self.context.screen.remark(&limit.message);
+        self.context.screen.notice(&limit.message);
         questions.confirm("Continue?".into(), Some(false)).await
     }
 
     async fn switch_model(&mut self, name: &str) -> Result<()> {
         self.runtime.switch_model(name, self.context.host()).await?;
         self.session.conversation.forget_window();
-        self.context.screen.note(&format!("now asking {name}"));
+        self.context.screen.info(&format!("now asking {name}"));
         if self.has_begun {
             self.session
                 .note_setup(&self.runtime.setup(&self.context.environment))?;
@@ -259,7 +259,7 @@ impl Chat<'_> {
             .await?;
         self.context
             .screen
-            .note(&format!("{} goes with your next message", path.display()));
+            .info(&format!("{} goes with your next message", path.display()));
         Ok(())
     }
 
@@ -280,7 +280,7 @@ impl Chat<'_> {
         self.session.record(Event::Undo)?;
         self.context
             .screen
-            .note(&format!("took back “{first_line}”"));
+            .info(&format!("took back “{first_line}”"));
         if !ran.is_empty() {
             let tools = Vec::from_iter(ran).join(", ");
             self.context
@@ -310,7 +310,7 @@ impl Chat<'_> {
         self.begin()?;
         self.session.record(Event::Compacted { summary, usage })?;
         let messages = count(before, "message");
-        self.context.screen.note(&format!(
+        self.context.screen.info(&format!(
             "going on from a summary of {messages}; the log keeps them"
         ));
         Ok(())
@@ -325,7 +325,7 @@ impl Chat<'_> {
         self.session = Session::open(&SessionChoice::New, saving, None, &self.context.environment)?;
         self.has_begun = false;
         self.usage = Usage::default();
-        self.context.screen.note("a new conversation");
+        self.context.screen.info("a new conversation");
         Ok(())
     }
 }

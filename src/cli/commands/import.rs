@@ -28,7 +28,7 @@ pub async fn run(args: ImportArgs, context: &Context) -> Result<()> {
         context.screen.warn(&visible(warning));
     }
     for step in &imported.next_steps {
-        context.screen.note(step);
+        context.screen.info(step);
     }
     Ok(())
 }

@@ -38,7 +38,7 @@ pub async fn login(args: LoginArgs, context: &Context) -> Result<()> {
     };
     let signed_in = context.cancellation.unless_stopped(signing_in).await;
     signed_in.map_err(|error| error.masked(&secrets.masker))?;
-    context.screen.note(&format!("signed in to {}", spec.name));
+    context.screen.info(&format!("signed in to {}", spec.name));
     Ok(())
 }
 
@@ -51,7 +51,7 @@ pub async fn logout(args: ServerArgs, context: &Context) -> Result<()> {
     } else {
         "you were not signed in to"
     };
-    context.screen.note(&format!("{state} {}", spec.name));
+    context.screen.info(&format!("{state} {}", spec.name));
     Ok(())
 }
 
@@ -87,7 +87,7 @@ fn find_server(args: &ServerArgs, context: &Context) -> Result<(Rc<McpSpec>, Rc<
 async fn get_consent(login: &Login, no_browser: bool, context: &Context) -> Result<String> {
     let screen = &context.screen;
     if !no_browser {
-        screen.remark(&format!("sign in at {}", login.address));
+        screen.notice(&format!("sign in at {}", login.address));
         if let Err(cause) = open_browser(&login.address, &context.environment) {
             screen.warn(&format!(
                 "no browser could be opened ({cause}); open the address yourself, or use \
@@ -97,7 +97,7 @@ async fn get_consent(login: &Login, no_browser: bool, context: &Context) -> Resu
         return login.wait_for_redirect().await;
     }
     screen
-        .remark("sign in at this address; if the last page does not load, paste its address here");
+        .notice("sign in at this address; if the last page does not load, paste its address here");
     context.show(&format!("{}\n", login.address))?;
     let host = context.host();
     tokio::select! {

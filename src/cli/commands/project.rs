@@ -38,7 +38,7 @@ pub fn init(args: &InitArgs, context: &Context) -> Result<()> {
     }
     context
         .screen
-        .note("wrote tools.toml; read it, then try `atlas-tools test`");
+        .info("wrote tools.toml; read it, then try `atlas-tools test`");
     Ok(())
 }
 
@@ -63,16 +63,16 @@ pub fn trust(args: &TrustArgs, context: &Context) -> Result<()> {
         } else {
             "was not trusted"
         };
-        screen.note(&format!("{} {state}", shown(&path)));
+        screen.info(&format!("{} {state}", shown(&path)));
         return Ok(());
     }
 
     let (files, text) = ToolsFiles::to_be_trusted(&path, environment)?;
     trust::grant(environment, &path, &text)?;
-    screen.note(&format!("{} is trusted until it changes", shown(&path)));
+    screen.info(&format!("{} is trusted until it changes", shown(&path)));
     let list = |what: &str, names: Vec<String>| {
         if !names.is_empty() {
-            screen.note(&format!("{what}: {}", names.join(", ")));
+            screen.info(&format!("{what}: {}", names.join(", ")));
         }
     };
     list(

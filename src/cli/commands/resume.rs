@@ -34,7 +34,7 @@ pub async fn run(args: ResumeArgs, context: &mut Context) -> Result<()> {
     if let Some(folder) = session.other_folder(&context.environment.cwd)? {
         context
             .screen
-            .note(&format!("carrying on in {}", folder.display()));
+            .info(&format!("carrying on in {}", folder.display()));
         context.environment.cwd = folder;
     }
 
@@ -43,7 +43,7 @@ pub async fn run(args: ResumeArgs, context: &mut Context) -> Result<()> {
     if !is_checked && session.has_finished() {
         context
             .screen
-            .note("this run had finished, so here is its answer again");
+            .info("this run had finished, so here is its answer again");
     }
     runtime.agent_config.dry_run = args.dry_run;
     turn::run_once(

@@ -36,7 +36,7 @@ pub async fn run(args: RunArgs, context: &Context) -> Result<Outcome> {
     undeclared.extend(&args.tool);
     undeclared.retain(|name| !is_declared(name));
     if args.calls || !undeclared.is_empty() {
-        builder.remark_on_files();
+        builder.report_files();
     }
     // The model's calls may fall outside --only, which must still find the tools that it names.
     let needs_every_server = args.calls && !args.tools.only.is_empty();
@@ -164,7 +164,7 @@ async fn run_tool(
     }
     let exit = ran?;
     for note in &notes {
-        screen.remark(note);
+        screen.notice(note);
     }
 
     let timeout = humantime::format_duration(tool.limits.timeout);

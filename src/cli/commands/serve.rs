@@ -11,7 +11,7 @@ use crate::ui::View;
 /// Serves the tools that need no approval, until the host disconnects.
 pub async fn run(args: ServeArgs, context: &Context) -> Result<()> {
     let mut builder = RuntimeBuilder::new(args.policy.over(args.tools.layer()), context.host())?;
-    builder.remark_on_files();
+    builder.report_files();
     let tools = builder.start_tools(builder.secrets(), |_| true).await?;
     let mut toolbox = tools.callable(&builder.config)?;
     toolbox.retain(|tool| tools.policy.may_run_unasked(tool.name(), &tool.limits));

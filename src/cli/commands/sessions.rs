@@ -101,6 +101,6 @@ fn prune(store: &Store, old: &[String], context: &Context) -> Result<()> {
     }
     context
         .screen
-        .note(&format!("removed {}", count(removed, "session")));
+        .info(&format!("removed {}", count(removed, "session")));
     Ok(())
 }

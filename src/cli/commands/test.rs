@@ -54,7 +54,7 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
         ..options
     });
     let mut builder = RuntimeBuilder::new(layers, context.host())?;
-    builder.remark_on_files();
+    builder.report_files();
     let tests = std::mem::take(&mut builder.files.tests);
     let tests = testing::choose(tests, &args.names, &args.tools.only)?;
     let has_replay = tests.iter().any(|test| test.replay().is_some());
@@ -286,7 +286,7 @@ impl Suite<'_> {
         let kept = report.count(|result| result.model.is_none() && result.case.is_some());
         if args.record && kept > 0 {
             let recordings = count(kept, "recording");
-            context.screen.note(&format!(
+            context.screen.info(&format!(
                 "kept {recordings} that had not gone stale; delete one to have it remade"
             ));
         }

@@ -19,7 +19,7 @@ pub async fn run(args: ToolsListArgs, context: &Context) -> Result<()> {
         ..Layers::default()
     };
     let mut builder = RuntimeBuilder::new(layers, context.host())?;
-    builder.remark_on_files();
+    builder.report_files();
     let tools = builder.start_tools(builder.secrets(), |_| true).await?;
     let toolbox = tools.callable(&builder.config)?;
     let mut listed = Vec::from_iter(toolbox.iter());
