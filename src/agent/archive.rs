@@ -1,61 +1,16 @@
 //! Gives `read_output` the texts of one conversation.
 
-use std::collections::{HashMap, HashSet};
-use std::io::{Cursor, Read};
+use std::collections::HashSet;
+use std::io::Cursor;
 use std::rc::Rc;
 
 use super::conversation::Conversation;
 use crate::config::tools::Builtin;
 use crate::tool::output::notes::EARLIER;
-use crate::tool::output::{Archive, KeptOutput, OutputCache, Readable};
-use crate::types::call::Call;
+use crate::tool::output::{Archive, Readable};
 use crate::types::message::Message;
 
 const ONLY_ENDS: &str = "The middle of this output is no longer kept, so only its ends were read.";
-
-/// The whole outputs of the calls whose results were cut.
-#[derive(Clone, Default)]
-pub struct KeptOutputs {
-    /// Where outputs outlive the process. None if the conversation is not saved.
-    pub cache: Option<OutputCache>,
-    by_id: HashMap<String, Entry>,
-}
-
-#[derive(Clone)]
-struct Entry {
-    /// The call's key, under which the cache has its output.
-    key: Option<String>,
-    in_process: Option<KeptOutput>,
-}
-
-impl KeptOutputs {
-    /// Notes a call whose result was cut, with its whole output if this process ran it.
-    pub(super) fn insert(&mut self, call: &Call, in_process: Option<KeptOutput>) {
-        if let (Some(cache), Some(key)) = (&self.cache, &call.key)
-            && let Some(text) = in_process.as_ref().and_then(KeptOutput::open)
-        {
-            // If this fails, a later run is told that the output is gone.
-            let _ = cache.save(key, text);
-        }
-        let key = call.key.clone();
-        self.by_id
-            .insert(call.id.clone(), Entry { key, in_process });
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.by_id.is_empty()
-    }
-
-    fn open(&self, id: &str) -> Option<Box<dyn Read>> {
-        let entry = self.by_id.get(id)?;
-        if let Some(text) = entry.in_process.as_ref().and_then(KeptOutput::open) {
-            return Some(text);
-        }
-        Some(Box::new(
-            self.cache.as_ref()?.open(entry.key.as_ref()?).ok()?,
-        ))
-    }
-}
 
 impl Archive for Conversation {
     fn open(&self, id: &str) -> Option<Readable> {
@@ -69,11 +24,7 @@ impl Archive for Conversation {
         };
         Some(Readable {
             text: Box::new(Cursor::new(text)),
-            remark: self
-                .kept_outputs
-                .by_id
-                .contains_key(id)
-                .then_some(ONLY_ENDS),
+            remark: self.kept_outputs.contains(id).then_some(ONLY_ENDS),
         })
     }
 }

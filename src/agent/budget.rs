@@ -1,7 +1,10 @@
 //! Counts the tokens and money that a run or a batch has spent, against its limits.
 
+use std::cell::RefCell;
+
 use crate::config::Bounds;
 use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::event::{Event, Sink};
 use crate::types::message::Usage;
 
 /// Limits on tokens and money, and what has been spent of them.
@@ -98,5 +101,15 @@ impl Budget {
                 .hint(format!("raise {}", self.cost.option)));
         }
         Ok(())
+    }
+}
+
+/// A budget that many runs share counts each one's replies.
+impl Sink for RefCell<Budget> {
+    fn accept(&self, event: &Event) -> Result<()> {
+        match event {
+            Event::Reply { reply, tokens, .. } => self.borrow_mut().spend(reply.usage, *tokens),
+            _ => Ok(()),
+        }
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::archive::KeptOutputs;
 use super::call_history::CallHistory;
 use super::context::{Cuts, Transcript, Window, message_size};
+use super::decisions::Decisions;
+use super::kept_outputs::KeptOutputs;
 use super::open_calls::{OpenCall, OpenCalls};
 use super::text_calls::TextCallHistory;
-use super::waiting::Decisions;
 use crate::tool::SeenFiles;
 use crate::tool::output::notes::EARLIER;
 use crate::types::call::{Call, CallStatus, SeenText};

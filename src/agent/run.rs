@@ -38,6 +38,19 @@ pub struct Agent<'a> {
     pub config: &'a AgentConfig,
 }
 
+/// What a command gives one run of the loop.
+pub struct Turn<'a> {
+    /// The messages to add to the conversation. Empty if it only goes on.
+    pub input: Vec<Message>,
+    /// The name under which the conversation is saved.
+    pub session: Option<String>,
+    /// Each event goes to these in order. A log comes first, so that it holds all that is shown.
+    pub sinks: Vec<&'a dyn Sink>,
+    pub cancellation: &'a Cancellation,
+    /// Adds the command's own advice to the error that ends the run.
+    pub add_hints: &'a dyn Fn(&Conversation, &mut Error),
+}
+
 /// The state of one run.
 pub(super) struct Run<'a> {
     pub(super) agent: Agent<'a>,
@@ -61,20 +74,18 @@ pub(super) struct Run<'a> {
 }
 
 impl Agent<'_> {
-    /// Adds `input` to the conversation and runs the loop until there is an answer. The report is
-    /// complete whether or not that succeeds.
+    /// Runs the loop until there is an answer, and then emits `End`. The report is complete whether
+    /// or not that succeeds.
     pub async fn run(
         &self,
         conversation: &mut Conversation,
-        input: Vec<Message>,
-        sink: &dyn Sink,
-        cancellation: &Cancellation,
+        turn: Turn<'_>,
     ) -> (Report, Result<()>) {
         let began = Instant::now();
         let mut run = Run {
             agent: *self,
-            journal: Journal::new(conversation, sink, &self.gate.toolbox.secrets),
-            cancellation: cancellation.within(self.config.bounds.max_time),
+            journal: Journal::new(conversation, &turn.sinks, &self.gate.toolbox.secrets),
+            cancellation: turn.cancellation.within(self.config.bounds.max_time),
             steps: 0,
             budget: Budget::for_run(&self.config.bounds),
             toolbox: Cow::Borrowed(self.gate.toolbox),
@@ -87,15 +98,17 @@ impl Agent<'_> {
             was_told_of_schema: false,
             is_verified: false,
         };
-        let answered = run.run_loop(input).await;
+        let answered = run.run_loop(turn.input).await;
         let mut report = Report {
             model: Some(self.model.name().to_owned()),
+            session: turn.session,
             steps: run.steps,
             usage: run.budget.usage,
             calls: run.journal.into_calls(),
             duration_ms: began.elapsed().as_millis() as u64,
             ..Report::default()
         };
+        let mut ended = Ok(());
         match answered {
             Ok(None) => {}
             Ok(Some(answer)) => {
@@ -103,17 +116,28 @@ impl Agent<'_> {
                 report.data = answer.data;
             }
             Err(error) => {
-                let error = error.masked(self.gate.masker());
+                let mut error = error.masked(self.gate.masker());
+                (turn.add_hints)(conversation, &mut error);
                 report.fail(&error);
-                return (report, Err(error));
+                ended = Err(error);
             }
         }
-        (report, Ok(()))
+        // Every sink hears of the end. If a log cannot hold it, the later ones are told that.
+        for sink in turn.sinks {
+            if let Err(error) = sink.accept(&Event::End(report.clone()))
+                && !error.is_closed_pipe()
+                && ended.is_ok()
+            {
+                report.fail(&error);
+                ended = Err(error);
+            }
+        }
+        (report, ended)
     }
 }
 
 impl Run<'_> {
-    /// Returns the loop itself. A dry run that reaches calls has no answer.
+    /// Runs until there is an answer. A dry run that reaches calls has no answer.
     async fn run_loop(&mut self, input: Vec<Message>) -> Result<Option<Answer>> {
         let mut must_ask = !input.is_empty();
         for message in input {

@@ -1,11 +1,16 @@
-//! What a chat can ask about a conversation as a whole: a summary, and how full the window is.
+//! What a command can ask about a conversation: a summary, how full the window is, and what waits.
+
+use std::borrow::Cow;
 
 use super::config::AgentConfig;
 use super::context::overhead;
 use super::conversation::Conversation;
-use super::run::Agent;
+use super::decisions::Decisions;
+use super::run::{Agent, Turn};
+use super::waiting;
 use crate::config::{Bounds, ToolSearch};
-use crate::tool::{Gate, Offer, Toolbox};
+use crate::tool::{Gate, Offer, PreparedCall, Toolbox};
+use crate::types::call::Call;
 use crate::types::cancel::Cancellation;
 use crate::types::error::Result;
 use crate::types::event::Sink;
@@ -49,14 +54,39 @@ impl Agent<'_> {
             gate,
             config: &config,
         };
-        let input = vec![Message::user(SUM_UP)];
-        let (report, ended) = agent
-            .run(&mut conversation.clone(), input, sink, cancellation)
-            .await;
+        let turn = Turn {
+            input: vec![Message::user(SUM_UP)],
+            session: None,
+            sinks: vec![sink],
+            cancellation,
+            add_hints: &|_, _| {},
+        };
+        let (report, ended) = agent.run(&mut conversation.clone(), turn).await;
         (
             report.usage,
             ended.map(|()| report.answer.unwrap_or_default()),
         )
+    }
+
+    /// Returns the waiting calls as they would run now, whatever the log says of them.
+    pub fn preview_waiting(&self, conversation: &Conversation) -> Result<Vec<Call>> {
+        let mut toolbox = Cow::Borrowed(self.gate.toolbox);
+        if conversation.matches.is_some() {
+            toolbox.to_mut().enable_search();
+        }
+        let decisions = Decisions {
+            shows_changed_calls: true,
+            ..Decisions::default()
+        };
+        let mut calls = Vec::new();
+        for open in conversation.waiting() {
+            calls.push(waiting::prepare(open, &toolbox, &decisions)?.call);
+        }
+        if let (Some(_), Some(verify)) = (conversation.waiting_verification(), &self.config.verify)
+        {
+            calls.push(PreparedCall::named(&verify.tool, "{}", &toolbox.secrets)?.call);
+        }
+        Ok(calls)
     }
 
     /// Returns how full the model's window is.

@@ -226,9 +226,14 @@ impl Fixture {
         };
         let input = vec![Message::user(question)];
         let cancellation = Cancellation::default();
-        let (report, ended) = agent
-            .run(&mut self.conversation, input, &self.events, &cancellation)
-            .await;
+        let turn = super::Turn {
+            input,
+            session: None,
+            sinks: vec![&self.events],
+            cancellation: &cancellation,
+            add_hints: &|_, _| {},
+        };
+        let (report, ended) = agent.run(&mut self.conversation, turn).await;
         ended.map(|()| report.answer.unwrap())
     }
 

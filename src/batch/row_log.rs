@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use super::output::{OutputFile, Progress};
 use super::row::Job;
 use crate::session::EmbeddedLog;
-use crate::types::error::{Result, Status};
-use crate::types::event::{Event, Report};
+use crate::types::error::{Error, Result, Status};
+use crate::types::event::Event;
 
 /// The log of one row while it runs. A row that only reads, and finishes, writes nothing.
 pub struct RowLog<'a> {
@@ -15,6 +15,8 @@ pub struct RowLog<'a> {
     job: &'a Job,
     log: EmbeddedLog,
     pub progress: Progress,
+    /// Why the end of the row could not be stored.
+    pub failure: Option<Error>,
 }
 
 impl<'a> RowLog<'a> {
@@ -30,6 +32,7 @@ impl<'a> RowLog<'a> {
             job,
             log,
             progress,
+            failure: None,
         }
     }
 
@@ -40,6 +43,15 @@ impl<'a> RowLog<'a> {
         let Some(output_file) = self.output_file else {
             return Ok(());
         };
+        if let Event::End(report) = event {
+            let has_news = !report.calls.is_empty() && self.log.has_unsaved();
+            // An unfinished row needs its log to go on, unless it never got as far as a call.
+            if report.status != Status::Ok && has_news {
+                self.log.add(event);
+                self.failure = self.store().err();
+            }
+            return Ok(());
+        }
         self.log.add(event);
         let is_progress = matches!(event, Event::Reply { .. } | Event::Result(_));
         if is_claim || (is_progress && self.progress.entries > 0) {
@@ -49,15 +61,6 @@ impl<'a> RowLog<'a> {
             output_file.borrow().sync_journal()?;
         }
         Ok(())
-    }
-
-    /// Stores what an unfinished row needs to go on, unless it never got as far as a call.
-    pub fn finish(&mut self, report: &Report) -> Result<()> {
-        if report.status == Status::Ok || report.calls.is_empty() || !self.log.has_unsaved() {
-            return Ok(());
-        }
-        self.log.add(&Event::End(report.clone()));
-        self.store()
     }
 
     fn store(&mut self) -> Result<()> {

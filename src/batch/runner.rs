@@ -13,7 +13,7 @@ use super::pool::{is_fatal, run_jobs};
 use super::progress::{EndedRow, ObserverHandle, RowCounts};
 use super::row::{Attachment, Job, Row, RowBuilder};
 use super::row_log::RowLog;
-use crate::agent::{Agent, Budget};
+use crate::agent::{Agent, Budget, Turn};
 use crate::files::follow_links;
 use crate::runtime::{Attachments, Host, InputReader, is_stdin};
 use crate::secrets::Masker;
@@ -201,22 +201,18 @@ impl Runner<'_> {
         conversation.decisions = limit_to_reviewed(&conversation, decisions.clone(), &reviewed);
         let output_file = self.output_file.filter(|_| self.config.output.is_some());
         let sink = RowSink {
-            budget: &self.budget,
             log: RefCell::new(RowLog::new(output_file, job, resumed.log, progress)),
             context: Cell::default(),
             notices: RefCell::default(),
         };
-        let stop = self.host.cancellation;
-        let (mut report, mut ended) = self.agent.run(&mut conversation, input, &sink, stop).await;
-        if let Err(error) = &mut ended
-            && error.kind == ErrorKind::CommandChanged
-        {
-            // The last hint is for `resume`.
-            error.hints.pop();
-            let hint = "undo the change, or review the call again in a run without \
-                        --approve-waiting";
-            report.fail(&error.clone().hint(hint));
-        }
+        let turn = Turn {
+            input,
+            session: None,
+            sinks: vec![&sink, &self.budget],
+            cancellation: self.host.cancellation,
+            add_hints: &|_, _| {},
+        };
+        let (mut report, ended) = self.agent.run(&mut conversation, turn).await;
 
         // A run that approves shows nothing, so that running it twice approves nothing new.
         let mut shown = Vec::new();
@@ -227,8 +223,7 @@ impl Runner<'_> {
         if shown == reviewed {
             shown.clear();
         }
-        let mut log = sink.log.into_inner();
-        let stored = log.finish(&report);
+        let log = sink.log.into_inner();
         report.calls.splice(..0, resumed.ended_calls);
         Outcome {
             report,
@@ -237,7 +232,7 @@ impl Runner<'_> {
             notices: sink.notices.take(),
             shown,
             redo_repeats: 0,
-            fatal: ended.err().filter(is_fatal).or(stored.err()),
+            fatal: ended.err().filter(is_fatal).or(log.failure),
         }
     }
 
@@ -333,9 +328,8 @@ impl Runner<'_> {
     }
 }
 
-/// Follows one row's events: logs them, and counts what the row spends.
+/// Follows one row's events: logs them, and keeps what the user is to be told.
 struct RowSink<'a> {
-    budget: &'a RefCell<Budget>,
     log: RefCell<RowLog<'a>>,
     /// The last change, with the hint that only the first has.
     context: Cell<Option<ContextChange>>,
@@ -346,9 +340,6 @@ impl Sink for RowSink<'_> {
     fn accept(&self, event: &Event) -> Result<()> {
         self.log.borrow_mut().add(event)?;
         match event {
-            Event::Reply { reply, tokens, .. } => {
-                self.budget.borrow_mut().spend(reply.usage, *tokens)?;
-            }
             Event::Fallback {
                 provider,
                 reason,

@@ -12,7 +12,7 @@ use super::model::{Model, Request};
 use super::remote::{Remote, RemoteOptions};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{Event, Sink};
-use crate::types::message::Reply;
+use crate::types::message::{Reply, ToolChoice};
 
 /// Several providers, in order. Once one has an outage, every later request goes to the next.
 pub struct Fallback {
@@ -91,9 +91,9 @@ impl Fallback {
         let model = self.connect(position).await?;
         if !request.tools.is_empty()
             && !model.takes_schema_with_tools()
-            && position != self.answered.get()
+            && *request.choice != ToolChoice::None
         {
-            // The request was made for a model that takes both.
+            // The request may have been made for a model that takes both.
             request.schema = None;
         }
         model.complete(request, progress).await

@@ -59,7 +59,7 @@ impl Claims {
         }
     }
 
-    /// Returns a key from a log could be any text, so it is never used as a name.
+    /// The key is hashed, because a log is untrusted.
     fn path(&self, key: &str) -> PathBuf {
         self.folder.join(&digest(key)[..32])
     }

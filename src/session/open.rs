@@ -11,7 +11,7 @@ use super::record::Record;
 use super::setup::{Earlier, Inherit, Setup};
 use super::store::Store;
 use super::waiting;
-use crate::agent::{Agent, Conversation, Decisions};
+use crate::agent::{Agent, Conversation, Decisions, Turn};
 use crate::config::Environment;
 use crate::text::shell_word;
 use crate::tool::output::OutputCache;
@@ -287,54 +287,44 @@ impl Session {
         Ok(())
     }
 
-    /// Runs the loop once, logs it, and shows it to `view`, all but its end. The report is
-    /// complete whether or not that succeeds.
+    /// Runs the loop once, and gives each event to the logs and then to `views`.
     pub async fn run_turn(
         &mut self,
         agent: Agent<'_>,
         input: Vec<Message>,
-        view: &dyn Sink,
+        views: &[&dyn Sink],
         cancellation: &Cancellation,
     ) -> (Report, Result<()>) {
-        // The log comes first: nothing is shown, and nothing starts, that it does not hold.
-        let sinks: Vec<&dyn Sink> = vec![&self.logs, view];
-        let (mut report, mut ended) = agent
-            .run(&mut self.conversation, input, &sinks, cancellation)
-            .await;
-        report.session = self.name.clone();
-        if let Err(error) = &mut ended
-            && error.status == Status::NeedsApproval
-        {
-            if let Some(claims) = &self.logs.claims {
-                let decisions = &self.conversation.decisions;
-                let kept = waiting::keep_approvals(&self.conversation, decisions, claims);
-                if !kept.is_empty() {
-                    let ids = kept.join(",");
-                    let hint = format!("approved, and waiting for the rest of the step: {ids}");
-                    error.hints.push(hint);
-                }
-            }
-            error.hints.extend(self.resume_hint());
-            report.fail(error);
-        }
-        let end = Report {
-            calls: Vec::new(),
-            error: report.error.clone(),
-            answer: None,
-            data: None,
-            model: None,
-            session: None,
-            ..report
+        let mut conversation = std::mem::take(&mut self.conversation);
+        let turn = Turn {
+            input,
+            session: self.name.clone(),
+            sinks: [&[&self.logs as &dyn Sink], views].concat(),
+            cancellation,
+            add_hints: &|conversation, error| self.add_hints(conversation, error),
         };
-        ended = ended.and(self.logs.accept(&Event::End(end)));
-        if let Err(error) = &ended {
-            report.fail(error);
+        let ended = agent.run(&mut conversation, turn).await;
+        self.conversation = conversation;
+        ended
+    }
+
+    fn add_hints(&self, conversation: &Conversation, error: &mut Error) {
+        if error.status != Status::NeedsApproval {
+            return;
         }
-        (report, ended)
+        if let Some(claims) = &self.logs.claims {
+            let kept = waiting::keep_approvals(conversation, &conversation.decisions, claims);
+            if !kept.is_empty() {
+                let ids = kept.join(",");
+                let hint = format!("approved, and waiting for the rest of the step: {ids}");
+                error.hints.push(hint);
+            }
+        }
+        error.hints.extend(self.resume_hint(conversation));
     }
 
     /// Returns the command that runs the waiting calls, and no later one.
-    fn resume_hint(&self) -> Option<String> {
+    fn resume_hint(&self, conversation: &Conversation) -> Option<String> {
         if self.is_test || self.logs.all().any(|log| log.failure().is_some()) {
             return None;
         }
@@ -343,7 +333,6 @@ impl Session {
             .name
             .clone()
             .or_else(|| Some(recording()?.display().to_string()))?;
-        let conversation = &self.conversation;
         let mut ids: Vec<_> = conversation
             .waiting()
             .map(|open| open.asked.id.as_str())

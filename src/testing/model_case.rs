@@ -135,7 +135,7 @@ impl CaseRun<'_> {
             return Ok(stale_result(&error));
         }
         let result = self
-            .converse(&runtime, Session::default(), input, &())
+            .converse(&runtime, Session::default(), input, &[])
             .await?;
         Ok(TestResult {
             model: None,
@@ -181,7 +181,8 @@ impl CaseRun<'_> {
             )?;
             session.begin(&runtime.setup(host.environment), host.environment)?;
         }
-        self.converse(&runtime, session, input, self.runner).await
+        self.converse(&runtime, session, input, &[self.runner, budget])
+            .await
     }
 
     fn runtime(&self, model: Rc<dyn Model>, config: RunConfig) -> Result<Runtime> {
@@ -201,13 +202,13 @@ impl CaseRun<'_> {
         runtime: &Runtime,
         mut session: Session,
         input: Vec<Message>,
-        sink: &dyn Sink,
+        sinks: &[&dyn Sink],
     ) -> Result<TestResult> {
         let mut agent = runtime.agent(self.approver);
         agent.gate.needs_servers = true;
         session.is_test = true;
         let (report, ended) = session
-            .run_turn(agent, input, sink, self.runner.host.cancellation)
+            .run_turn(agent, input, sinks, self.runner.host.cancellation)
             .await;
         let mut result = TestResult {
             model: report.model.clone(),

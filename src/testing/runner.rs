@@ -97,23 +97,18 @@ pub fn choose(
     Ok(tests)
 }
 
-/// Counts what a live model spends, and says when a request is made to fit the window, since that
-/// may be why its test fails.
+/// Says when a request is made to fit the window, since that may be why its test fails.
 impl Sink for Runner<'_> {
     fn accept(&self, event: &Event) -> Result<()> {
-        match event {
-            Event::Reply { reply, tokens, .. } => {
-                self.budget.borrow_mut().spend(reply.usage, *tokens)?
+        if let Event::Context(change) = event
+            && self.context_notes.get() < MAX_CONTEXT_NOTES
+        {
+            let mut change = change.clone();
+            if self.context_notes.get() > 0 {
+                change.hint = None;
             }
-            Event::Context(change) if self.context_notes.get() < MAX_CONTEXT_NOTES => {
-                let mut change = change.clone();
-                if self.context_notes.get() > 0 {
-                    change.hint = None;
-                }
-                self.context_notes.set(self.context_notes.get() + 1);
-                self.host.console.info(&change.to_string());
-            }
-            _ => {}
+            self.context_notes.set(self.context_notes.get() + 1);
+            self.host.console.info(&change.to_string());
         }
         Ok(())
     }

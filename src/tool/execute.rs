@@ -161,6 +161,7 @@ impl Execution<'_> {
                 let context = FilterContext {
                     masker,
                     is_for_model: max_output.is_some(),
+                    is_read_only: tool.limits.read_only,
                     timeout: tool.limits.timeout,
                     cancellation: self.cancellation,
                 };

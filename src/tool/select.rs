@@ -3,10 +3,10 @@
 //! The filter runs in a second process of this program, since only a process can be stopped when it
 //! loops, and can run out of stack or memory without ending the run.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::Duration;
@@ -32,10 +32,11 @@ const WORKER_ARGUMENT: &str = "--internal-select";
 const RAISED_EXIT: u8 = 5;
 const FAILED_EXIT: u8 = 3;
 
-/// Holds a tool's output back for its filter. Output that is too long is passed on instead.
+/// Holds a tool's output back for its filter. Text that is too long is passed on instead.
 pub struct Selection<'a> {
     filter: &'a str,
     held: Buffer,
+    is_json: OnceCell<bool>,
     destination: &'a dyn OutputSink,
 }
 
@@ -63,6 +64,12 @@ impl OutputSink for Selection<'_> {
         if self.held.write(bytes).is_ok() {
             return Ok(());
         }
+        if *self
+            .is_json
+            .get_or_init(|| has_json(&self.held.bytes.borrow()))
+        {
+            return Ok(());
+        }
         self.destination.write(&self.held.bytes.take())?;
         self.destination.write(bytes)
     }
@@ -76,6 +83,7 @@ impl OutputSink for Selection<'_> {
 pub struct FilterContext<'a> {
     pub masker: &'a Rc<Masker>,
     pub is_for_model: bool,
+    pub is_read_only: bool,
     pub timeout: Duration,
     pub cancellation: &'a Cancellation,
 }
@@ -85,12 +93,13 @@ impl<'a> Selection<'a> {
         Self {
             filter,
             held: Buffer::default(),
+            is_json: OnceCell::new(),
             destination,
         }
     }
 
     /// Passes the output on, filtered if the call succeeded, and returns how the call then ends.
-    /// If the filter cannot be applied, the output goes on as it is, and a note says why.
+    /// JSON that cannot be filtered is withheld, since it has what the filter should leave out.
     pub async fn finish(
         &self,
         exit: ToolExit,
@@ -107,12 +116,26 @@ impl<'a> Selection<'a> {
                     return ToolExit::Errored(format!("The tool reported an error: {message}"));
                 }
                 Err(Failure::Other(cause)) => {
-                    // The cause may quote the whole output.
-                    let cause = MaskStream::mask_tool_output(context.masker, &cause);
-                    notes.push(format!(
-                        "The call succeeded, but its `select` filter was not applied: {}",
-                        clip(&cause, 200)
-                    ));
+                    // The cause may quote the output, with the fields that are to be left out.
+                    let quotes_output = |c| context.is_for_model && matches!(c, '{' | '[' | '"');
+                    let cause = cause.split(quotes_output).next().unwrap_or_default();
+                    let cause = MaskStream::mask_tool_output(context.masker, cause);
+                    let cause = clip(&cause, 200);
+                    let is_plain_text = !has_json(&output) && !is_json_bytes(&output);
+                    if is_plain_text {
+                        notes.push(format!(
+                            "The call succeeded, but its `select` filter was not applied: {cause}"
+                        ));
+                    } else if context.is_read_only {
+                        return ToolExit::Errored(format!("The `select` filter failed: {cause}"));
+                    } else {
+                        // If the call failed, the model might repeat a write that had worked.
+                        output.clear();
+                        notes.push(format!(
+                            "The call succeeded. Its output is withheld, because its `select` \
+                             filter failed: {cause}"
+                        ));
+                    }
                 }
             }
         }
@@ -133,11 +156,21 @@ impl<'a> Selection<'a> {
             // The filter could cut a secret, or part it from the key by which it is known.
             let masked = MaskStream::mask_tool_output(context.masker, text);
             if is_json(&masked) {
-                return run_in_process(self.filter, &masked, context).await;
+                return run_in_subprocess(self.filter, &masked, context).await;
             }
         }
-        run_in_process(self.filter, text, context).await
+        run_in_subprocess(self.filter, text, context).await
     }
+}
+
+/// Returns whether a JSON object begins anywhere in `output`, whole or not.
+fn has_json(output: &[u8]) -> bool {
+    let mut braces = memchr::memchr_iter(b'{', output);
+    braces.any(|at| output[at + 1..].trim_ascii_start().starts_with(b"\""))
+}
+
+fn is_json_bytes(output: &[u8]) -> bool {
+    !output.is_empty() && str::from_utf8(without_bom(output)).is_ok_and(is_json)
 }
 
 /// Returns whether `text` is a sequence of JSON values, as jq reads.
@@ -146,13 +179,13 @@ pub fn is_json(text: &str) -> bool {
     values.all(|value| value.is_ok())
 }
 
-async fn run_in_process(
+async fn run_in_subprocess(
     filter: &str,
     input: &str,
     context: &FilterContext<'_>,
 ) -> Result<Vec<u8>, Failure> {
     let cannot_start = |cause: io::Error| Failure::Other(format!("it could not start: {cause}"));
-    let program = std::env::current_exe().map_err(cannot_start)?;
+    let program = own_program().map_err(cannot_start)?;
     let argv = [&program.to_string_lossy(), WORKER_ARGUMENT, filter].map(str::to_owned);
     let launch = Launch {
         argv: &argv,
@@ -190,6 +223,15 @@ async fn run_in_process(
         Exit::Terminated => "it did not finish in time".into(),
     };
     Err(Failure::Other(cause))
+}
+
+/// On Linux this is the running program, even once an upgrade has replaced its file.
+fn own_program() -> io::Result<PathBuf> {
+    let running = Path::new("/proc/self/exe");
+    if cfg!(target_os = "linux") && running.exists() {
+        return Ok(running.to_owned());
+    }
+    std::env::current_exe()
 }
 
 /// Runs a filter on stdin and returns the exit code, if this process was started to do that.

@@ -18,6 +18,7 @@ mod generated;
 mod hand_over;
 mod http_tools;
 mod import;
+mod imports;
 mod include;
 mod masking;
 mod mcp;

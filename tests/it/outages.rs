@@ -275,3 +275,26 @@ fn a_fallback_whose_key_command_fails_does_not_stop_the_run() {
         ran.err
     );
 }
+
+#[test]
+fn a_slow_row_does_not_reach_the_fallback_with_both_tools_and_a_schema() {
+    let (project, spare) = two_providers("schema_with_tools = true\nfallback = ['spare']", []);
+    let down = || failure(503, "down");
+    project.server.responds(move |request| {
+        // Its retry comes after the other row has been answered by the fallback.
+        if request.to_string().contains("slow") {
+            return down().header("retry-after-ms", "700");
+        }
+        down().header("retry-after-ms", "1")
+    });
+    spare.responds(|_| answer("{}"));
+    let rows = "{\"prompt\": \"slow\"}\n{\"prompt\": \"fast\"}\n";
+    project
+        .pipe("batch -j 2 --retries 1 --schema {}", rows)
+        .exits(0);
+    assert_eq!(spare.requests().len(), 2);
+    for request in spare.requests() {
+        assert!(request["tools"].is_array());
+        assert_eq!(request["response_format"], Value::Null);
+    }
+}

@@ -56,7 +56,7 @@ fn a_built_in_gives_the_filter_a_whole_file() {
 }
 
 #[test]
-fn only_the_filters_own_error_fails_a_call() {
+fn a_filter_that_fails_withholds_the_output() {
     let output = r#"{"ok":false,"why":"no channel"}"#;
     let failing = project(output, "., if .ok then empty else error(.why) end", "");
     assert_eq!(
@@ -78,15 +78,33 @@ fn only_the_filters_own_error_fails_a_call() {
     ] {
         let (status, told) = outcome(&project(output, filter, ""));
         assert_eq!(status, "ok", "{filter}");
-        assert!(
-            told.starts_with(&format!("{output}\n[The call succeeded, but")),
-            "{told}"
-        );
+        assert!(told.contains("Its output is withheld"), "{told}");
+        assert!(!told.contains("no channel"), "{told}");
+        let (status, told) = outcome(&project(output, filter, "read_only = true"));
+        assert_eq!(status, "failed", "{filter}");
+        assert!(!told.contains("no channel"), "{told}");
     }
 }
 
 #[test]
-fn output_that_cannot_be_filtered_is_passed_on() {
+fn json_that_is_damaged_or_too_long_is_withheld() {
+    let long = format!("{{\"ssn\":\"{}\"}}", "x".repeat(16 << 20));
+    for output in ["warning: old API\n{\"ssn\": 1}", "{\"ssn\": 1, ", &long] {
+        let told = told(&project(output, ".name", ""));
+        assert!(told.contains("withheld") && !told.contains("ssn"), "{told}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_filter_runs_after_the_program_has_been_replaced() {
+    let project = Project::new(&tool("rm own; echo '[7, 8]'", "select = 'length'"), []);
+    let script = "cp \"$(command -v atlas-tools)\" own && ./own run t";
+    project.shell(script).prints("2\n");
+}
+
+#[test]
+fn output_that_is_no_json_object_is_passed_on() {
     let ran = project("# A heading", ".a", "")
         .run("run t")
         .prints("# A heading");
@@ -110,7 +128,7 @@ fn a_filter_without_end_is_stopped() {
         ("def f: 1 + f; f", "", "recursed"),
         (r#""x" * 100000 | repeat(.)"#, "", "over 16 MiB"),
     ] {
-        let ran = project("[1]", filter, keys).run("run t").prints("[1]");
+        let ran = project("[1]", filter, keys).run("run t").prints("");
         assert!(ran.err.contains(cause), "{filter}: {}", ran.err);
     }
 }

@@ -140,6 +140,9 @@ fn configure(
             approve_waiting: args.approve_waiting,
             shows_changed_calls: !args.approve_waiting,
             name: args.by.clone(),
+            hint_if_changed: Some(
+                "undo the change, or review the call again in a run without --approve-waiting",
+            ),
             ..Decisions::default()
         },
         budget: Budget::for_batch(args.budget_tokens, args.budget_cost),

@@ -2,12 +2,11 @@
 
 use crate::agent::Agent;
 use crate::cli::args::{LoopArgs, OutputArgs};
-use crate::cli::context::{Context, ignore_broken_pipe};
+use crate::cli::context::Context;
 use crate::runtime::Runtime;
 use crate::session::Session;
 use crate::text::count;
 use crate::types::error::Result;
-use crate::types::event::{Event, Sink};
 use crate::types::message::{Message, Usage};
 use crate::ui::{OutputMode, View};
 
@@ -40,15 +39,13 @@ pub async fn run(
     }
     let view = View::new(context.screen, mode);
     let (report, ended) = session
-        .run_turn(agent, input, &view, &context.cancellation)
+        .run_turn(agent, input, &[&view], &context.cancellation)
         .await;
-    let usage = report.usage;
     context.has_printed_json.set(true);
-    let shown = ignore_broken_pipe(view.accept(&Event::End(report)));
     for failure in session.write_failures() {
         context.screen.warn(&failure);
     }
-    (usage, ended.and(shown))
+    (report.usage, ended)
 }
 
 /// Runs a single-turn command, from starting its logs to shutting down its servers.
