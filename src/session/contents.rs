@@ -64,7 +64,6 @@ impl LogContents {
                 .starts_with(br#"{"type":"session""#)
     }
 
-    /// Reads up to `most` lines.
     pub(super) fn read_lines(file: &File, path: &Path, most: usize) -> Result<Self> {
         Self::read_chosen(file, path, most, |_| true)
     }
@@ -89,7 +88,6 @@ impl LogContents {
         Ok(contents)
     }
 
-    /// Returns the conversation that the events make.
     pub fn conversation(&self) -> Conversation {
         let mut conversation = Conversation::default();
         for event in &self.events {
@@ -98,8 +96,7 @@ impl LogContents {
         conversation
     }
 
-    /// Returns whether the last change to the conversation was to undo a turn, or to sum all of it
-    /// up.
+    /// Only the last change to the conversation counts.
     pub fn was_undone_or_compacted(&self) -> bool {
         for event in self.events.iter().rev() {
             match event {
@@ -111,7 +108,7 @@ impl LogContents {
         false
     }
 
-    /// Returns what all the replies used.
+    /// Adds up the usage of the replies and of any compactions.
     pub fn usage(&self) -> Usage {
         let mut total = Usage::default();
         for event in &self.events {

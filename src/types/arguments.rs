@@ -34,7 +34,6 @@ impl Json {
         Self::serialized(value)
     }
 
-    /// Creates an array of `items`.
     pub fn array(items: &[Self]) -> Self {
         Self::serialized(&items)
     }
@@ -47,7 +46,6 @@ impl Json {
         )
     }
 
-    /// Returns the JSON text.
     pub fn text(&self) -> &str {
         self.0.get()
     }
@@ -67,13 +65,11 @@ impl Json {
         self.string().unwrap_or_else(|| self.text().to_owned())
     }
 
-    /// Returns the items, if it is an array.
     pub fn items(&self) -> Option<Vec<Self>> {
         let items: Vec<Arc<RawValue>> = serde_json::from_str(self.text()).ok()?;
         Some(items.into_iter().map(Self).collect())
     }
 
-    /// Returns the fields, if it is an object.
     pub fn fields(&self) -> Option<Arguments> {
         let fields: IndexMap<String, Arc<RawValue>> = serde_json::from_str(self.text()).ok()?;
         let fields = fields.into_iter().map(|(name, raw)| (name, Self(raw)));
@@ -154,7 +150,7 @@ impl Arguments {
         json.fields().ok_or_else(|| "not a JSON object".to_owned())
     }
 
-    /// Returns the argument of this name. `null` counts as absent.
+    /// An argument that is `null` counts as absent.
     pub fn get(&self, name: &str) -> Option<&Json> {
         self.0.get(name).filter(|json| !json.is_null())
     }
@@ -164,7 +160,6 @@ impl Arguments {
         self.get(name).and_then(Json::string).unwrap_or_default()
     }
 
-    /// Returns whether a boolean argument is given and true.
     pub fn is_true(&self, name: &str) -> bool {
         self.get(name).is_some_and(|json| json.text() == "true")
     }
@@ -174,7 +169,6 @@ impl Arguments {
         Some(self.get(name)?.value().as_f64()? as u64)
     }
 
-    /// Returns all the arguments as one object.
     pub fn json(&self) -> Json {
         Json::serialized(&self.0)
     }

@@ -173,7 +173,7 @@ impl Call {
         }
     }
 
-    /// Returns the same call, ended with `status`. The model is told `output`.
+    /// Ends the call, which drops its fingerprint. The model is told `output`.
     pub fn ended(mut self, status: CallStatus, output: impl Into<String>) -> Self {
         self.status = status;
         self.result.output = Some(output.into());
@@ -181,7 +181,6 @@ impl Call {
         self
     }
 
-    /// Returns the value of the first detail of this name.
     pub fn detail(&self, name: &str) -> Option<&str> {
         let detail = self
             .preview
@@ -191,7 +190,7 @@ impl Call {
         Some(&detail.value)
     }
 
-    /// Returns what a reviewer goes by, less the details that are compared on their own.
+    /// Joins the command and its details, except those that are compared on their own.
     pub fn description(&self) -> String {
         let mut text = self
             .preview

@@ -21,7 +21,7 @@ struct Deadline {
 }
 
 impl Cancellation {
-    /// Returns the same request, which also comes by itself once `limit` has passed from now.
+    /// Returns a copy that also stops once `limit` has passed. An earlier deadline still holds.
     pub fn within(&self, limit: Option<Duration>) -> Self {
         let new = limit.and_then(|limit| {
             let at = Instant::now().checked_add(limit)?;

@@ -1,4 +1,7 @@
-//! A conversation's messages, independent of any wire and of the log's format.
+//! A conversation's messages, independent of any wire.
+//!
+//! Logs store the types that derive serde here, so their serialized names must not change, and a
+//! new field needs a default. The samples in `tests/it/stored` guard this.
 
 use std::ops::AddAssign;
 use std::rc::Rc;
@@ -41,10 +44,11 @@ pub enum Part {
     Other(Value),
 }
 
-/// An image, as a `data:` URL or a web address. Copies share the bytes.
-#[derive(Clone, Debug, PartialEq)]
+/// An image, as a `data:` URL or a web address. Copies share the bytes. Logs store it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Image {
     pub url: Rc<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
 }
 
@@ -58,15 +62,19 @@ pub struct ToolOutput {
     pub is_error: bool,
 }
 
-/// A message from the model.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// A message from the model. Logs store it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Assistant {
     /// A leading `<think>…</think>` with the white space around it, exactly as it came. It is no
     /// part of the answer, but goes back to the model in front of `text`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub think_block: String,
     pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub calls: Vec<ToolCall>,
+    #[serde(default, skip_serializing_if = "CallForm::is_native")]
     pub call_form: CallForm,
+    #[serde(default, rename = "echo")]
     pub state: ProviderState,
 }
 
@@ -89,29 +97,35 @@ impl CallForm {
     }
 }
 
-/// What a provider wants back with its own message, such as signed reasoning.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// What a provider wants back with its own message, such as signed reasoning. Logs store it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ProviderState {
     /// The address that sent it, and the only one to get it back.
     pub origin: String,
     /// Fields of a Chat Completions message.
+    #[serde(skip_serializing_if = "Map::is_empty")]
     pub fields: Map<String, Value>,
     /// Output items of the Responses API. A call is only marked there; `calls` has its content.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub items: Vec<Value>,
     /// Content blocks of the Messages API, in which a call is likewise only marked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub blocks: Vec<Value>,
     /// A digest of `blocks` and the prompt that they answered. They are valid only after that.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub binding: String,
 }
 
-/// A call as the model asked for it.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// A call as the model asked for it. Logs store it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: String,
     pub name: String,
     /// As the model wrote them, valid or not.
     pub arguments: String,
     /// What the provider wants back with this call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub extra_content: Option<Value>,
 }
 
@@ -124,8 +138,9 @@ pub struct Definition {
     pub strict: Option<bool>,
 }
 
-/// Whether the model may, or must, call a tool.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Whether the model may, or must, call a tool. Logs store it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum ToolChoice {
     #[default]
     Auto,
@@ -134,8 +149,9 @@ pub enum ToolChoice {
     Named(String),
 }
 
-/// The fields of a request that the user set.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// The fields of a request that the user set. Logs store them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct RequestParams {
     pub temperature: Option<f64>,
     pub max_tokens: Option<u64>,
@@ -145,16 +161,17 @@ pub struct RequestParams {
     pub no_stream: bool,
 }
 
-/// One complete reply from a model.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// One complete reply from a model. Logs store it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub message: Assistant,
     pub finish: Finish,
     pub usage: Option<Usage>,
 }
 
-/// Why a reply ended.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Why a reply ended. Logs store it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Finish {
     #[default]
     Complete,
@@ -164,8 +181,9 @@ pub enum Finish {
     Refused(String),
 }
 
-/// Tokens and money, as `--json` shows them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+/// Tokens and money, as `--json` shows them and logs store them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Usage {
     pub input_tokens: u64,
     pub output_tokens: u64,
@@ -181,7 +199,6 @@ pub struct Usage {
 }
 
 impl Message {
-    /// Creates a message from the user that is text alone.
     pub fn user(text: impl Into<String>) -> Self {
         Self::User(Content {
             parts: vec![Part::Text(text.into())],
@@ -200,7 +217,6 @@ impl Message {
         }
     }
 
-    /// Masks the secrets in the message's text.
     pub fn mask(&mut self, masker: &Masker) {
         match self {
             Self::System(content) | Self::Developer(content) | Self::User(content) => {
@@ -213,7 +229,6 @@ impl Message {
 }
 
 impl Content {
-    /// Returns the text parts, joined.
     pub fn text(&self) -> String {
         let mut joined = String::new();
         for part in &self.parts {
@@ -310,7 +325,6 @@ impl Assistant {
 }
 
 impl ProviderState {
-    /// Iterates over the texts of the thinking blocks.
     pub fn thinking(&self) -> impl Iterator<Item = &str> {
         self.blocks
             .iter()
@@ -336,7 +350,7 @@ impl ToolCall {
 }
 
 impl RequestParams {
-    /// Returns these fields, with those of `lower` where these are not set.
+    /// Fills the fields that are not set from `lower`.
     pub fn or(self, lower: Self) -> Self {
         let mut fields = lower.fields;
         fields.extend(self.fields);
@@ -351,7 +365,7 @@ impl RequestParams {
 }
 
 impl Usage {
-    /// Tokens in and out.
+    /// Adds input and output. The other counts are parts of those two.
     pub fn total(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
     }

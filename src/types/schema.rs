@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use indexmap::IndexSet;
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{ValidationError, Validator};
 use percent_encoding::percent_decode_str;
@@ -30,7 +31,7 @@ impl Schema {
         }
     }
 
-    /// Returns the validator. An error says what is wrong with the schema itself.
+    /// Compiles the schema on first use. An error says what is wrong with the schema itself.
     pub fn compiled(&self) -> Result<&Validator, &str> {
         let compiled = self.validator.get_or_init(|| compile(&self.written));
         compiled.as_ref().map_err(String::as_str)
@@ -42,7 +43,7 @@ impl Schema {
             .is_ok_and(|validator| validator.is_valid(value))
     }
 
-    /// Checks `value`. An error says what is wrong with it.
+    /// An error says what is wrong with `value`, or that the schema does not compile.
     pub fn check(&self, value: &Value, masker: &Masker) -> Result<(), String> {
         let validator = self
             .compiled()
@@ -78,6 +79,14 @@ pub fn type_of(value: &Value) -> &'static str {
         Value::String(_) => "string",
         Value::Array(_) => "array",
         Value::Object(_) => "object",
+    }
+}
+
+/// Returns the names in a schema's top-level `properties`, in order. No `$ref` is followed.
+pub fn declared_fields(schema: Option<&Value>) -> IndexSet<String> {
+    match schema.and_then(|schema| schema["properties"].as_object()) {
+        Some(properties) => properties.keys().cloned().collect(),
+        None => IndexSet::new(),
     }
 }
 

@@ -45,7 +45,6 @@ pub struct CellReader<R> {
 }
 
 impl<R: Read> CellReader<R> {
-    /// Reads `input`, whose cells are separated by `delimiter`.
     pub fn new(input: R, delimiter: u8) -> Self {
         Self {
             input,
@@ -56,7 +55,6 @@ impl<R: Read> CellReader<R> {
         }
     }
 
-    /// Returns the next row that is not empty.
     pub fn next_row(&mut self) -> Result<Option<Cells>> {
         while self.byte(0)?.is_some() {
             let cells = self.read_row()?;

@@ -12,7 +12,7 @@ use crate::text::without_bom;
 use crate::types::arguments::Arguments;
 use crate::types::error::{Error, Result};
 
-/// Reads JSON Lines. A line that is no object is a record without fields.
+/// Reads JSON Lines. A line that is not an object is a record without fields.
 pub fn read_lines(input: impl Read, visit: Visit) -> Result<()> {
     let mut reader = BufReader::new(input);
     for line in 1.. {
@@ -60,7 +60,7 @@ fn parse_object(text: &str) -> Result<Arguments, String> {
     Arguments::parse(text).map_err(|problem| format!("the row is {problem}"))
 }
 
-/// Reads one JSON array. An item that is no object is a record without fields.
+/// Reads one JSON array. An item that is not an object is a record without fields.
 pub fn read_array(input: impl Read, visit: Visit) -> Result<()> {
     let row_size = Cell::new(0);
     let reader = BufReader::new(RowLimitReader {

@@ -22,7 +22,6 @@ pub enum Format {
 }
 
 impl Format {
-    /// Returns the format that the extension of `path` stands for.
     pub fn of_path(path: &Path) -> Option<Self> {
         let extension = path.extension()?.to_str()?.to_ascii_lowercase();
         match extension.as_str() {
@@ -48,7 +47,6 @@ pub struct Record {
 }
 
 impl Record {
-    /// Creates a record that is no row of totals.
     pub fn new(line: u64, fields: Result<Arguments, String>) -> Self {
         Self {
             line,

@@ -134,7 +134,7 @@ impl Input {
         }
     }
 
-    /// Reads the records from the first, as they are asked for.
+    /// Reads the records from the first, on a thread of their own.
     pub fn records(&self) -> Result<Records> {
         let input = self.clone();
         spawn_reader(move |visit| input.read(visit))
@@ -154,8 +154,8 @@ fn spawn_reader(read: impl FnOnce(Visit) -> Result<()> + Send + 'static) -> Resu
     Ok(records)
 }
 
-/// Decodes `bytes` according to their byte-order mark, or else from `encoding`. UTF-8 passes through
-/// unchanged, so that a mistake in it can be reported with its line.
+/// Decodes `bytes` according to their byte-order mark, or else from `encoding`. UTF-8 passes
+/// through unchanged, so that a mistake in it can be reported with its line.
 fn decoded<R: Read>(bytes: R, encoding: &'static Encoding) -> impl Read + use<R> {
     DecodeReaderBytesBuilder::new()
         .encoding((encoding != UTF_8).then_some(encoding))

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use indexmap::IndexSet;
-use serde_json::Value;
 
 use super::earlier::EarlierTable;
 use super::results::{Results, TableRow};
 use crate::types::arguments::Json;
 use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::schema::declared_fields;
 
 /// As many columns as a spreadsheet holds.
 const MAX_COLUMNS: usize = 16_384;
@@ -32,7 +32,7 @@ pub enum Content {
 }
 
 impl Column {
-    /// Returns the value that `row` has in the column.
+    /// Returns the column's value in `row`. A missing answer is taken from the earlier table.
     pub fn of(&self, row: &TableRow) -> Option<Json> {
         let text = |text: &String| Json::of(&text.as_str().into());
         let value = match &self.content {
@@ -52,6 +52,7 @@ impl Column {
 pub fn columns_of(results: &Results, earlier: &EarlierTable) -> Result<Vec<Column>> {
     let mut columns = Vec::new();
     let mut inputs = IndexSet::new();
+    // The schema's fields have columns even if no row has finished.
     let mut data = declared_fields(results.config.settings.schema.as_ref());
     let mut kept = IndexSet::new();
     let mut has_answer = false;
@@ -109,14 +110,6 @@ pub fn columns_of(results: &Results, earlier: &EarlierTable) -> Result<Vec<Colum
     }
     columns.push(error);
     Ok(columns)
-}
-
-/// Returns the schema's own properties, which have a column even if no row has finished.
-pub fn declared_fields(schema: Option<&Value>) -> IndexSet<String> {
-    match schema.and_then(|schema| schema["properties"].as_object()) {
-        Some(properties) => properties.keys().cloned().collect(),
-        None => IndexSet::new(),
-    }
 }
 
 /// Returns a column titled `name`, with `result_` in front for as long as that title is `taken`.

@@ -8,13 +8,13 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::cell::value_cell;
-use super::columns::declared_fields;
 use crate::batch::input::{Format, Input};
 use crate::batch::key::Key;
 use crate::batch::output::{History, line_at};
 use crate::text::{clip, without_bom};
 use crate::types::arguments::{Arguments, Json};
 use crate::types::error::{Error, Result};
+use crate::types::schema::declared_fields;
 
 /// The titles that a table of this batch may have.
 pub struct KnownTitles {
@@ -34,7 +34,6 @@ pub struct EarlierTable {
 }
 
 impl KnownTitles {
-    /// Collects the titles for an `input` whose rows have these `fields`.
     pub fn new(
         input: &Input,
         fields: &HashSet<String>,

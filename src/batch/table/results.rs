@@ -42,7 +42,7 @@ pub struct TableRow {
 }
 
 impl Results<'_> {
-    /// Returns the names of the fields of all the input's rows.
+    /// Reads the whole input to collect the names of its fields.
     pub(super) fn fields(&self) -> Result<HashSet<String>> {
         let mut names = HashSet::new();
         self.input.read(&mut |record| {

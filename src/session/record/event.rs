@@ -5,17 +5,19 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::message::{Image, Message, Reply, Usage, convert_all};
+use super::message::Message;
 use super::setup::Setup;
 use crate::types::arguments::Json;
 use crate::types::call::{self as live, CallStatus, DecidedBy, Detail, SeenText};
 use crate::types::error::Status;
 use crate::types::event::{self, ContextChange, Event, Report};
+use crate::types::message::{Image, Reply, Usage};
 
 /// The format that is written. Every earlier one is read.
 pub const VERSION: u32 = 4;
 
-/// One line.
+/// One line. To log another event, add a variant here and an arm to each of `of_event` and
+/// `into_event`. A new field needs a default, so that older logs can still be read.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Record {
@@ -148,7 +150,7 @@ impl Record {
             Event::Reply {
                 reply, kept, nonce, ..
             } => Self::Reply {
-                reply: reply.clone().into(),
+                reply: reply.clone(),
                 kept: *kept,
                 nonce: nonce.clone(),
             },
@@ -182,7 +184,7 @@ impl Record {
             Event::Undo => Self::Undo,
             Event::Compacted { summary, usage } => Self::Compacted {
                 summary: summary.clone(),
-                usage: (*usage).into(),
+                usage: *usage,
             },
             Event::End(report) => Self::End {
                 status: report.status,
@@ -191,7 +193,7 @@ impl Record {
                     .clone()
                     .map(|event::Failure { code, message }| Failure { code, message }),
                 steps: report.steps,
-                usage: report.usage.into(),
+                usage: report.usage,
                 duration_ms: report.duration_ms,
             },
             Event::Step { .. }
@@ -214,7 +216,7 @@ impl Record {
                 is_closing: closing,
             },
             Self::Reply { reply, kept, nonce } => Event::Reply {
-                reply: reply.into(),
+                reply,
                 kept,
                 nonce,
                 tokens: 0,
@@ -252,10 +254,7 @@ impl Record {
             }),
             Self::Offer { matches } => Event::Offer { matches },
             Self::Undo => Event::Undo,
-            Self::Compacted { summary, usage } => Event::Compacted {
-                summary,
-                usage: usage.into(),
-            },
+            Self::Compacted { summary, usage } => Event::Compacted { summary, usage },
             Self::End {
                 status,
                 error,
@@ -266,7 +265,7 @@ impl Record {
                 status,
                 error: error.map(|Failure { code, message }| event::Failure { code, message }),
                 steps,
-                usage: usage.into(),
+                usage,
                 duration_ms,
                 ..Report::default()
             }),
@@ -295,7 +294,7 @@ impl From<live::Call> for Call {
             stderr: call.result.stderr,
             truncated: call.result.truncated,
             note: call.result.note,
-            images: convert_all(call.result.images),
+            images: call.result.images,
             seen: call.result.seen,
             lists_variables: call.preview.lists_variables && call.status == CallStatus::Pending,
         }
@@ -334,7 +333,7 @@ impl From<Call> for live::Call {
                 stdout: None,
                 truncated: call.truncated,
                 note: call.note,
-                images: convert_all(call.images),
+                images: call.images,
                 seen: call.seen,
             },
         }

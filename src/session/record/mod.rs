@@ -1,6 +1,7 @@
-//! The format of a log on disk, as types of its own.
+//! The format of a log on disk.
 //!
-//! No type that is in memory during a run is stored directly, so renaming one changes no file.
+//! A live type is stored directly if it has the stored shape, as replies and `config::Selection`
+//! do. The others have a counterpart here. The samples in `tests/it/stored` guard the format.
 //! Each format only adds to the one before, and so the same types read them all.
 
 mod event;

@@ -6,19 +6,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::message::convert_all;
-use crate::config::{self, Api, RunConfig, Selection, ToolsChoice, VerifyChoice};
+use crate::config::{self, RunConfig, Selection, ToolsChoice, VerifyChoice};
 use crate::session::setup as live;
 use crate::types::call::DecidedBy;
-use crate::types::message::{self, RequestParams};
+use crate::types::message::{RequestParams, ToolChoice};
 
 /// A `setup` line. What an older format lacks takes its default.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Setup {
-    provider: Provider,
+    provider: Selection,
     #[serde(skip_serializing_if = "Option::is_none")]
     folder: Option<StoredPath>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -33,7 +32,7 @@ pub struct Setup {
     /// Under the names that the option takes.
     #[serde(skip_serializing_if = "Option::is_none")]
     tool_search: Option<config::ToolSearch>,
-    tuning: Tuning,
+    tuning: RequestParams,
     schema: Option<Value>,
     schema_with_tools: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,50 +52,12 @@ struct Digests {
     tools: String,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Provider {
-    provider: Option<String>,
-    base_url: Option<String>,
-    api_key_env: Option<String>,
-    model: Option<String>,
-    api: Option<StoredApi>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum StoredApi {
-    Chat,
-    Responses,
-    Messages,
-}
-
 /// A string, or the bytes of a path that is not UTF-8.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
 enum StoredPath {
     Text(String),
     Bytes(Vec<u8>),
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum ToolChoice {
-    #[default]
-    Auto,
-    None,
-    Required,
-    Named(String),
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Tuning {
-    temperature: Option<f64>,
-    max_tokens: Option<u64>,
-    reasoning_effort: Option<String>,
-    fields: Map<String, Value>,
-    no_stream: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -123,26 +84,15 @@ impl From<live::Setup> for Setup {
         Self {
             no_tools: config.has_no_tools(),
             only: config.only().to_vec(),
-            provider: config.provider.into(),
+            provider: config.provider,
             folder: setup.folder.map(Into::into),
             task: config.task,
             fallback: config.fallback,
             system: config.system,
             tool_search: config.tool_search,
-            tools_files: convert_all(config.tools_files),
-            tool_choice: match config.tool_choice.unwrap_or_default() {
-                message::ToolChoice::Auto => ToolChoice::Auto,
-                message::ToolChoice::None => ToolChoice::None,
-                message::ToolChoice::Required => ToolChoice::Required,
-                message::ToolChoice::Named(name) => ToolChoice::Named(name),
-            },
-            tuning: Tuning {
-                temperature: config.params.temperature,
-                max_tokens: config.params.max_tokens,
-                reasoning_effort: config.params.reasoning_effort,
-                fields: config.params.fields,
-                no_stream: config.params.no_stream,
-            },
+            tools_files: config.tools_files.into_iter().map(Into::into).collect(),
+            tool_choice: config.tool_choice.unwrap_or_default(),
+            tuning: config.params,
             schema: config.schema,
             schema_with_tools: setup.schema_with_tools,
             verify: config
@@ -166,28 +116,17 @@ impl From<Setup> for live::Setup {
             (!setup.only.is_empty()).then_some(ToolsChoice::Only(setup.only))
         };
         let config = RunConfig {
-            provider: setup.provider.into(),
+            provider: setup.provider,
             task: setup.task,
             fallback: setup.fallback,
             system: setup.system,
             tool_search: setup.tool_search,
             recorded_matches: None,
             allows_loops: false,
-            tools_files: convert_all(setup.tools_files),
+            tools_files: setup.tools_files.into_iter().map(Into::into).collect(),
             tools,
-            tool_choice: Some(match setup.tool_choice {
-                ToolChoice::Auto => message::ToolChoice::Auto,
-                ToolChoice::None => message::ToolChoice::None,
-                ToolChoice::Required => message::ToolChoice::Required,
-                ToolChoice::Named(name) => message::ToolChoice::Named(name),
-            }),
-            params: RequestParams {
-                temperature: setup.tuning.temperature,
-                max_tokens: setup.tuning.max_tokens,
-                reasoning_effort: setup.tuning.reasoning_effort,
-                fields: setup.tuning.fields,
-                no_stream: setup.tuning.no_stream,
-            },
+            tool_choice: Some(setup.tool_choice),
+            params: setup.tuning,
             schema: setup.schema,
             verify: setup
                 .verify
@@ -203,38 +142,6 @@ impl From<Setup> for live::Setup {
                 .map(|Digests { system, tools }| live::Digests { system, tools }),
             folder: setup.folder.map(Into::into),
             schema_with_tools: setup.schema_with_tools,
-        }
-    }
-}
-
-impl From<Selection> for Provider {
-    fn from(selection: Selection) -> Self {
-        Self {
-            provider: selection.provider,
-            base_url: selection.base_url,
-            api_key_env: selection.api_key_env,
-            model: selection.model,
-            api: selection.api.map(|api| match api {
-                Api::Chat => StoredApi::Chat,
-                Api::Responses => StoredApi::Responses,
-                Api::Messages => StoredApi::Messages,
-            }),
-        }
-    }
-}
-
-impl From<Provider> for Selection {
-    fn from(stored: Provider) -> Self {
-        Self {
-            provider: stored.provider,
-            base_url: stored.base_url,
-            api_key_env: stored.api_key_env,
-            model: stored.model,
-            api: stored.api.map(|api| match api {
-                StoredApi::Chat => Api::Chat,
-                StoredApi::Responses => Api::Responses,
-                StoredApi::Messages => Api::Messages,
-            }),
         }
     }
 }
