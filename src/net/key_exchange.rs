@@ -6,6 +6,7 @@ use ml_kem::{Decapsulate, DecapsulationKey768, KeyExport, Seed, ml_kem_768};
 use rustls::crypto::ring::kx_group::X25519;
 use rustls::crypto::{ActiveKeyExchange, SharedSecret, SupportedKxGroup};
 use rustls::{Error, NamedGroup, PeerMisbehaved, ProtocolVersion};
+use secrecy::zeroize::Zeroize;
 
 const CIPHERTEXT_BYTES: usize = size_of::<ml_kem_768::Ciphertext>();
 
@@ -24,6 +25,8 @@ impl SupportedKxGroup for X25519MlKem768 {
         let mut seed = Seed::default();
         super::tls::CRYPTO.secure_random.fill(&mut seed)?;
         let ml_kem = DecapsulationKey768::from_seed(seed);
+        // `Seed` is `Copy`, so it is still here. The key wipes itself when it is dropped.
+        seed.as_mut_slice().zeroize();
         let x25519 = X25519.start()?;
         let key_share = [&ml_kem.encapsulation_key().to_bytes(), x25519.pub_key()].concat();
         Ok(Box::new(Handshake {
@@ -47,9 +50,13 @@ impl ActiveKeyExchange for Handshake {
         let (ciphertext, server_key) = server_share
             .split_first_chunk::<CIPHERTEXT_BYTES>()
             .ok_or(PeerMisbehaved::InvalidKeyShare)?;
-        let first = self.ml_kem.decapsulate(ciphertext.into());
+        // X25519 can fail, so it runs before there is an ML-KEM secret to wipe.
         let second = self.x25519.complete(server_key)?;
-        Ok([&first, second.secret_bytes()].concat().into())
+        let mut first = self.ml_kem.decapsulate(ciphertext.into());
+        let secret = [first.as_slice(), second.secret_bytes()].concat();
+        first.as_mut_slice().zeroize();
+        // A `SharedSecret` wipes itself when it is dropped.
+        Ok(secret.into())
     }
 
     /// Offers X25519 alone as well, which saves a round trip to a server that has only that.
