@@ -35,7 +35,6 @@ impl Replacement {
         Ok(Self { temporary, target })
     }
 
-    /// Returns the file to write the new contents to.
     pub fn file(&self) -> &File {
         self.temporary.as_file()
     }

@@ -79,7 +79,6 @@ impl StreamDecoder {
     }
 }
 
-/// Strips a leading UTF-8 byte-order mark.
 pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)
 }
@@ -160,7 +159,7 @@ pub fn visible(text: &str) -> String {
     shown
 }
 
-/// Tells whether `c` is in [`INVISIBLE`]. The table is built on first use, and never for ASCII.
+/// The [`INVISIBLE`] table is built on first use, and never for ASCII.
 fn is_invisible(c: char) -> bool {
     static TABLE: LazyLock<ClassUnicode> =
         LazyLock::new(
@@ -223,7 +222,6 @@ pub fn shell_word(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// Joins `words` into a shell command line, with quotes where needed.
 pub fn shell_words(words: &[String]) -> String {
     let words: Vec<_> = words.iter().map(|word| shell_word(word)).collect();
     words.join(" ")

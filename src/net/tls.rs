@@ -42,7 +42,6 @@ pub fn install_default_provider() {
     let _ = CryptoProvider::clone(&CRYPTO).install_default();
 }
 
-/// Returns the settings for a client's connections.
 pub fn client_config() -> ClientConfig {
     let mut config = ClientConfig::builder_with_provider(CRYPTO.clone())
         .with_safe_default_protocol_versions()
@@ -54,7 +53,7 @@ pub fn client_config() -> ClientConfig {
     config
 }
 
-/// Begins to read the system's certificates, on another thread.
+/// Starts reading the system's certificates on another thread.
 pub fn preload_certificates() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {

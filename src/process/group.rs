@@ -58,7 +58,6 @@ impl Group {
         }
     }
 
-    /// Returns the command's status, if it has exited.
     pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
         if self.status.is_none()
             && let Some((_, status)) = waitpid(Some(self.leader), WaitOptions::NOHANG)?

@@ -28,7 +28,7 @@ pub trait OutputSink {
     /// Takes the next bytes. After an error, the tool's pipe is closed.
     fn write(&self, bytes: &[u8]) -> io::Result<()>;
 
-    /// Returns whether the tool should be kept waiting before more is read.
+    /// Returns whether reading should pause, which makes the tool wait.
     fn is_full(&self) -> bool {
         false
     }

@@ -54,7 +54,6 @@ mod linux {
     }
 
     impl Table {
-        /// Lists the processes that are running now.
         pub fn read() -> Self {
             let read_at = Instant::now();
             let mut groups: HashMap<_, BTreeSet<_>> = HashMap::new();

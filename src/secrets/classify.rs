@@ -63,7 +63,8 @@ pub fn secrets_in(name: &str, value: &str) -> Vec<Secret> {
     secrets
 }
 
-/// Returns a value that is not a setting, and the parts of it that a tool may print alone.
+/// Returns the secrets in a value that is not a setting: the whole value, and the parts of it that
+/// a tool may print alone.
 pub fn secrets_under(name: &str, value: &str, secrecy: Secrecy) -> Vec<Secret> {
     let value = unwrapped(value);
     let mut secrets = Vec::new();

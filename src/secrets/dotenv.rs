@@ -16,7 +16,6 @@ pub fn is_environment_file(path: &Path) -> bool {
     !is_template && (name.starts_with(".env.") || name.ends_with(".env") || name == ".envrc")
 }
 
-/// Lists the environment files in `folder`.
 pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let paths = entries.map(|entry| entry.path());

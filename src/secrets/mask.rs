@@ -88,14 +88,12 @@ impl Masker {
         }
     }
 
-    /// Masks the known secrets in `text`.
     pub fn apply(&self, text: &mut String) {
         if !self.known.borrow().find_all(text, 0).is_empty() {
             *text = self.masked(text);
         }
     }
 
-    /// Returns a copy of `text` with the known secrets masked.
     pub fn masked(&self, text: &str) -> String {
         let known = self.known.borrow();
         let mut masked = String::with_capacity(text.len());
@@ -121,7 +119,6 @@ impl Masker {
         }
     }
 
-    /// Returns a copy of `value` with every string masked.
     pub fn masked_json(&self, value: &Value) -> Value {
         let mut value = value.clone();
         self.apply_json(&mut value);
@@ -308,7 +305,8 @@ impl MaskStream {
         self.discard();
     }
 
-    /// Returns what is held back and `unfinished`, up to where either could be part of a secret.
+    /// Returns the held-back text followed by `unfinished`, cut where a secret could begin. The
+    /// stream does not change.
     pub fn preview(&self, unfinished: &str) -> String {
         let mut stream = self.clone();
         let mut shown = String::new();
@@ -322,7 +320,6 @@ impl MaskStream {
         shown + &held.text[held.held_from..end.unwrap_or(held.text.len())]
     }
 
-    /// Forgets what was held back.
     pub fn discard(&mut self) {
         self.input = Buffer::default();
         self.lines = self.lines.take().map(|_| Buffer::default());

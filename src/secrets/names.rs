@@ -32,7 +32,6 @@ pub enum Secrecy {
     Certain,
 }
 
-/// Returns whether a name has a secret word in it.
 pub fn is_secret_name(name: &str) -> bool {
     secrecy(name) != Secrecy::None
 }

@@ -117,7 +117,6 @@ pub fn find_all(text: &str) -> Vec<Match<'static>> {
     matches
 }
 
-/// Returns the text just before `at`.
 pub fn context(text: &str, at: usize) -> &str {
     &text[text.ceil_char_boundary(at.saturating_sub(MAX_CONTEXT_BYTES))..at]
 }

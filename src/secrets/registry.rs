@@ -92,7 +92,6 @@ impl<'a> SecretsBuilder<'a> {
         self
     }
 
-    /// Adds a variable that holds a model provider's key.
     pub fn add_key_variable(&mut self, name: &str) {
         self.key_variables.push(name.to_owned());
         if let Some(value) = self.environment.get(OsStr::new(name)) {
@@ -122,7 +121,6 @@ impl<'a> SecretsBuilder<'a> {
         self.trusted.extend(self.overrides.secrets_in(name, value));
     }
 
-    /// Adds the secrets in the environment files of `folder`.
     pub fn add_dotenv_files(&mut self, folder: &Path) {
         for file in dotenv::files_in(folder) {
             self.from_files
@@ -248,7 +246,6 @@ impl Secrets {
         self.masked_names.contains(name) || self.variable(name).is_some_and(is_secret)
     }
 
-    /// Returns whether `name` holds a model provider's key.
     pub fn is_provider_key(&self, name: &str) -> bool {
         self.variable(name)
             .is_some_and(|variable| variable.class == Class::ProviderKey)

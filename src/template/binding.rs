@@ -20,7 +20,7 @@ pub struct BoundPlaceholder {
 }
 
 impl BoundPlaceholder {
-    /// Returns whether the model chooses its characters, and the `raw` filter does not exempt it.
+    /// Returns whether the model chooses the value's characters. The `raw` filter exempts a value.
     pub fn is_text(&self) -> bool {
         matches!(self.placeholder.input.kind, Kind::Text | Kind::Object)
             && self.placeholder.filter != Some(Filter::Raw)
@@ -41,7 +41,8 @@ impl BoundPlaceholder {
         self.placeholder.input.is_plain && self.placeholder.filter.is_none()
     }
 
-    /// Returns the filter of the language whose complete literal it gives, if any.
+    /// If the placeholder gives a complete literal of some language, returns that language's
+    /// filter.
     pub fn literal(&self) -> Option<Filter> {
         let input = &self.placeholder.input;
         match self.placeholder.filter {
@@ -62,7 +63,6 @@ impl BoundPlaceholder {
         }
     }
 
-    /// Returns whether it gives no text in this call.
     pub fn is_empty(&self, arguments: &Arguments) -> bool {
         let filter = self.placeholder.filter.unwrap_or(Filter::Raw);
         let value = self.placeholder.value(arguments);

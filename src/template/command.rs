@@ -108,7 +108,6 @@ impl Template {
         })
     }
 
-    /// Lists the environment variables that `env` uses.
     pub fn variables(&self) -> Vec<String> {
         self.variables.clone()
     }

@@ -23,7 +23,6 @@ pub enum Escape {
 }
 
 impl Escape {
-    /// Escapes `text`.
     pub fn apply(self, text: &str) -> String {
         match self {
             Self::Url => percent_encoded(text),
@@ -67,7 +66,7 @@ impl Escape {
         }
     }
 
-    /// Returns what a value must be like to do without it, as the end of "`name` must …".
+    /// Returns what a value must satisfy when it cannot be escaped, as the end of "`name` must …".
     pub fn requirement(self) -> &'static str {
         match self {
             Self::LocalPath => "begin with `./`, or the command could read it as more than a path",

@@ -36,7 +36,7 @@ impl Route {
         !matches!(self, Self::Output | Self::Processed)
     }
 
-    /// Returns the route of the text that `step` makes of this.
+    /// Returns the route of a value that takes this route and then `step`.
     fn then(self, step: Self) -> Self {
         match (self, step) {
             (Self::Output, _) => self,
@@ -63,7 +63,7 @@ pub struct Value {
 }
 
 impl Value {
-    /// Makes an appearance of the placeholder at this index.
+    /// Creates one use of the placeholder whose index is `placeholder`.
     pub fn new(placeholder: usize, representative: Option<usize>, route: Route) -> Self {
         Self {
             placeholder,
@@ -76,7 +76,7 @@ impl Value {
         }
     }
 
-    /// Returns whether the model chooses its characters, and the `raw` filter does not exempt it.
+    /// Returns whether the model chooses the value's characters. The `raw` filter exempts a value.
     pub fn is_text(self) -> bool {
         self.representative.is_some()
     }
@@ -140,12 +140,10 @@ impl From<Atom> for Expansion {
 }
 
 impl Expansion {
-    /// Makes one of known text.
     pub fn of_text(text: &str) -> Self {
         Atom::Text(text.to_owned()).into()
     }
 
-    /// Makes one of which nothing is known.
     pub fn unknown() -> Self {
         Atom::Unknown(String::new()).into()
     }
@@ -163,7 +161,7 @@ impl Expansion {
         Self { atoms, flag: None }
     }
 
-    /// Returns it with unknown text in place of the values that guards do not apply to.
+    /// Replaces the values that guards do not apply to with unknown text.
     pub fn traceable(&self) -> Self {
         let mut traceable = Self::default();
         for atom in &self.atoms {
@@ -175,7 +173,7 @@ impl Expansion {
         traceable
     }
 
-    /// Returns whether it is all of one value, and nothing else but white space.
+    /// Returns whether this is one complete value, with at most white space around it.
     pub fn is_whole_value(&self) -> bool {
         self.only_value().is_some_and(|it| it.route < Route::Merged)
     }
@@ -190,7 +188,7 @@ impl Expansion {
         text
     }
 
-    /// Returns it with `replacement` in place of each `marker` in its known text.
+    /// Replaces each `marker` in the known text.
     pub fn replace(&self, marker: &str, replacement: &Self) -> Self {
         if !self.text().contains(marker) {
             return self.clone();
@@ -205,7 +203,6 @@ impl Expansion {
         replaced
     }
 
-    /// Joins `words` with spaces.
     pub fn join(words: &[Self]) -> Self {
         let mut joined = Self::default();
         for (position, word) in words.iter().enumerate() {
@@ -217,7 +214,6 @@ impl Expansion {
         joined
     }
 
-    /// Adds `atom` at the end.
     pub fn push(&mut self, atom: Atom) {
         match (self.atoms.last_mut(), atom) {
             (_, Atom::Text(text)) if text.is_empty() => {}
@@ -227,7 +223,6 @@ impl Expansion {
         }
     }
 
-    /// Adds `other` at the end.
     pub fn append(&mut self, other: &Self) {
         if self.atoms.is_empty() {
             self.flag.clone_from(&other.flag);
@@ -239,7 +234,6 @@ impl Expansion {
         }
     }
 
-    /// Returns it with `other` at the end.
     pub fn followed_by(mut self, other: &Self) -> Self {
         self.append(other);
         self
@@ -267,7 +261,7 @@ impl Expansion {
         }
     }
 
-    /// Returns it without the first `length` bytes of its [`prefix`](Self::prefix).
+    /// Removes the first `length` bytes of the [`prefix`](Self::prefix).
     pub fn after(&self, length: usize) -> Self {
         let mut rest = Self::of_text(self.prefix().get(length..).unwrap_or_default());
         let skipped = usize::from(!self.prefix().is_empty());
@@ -275,18 +269,16 @@ impl Expansion {
         rest
     }
 
-    /// Returns the name of the program that it names, without the folder.
+    /// Reads the text as a program's path, and returns the name without the folder.
     pub fn program(&self) -> String {
         let text = self.text();
         text.rsplit('/').next().unwrap_or_default().to_owned()
     }
 
-    /// Returns the values in it.
     pub fn values(&self) -> impl Iterator<Item = Value> {
         self.atoms.iter().filter_map(Atom::value)
     }
 
-    /// Returns the values in it, to be changed.
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.atoms.iter_mut().filter_map(|atom| match atom {
             Atom::Value(value) => Some(value),
@@ -300,7 +292,7 @@ impl Expansion {
         }
     }
 
-    /// Names the variables in it whose text is not known.
+    /// Lists the variables whose text is not known.
     pub fn variables(&self) -> impl Iterator<Item = &str> {
         self.atoms.iter().filter_map(|atom| match atom {
             Atom::Unknown(name) if !name.is_empty() => Some(name.as_str()),
@@ -308,12 +300,11 @@ impl Expansion {
         })
     }
 
-    /// Returns whether a value is in it.
     pub fn has_values(&self) -> bool {
         self.values().next().is_some()
     }
 
-    /// Returns its value, if that is all that it has but white space.
+    /// Returns the only value, if there is nothing else but white space.
     pub fn only_value(&self) -> Option<Value> {
         let is_blank = |atom: &&Atom| matches!(atom, Atom::Text(text) if text.trim().is_empty());
         let mut atoms = self.atoms.iter().filter(|atom| !is_blank(atom));
@@ -342,7 +333,7 @@ impl Expansion {
         })
     }
 
-    /// Returns it as it arrives somewhere else by `route`.
+    /// Returns a copy whose values have also taken `route`.
     pub fn carried(&self, route: Route) -> Self {
         let mut carried = self.clone();
         for value in carried.values_mut() {
@@ -391,7 +382,6 @@ impl Expansion {
 }
 
 impl Atom {
-    /// Returns the value that it is, if it is one.
     pub fn value(&self) -> Option<Value> {
         match self {
             Self::Value(value) => Some(*value),
@@ -455,7 +445,8 @@ pub fn merged(texts: impl IntoIterator<Item = impl Borrow<Expansion>>) -> Expans
     Expansion::holding(found.into_iter())
 }
 
-/// Returns a character that says as much about a value's place as the text `before` it does.
+/// Reduces the text `before` a value to one character that still shows what kind of place the value
+/// is in.
 fn lead_of(before: &str) -> Option<char> {
     let is_in_path = !url::split_origin(before).1.is_empty();
     match before.trim_end_matches(HOLE).chars().next_back() {

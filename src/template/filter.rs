@@ -28,12 +28,10 @@ impl Filter {
         Self::Raw,
     ];
 
-    /// Finds the filter that is written as `name`.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|filter| filter.name() == name)
     }
 
-    /// Returns the name that it is written as.
     pub fn name(self) -> &'static str {
         match self {
             Self::Json => "json",
@@ -50,7 +48,6 @@ impl Filter {
         matches!(self, Self::Json | Self::Sh | Self::Sql)
     }
 
-    /// Returns whether it percent-encodes.
     pub fn is_url(self) -> bool {
         matches!(self, Self::Url | Self::UrlPath)
     }

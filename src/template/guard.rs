@@ -121,8 +121,7 @@ pub fn is_echo_option(text: &str) -> bool {
     !letters.is_empty() && letters.chars().all(|c| "neE".contains(c))
 }
 
-/// Returns whether `text` reads as an option. A dash and then a space begins an item of a list, and
-/// no option.
+/// Returns whether `text` reads as an option. A dash and a space begin a list item instead.
 pub fn is_option(text: &str) -> bool {
     text.starts_with('-') && !text.starts_with("- ")
 }

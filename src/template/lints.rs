@@ -67,7 +67,6 @@ pub fn refuse_dropped_flags(command: &str, placeholders: &[BoundPlaceholder]) ->
     Ok(())
 }
 
-/// Warns of each input that none of `placeholders` uses.
 pub fn unused_inputs<'a>(
     inputs: &Inputs,
     placeholders: impl IntoIterator<Item = &'a Placeholder>,

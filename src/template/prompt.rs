@@ -34,7 +34,6 @@ impl PromptTemplate {
         })
     }
 
-    /// Lists what is unlikely to be meant.
     pub fn warnings(&self, inputs: &Inputs) -> Vec<String> {
         lints::unused_inputs(inputs, &self.placeholders)
     }

@@ -39,7 +39,6 @@ pub struct Placeholder {
 }
 
 impl Placeholder {
-    /// Makes an error that points at this placeholder.
     pub fn error(
         &self,
         message: impl Into<String>,
@@ -74,7 +73,6 @@ pub struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    /// Makes a parser that knows these inputs.
     pub fn new(inputs: &'a Inputs) -> Self {
         Self {
             inputs,
@@ -213,7 +211,6 @@ pub fn texts(pieces: &[Piece]) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Returns the inputs that none of `placeholders` uses.
 pub fn unused<'a, 'b>(
     inputs: &'a Inputs,
     placeholders: impl IntoIterator<Item = &'b Placeholder>,

@@ -42,8 +42,8 @@ pub fn shown_origin(text: &str) -> String {
     }
 }
 
-/// Returns, if a value between `before` and `after` could fill a segment of a URL's path with dots:
-/// the number of dots that are written beside it.
+/// Counts the dots written beside a value in its segment of a URL's path. Returns `None` if the
+/// value is not in the path, or if the segment has other text and so cannot be `.` or `..`.
 pub fn dots_beside(before: &str, after: &str) -> Option<usize> {
     let url = before.rsplit(char::is_whitespace).next()?;
     if url.contains(['?', '#']) {

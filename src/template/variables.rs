@@ -108,17 +108,14 @@ pub fn missing_braces(pieces: &[Piece], key: &str) -> Vec<String> {
     warnings
 }
 
-/// Returns whether `text` can be the name of a variable.
 pub fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_name_character)
 }
 
-/// Returns whether `c` can be part of the name of a variable.
 pub fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'
 }
 
-/// Adds `name` to `names`, unless it is there.
 pub fn push_new(names: &mut Vec<String>, name: &str) {
     if !names.iter().any(|known| known == name) {
         names.push(name.to_owned());

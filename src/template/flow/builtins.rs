@@ -266,7 +266,7 @@ impl Tracer<'_> {
     }
 }
 
-/// Returns how a use of the builtin `name` is written, if it is one that is not followed.
+/// If this use of the builtin `name` cannot be analysed, returns its syntax for the error.
 fn unsupported_syntax(name: &str, arguments: &[Expansion]) -> Option<String> {
     let mut words = arguments.iter().map(Expansion::prefix);
     let letter = match name {

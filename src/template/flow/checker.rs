@@ -111,17 +111,14 @@ impl<'a> Checker<'a> {
         Ok(self.findings)
     }
 
-    /// Returns the placeholder that `value` comes from.
     pub fn bound(&self, value: Value) -> &BoundPlaceholder {
         &self.placeholders[value.placeholder]
     }
 
-    /// Returns the input that `value` comes from.
     pub fn input(&self, value: Value) -> &Input {
         &self.bound(value).placeholder.input
     }
 
-    /// Returns the filter that `value` has been through, if any.
     pub fn filter(&self, value: Value) -> Option<Filter> {
         self.bound(value).placeholder.filter
     }
@@ -153,7 +150,8 @@ impl<'a> Checker<'a> {
         merged(words.iter().chain([&Expansion::unknown()]))
     }
 
-    /// Returns whether the model chooses the characters of `value`. A program may decode a URL.
+    /// Returns whether the model chooses the characters of `value`. Percent-encoding no longer
+    /// counts once a program has had the value, since the program may decode it.
     pub fn is_free(&self, value: Value) -> bool {
         self.bound(value).is_free() || !value.route.is_traceable()
     }
@@ -175,7 +173,6 @@ impl<'a> Checker<'a> {
         self.spread_input(word).is_some_and(varies) || word.values().any(|it| it.route.is_partial())
     }
 
-    /// Gives each value in `word` a use of its own.
     pub fn register_uses(&mut self, word: &mut Expansion) {
         for value in word.values_mut() {
             value.use_id = Some(self.uses.len());
@@ -266,7 +263,6 @@ impl<'a> Checker<'a> {
         self.refusals.entry(value.placeholder).or_insert(*error);
     }
 
-    /// Refuses any string in `words`.
     pub fn refuse_any(&mut self, words: impl AsRef<[Expansion]>, why: &str, advice: &str) {
         let values = words.as_ref().iter().flat_map(Expansion::values);
         for value in values.filter(|it| it.is_text()) {

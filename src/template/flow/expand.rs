@@ -186,7 +186,6 @@ impl Tracer<'_> {
         self.scope.get(name)
     }
 
-    /// Returns the arguments of the current function or script.
     pub fn arguments(&self) -> Vec<Expansion> {
         let name = arguments_of(&self.frame.function);
         let mut words = self.frame.arguments.to_vec();
@@ -333,7 +332,7 @@ impl Tracer<'_> {
     }
 }
 
-/// Names the variable that has the keys of an array.
+/// Returns the name of the variable that holds an array's keys.
 fn keys_of(array: &str) -> String {
     format!("{array}[]")
 }

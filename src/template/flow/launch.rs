@@ -441,7 +441,6 @@ fn program_name(word: &Expansion) -> String {
     guess.unwrap_or_else(|| word.program())
 }
 
-/// Returns the table's row for the program that `word` names.
 fn known_row(word: &Expansion) -> Option<&'static Program> {
     Program::named(&program_name(word))
 }

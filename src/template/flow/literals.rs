@@ -86,7 +86,7 @@ fn closer_for(code: &str, at: usize, grammar: Option<Grammar>) -> Option<char> {
     }
 }
 
-/// Returns whether a `/` after `code` begins a regular expression, and is no division.
+/// Returns whether a `/` after `code` begins a regular expression rather than a division.
 fn expects_operand(code: &str) -> bool {
     let code = code.trim_end();
     let start = code.trim_end_matches(is_name_character);

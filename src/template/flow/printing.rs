@@ -61,7 +61,6 @@ impl Tracer<'_> {
         output.carried(Route::Printed)
     }
 
-    /// Follows `printf`.
     pub fn printf(&mut self, mut arguments: &[Expansion]) -> Expansion {
         let mut target = None;
         if let [option, rest @ ..] = arguments

@@ -91,7 +91,6 @@ impl HttpTemplate {
         &self.method
     }
 
-    /// Lists the environment variables that the request uses.
     pub fn variables(&self) -> Vec<String> {
         self.variables.clone()
     }
@@ -101,7 +100,7 @@ impl HttpTemplate {
         self.variables[..self.target_variable_count].to_vec()
     }
 
-    /// Gives the origin of the URL, or the `$VAR` that holds it.
+    /// Returns the origin of the URL, or the `$VAR` that holds it.
     pub fn hosts(&self) -> Vec<String> {
         let origin = url::shown_origin(self.url_start());
         vec![origin.replace(['{', '}'], "")]
@@ -272,7 +271,6 @@ impl Compiler<'_> {
     }
 }
 
-/// Returns whether no header's value can hold `c`.
 pub(super) fn breaks_header(c: char) -> bool {
     c.is_ascii_control() && c != '\t'
 }

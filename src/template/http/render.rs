@@ -52,7 +52,7 @@ enum Emptied {
 }
 
 impl HttpTemplate {
-    /// Fails if these `variables` make no web address of the start of the URL.
+    /// Fails unless the start of the URL is a web address once `variables` are expanded.
     pub fn check_origin(&self, variables: &Variables) -> Result<(), String> {
         let call = Call {
             template: self,
@@ -111,7 +111,7 @@ impl HttpTemplate {
         })
     }
 
-    /// Returns a `json` body as fingerprints hold it, which is with its emptied tables and arrays.
+    /// Returns a `json` body for a fingerprint, which keeps emptied tables and arrays.
     pub fn fingerprinted_json(&self, arguments: &Arguments) -> Option<String> {
         let Some(Body::Json(node)) = &self.body else {
             return None;
@@ -410,7 +410,6 @@ impl Call<'_> {
 }
 
 impl FormValue {
-    /// Converts a value of the input `name`.
     fn of(value: &Json, name: &str, kind: Kind) -> Result<Self, String> {
         if value.is_null() {
             return Ok(Self::Absent);

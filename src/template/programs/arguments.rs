@@ -29,7 +29,6 @@ pub struct CommandLine {
 }
 
 impl Argument {
-    /// Makes an operand whose role is not known.
     pub fn operand(word: &Expansion, may_be_option: bool) -> Self {
         Self {
             word: word.clone(),
@@ -39,7 +38,6 @@ impl Argument {
         }
     }
 
-    /// Returns it with `word` as its value.
     fn with_word(&self, word: &Expansion) -> Self {
         let mut argument = self.clone();
         argument.word = word.clone();

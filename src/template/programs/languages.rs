@@ -174,8 +174,8 @@ pub const SETTING: Language = Language {
 };
 
 impl Language {
-    /// Returns whether `filter` writes a literal of this language. If that is unknown, the author
-    /// knows.
+    /// Returns whether `filter` writes a literal of this language. For an unknown language, the
+    /// author's choice of filter is trusted.
     pub fn takes(&self, filter: Filter) -> bool {
         self.filter == Some(filter) || *self == UNKNOWN
     }

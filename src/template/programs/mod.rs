@@ -125,7 +125,6 @@ impl Program {
         }
     }
 
-    /// Returns a row for programs that run code in `language`.
     pub const fn interpreter(
         names: &'static str,
         language: &'static Language,
@@ -136,7 +135,6 @@ impl Program {
         row.language(language)
     }
 
-    /// Sets the known options.
     pub const fn options(mut self, options: &'static [(Role, &'static str)]) -> Self {
         self.options = options;
         self
@@ -157,7 +155,6 @@ impl Program {
         *self.language == languages::REMOTE_SHELL
     }
 
-    /// Finds the row for the program `name`.
     pub fn named(name: &str) -> Option<&'static Self> {
         let mut rows = rows(name).peekable();
         rows.peek()?;
@@ -165,7 +162,6 @@ impl Program {
         Some(row.unwrap_or(&Self::PLAIN))
     }
 
-    /// Finds the row for a subcommand of the program `name`.
     pub fn subcommand(name: &str, subcommand: &str) -> Option<&'static Self> {
         rows(name).find(|row| is_listed(row.split_names().1, &subcommand.to_lowercase()))
     }

@@ -22,7 +22,6 @@ fn optional(node: Node) -> Node {
 }
 
 impl Scanner {
-    /// Reads commands up to the end of the text.
     pub fn whole_script(&mut self) -> Scanned<Node> {
         let body = self.list()?;
         if self.peek().is_some() {

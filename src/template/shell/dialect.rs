@@ -20,7 +20,6 @@ pub enum Shell {
 }
 
 impl Shell {
-    /// Returns the name of its program.
     pub fn name(self) -> &'static str {
         match self {
             Self::Sh => "sh",
@@ -73,7 +72,6 @@ pub fn bash_only_word(command: &Command) -> Option<&str> {
     }
 }
 
-/// Makes the error for bash's `syntax` in a script that `sh` would run.
 pub fn bash_only_error(syntax: &str) -> Box<TemplateError> {
     Field::Command.error(
         syntax,

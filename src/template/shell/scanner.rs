@@ -54,7 +54,6 @@ pub struct Scanner {
 }
 
 impl Scanner {
-    /// Starts at the beginning of `pieces`.
     pub fn new(pieces: &[Piece]) -> Self {
         let mut scanner = Self::default();
         for piece in pieces {
@@ -66,25 +65,21 @@ impl Scanner {
         scanner
     }
 
-    /// Returns the next token, which stays unread.
     pub fn peek(&self) -> Option<Token> {
         self.tokens.get(self.at).copied()
     }
 
-    /// Reads the next token.
     pub fn next(&mut self) -> Option<Token> {
         let token = self.peek()?;
         self.at += 1;
         Some(token)
     }
 
-    /// Returns whether `text` comes next.
     pub fn peek_is(&self, text: &str) -> bool {
         let mut ahead = self.tokens[self.at..].iter();
         text.chars().all(|c| ahead.next() == Some(&Token::Char(c)))
     }
 
-    /// Reads `text` if it comes next.
     pub fn eat(&mut self, text: &str) -> bool {
         let found = self.peek_is(text);
         if found {
@@ -104,12 +99,10 @@ impl Scanner {
         self.peek_is(keyword) && following.is_none_or(|token| token.ends_word())
     }
 
-    /// Reads `keyword` if it comes next, as a whole word.
     pub fn eat_keyword(&mut self, keyword: &str) -> bool {
         self.peek_is_keyword(keyword) && self.eat(keyword)
     }
 
-    /// Reads characters for as long as they are `wanted`.
     pub fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> String {
         let mut text = String::new();
         while let Some(Token::Char(c)) = self.peek()
@@ -147,7 +140,6 @@ impl Scanner {
         word.parts.push(Part::Placeholder(index));
     }
 
-    /// Notes that the script uses `syntax`, which `sh` lacks.
     pub fn needs_bash(&mut self, syntax: &str) {
         self.script.bash_only.get_or_insert_with(|| syntax.into());
     }
@@ -181,7 +173,6 @@ impl Token {
         matches!(self, Self::Char(c) if " \t\n;&|()<>".contains(c))
     }
 
-    /// Returns its index, if it is a placeholder.
     pub fn placeholder(self) -> Option<usize> {
         match self {
             Self::Placeholder(index) => Some(index),

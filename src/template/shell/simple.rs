@@ -128,7 +128,6 @@ impl Scanner {
         Ok(words)
     }
 
-    /// Reads a redirection, if one comes next.
     pub fn redirect(&mut self) -> Scanned<Option<Redirect>> {
         let start = self.at;
         let descriptor = self.take_while(|c| c.is_ascii_digit());

@@ -101,7 +101,6 @@ pub enum Redirect {
 }
 
 impl Redirect {
-    /// Returns whether it redirects stdin.
     pub fn replaces_stdin(&self) -> bool {
         match self {
             Self::Read(_) => true,
@@ -183,7 +182,7 @@ pub enum Operation {
 }
 
 impl Word {
-    /// Makes the word that a text is when no shell reads it.
+    /// Builds a word from text that no shell reads.
     pub fn of(pieces: &[Piece]) -> Self {
         let parts = pieces.iter().map(|piece| match piece {
             Piece::Text(text) => Part::Text(text.clone()),
@@ -195,7 +194,7 @@ impl Word {
         }
     }
 
-    /// Makes the word that a value of the tool's `env` is, in which `${NAME}` is a variable.
+    /// Builds a word from a value of the tool's `env`, in which `${NAME}` is a variable.
     pub fn of_env(pieces: &[Piece]) -> Self {
         let mut word = Self::default();
         for piece in pieces {
@@ -216,7 +215,6 @@ impl Word {
         word
     }
 
-    /// Adds a character of text.
     pub fn push(&mut self, c: char) {
         match self.parts.last_mut() {
             Some(Part::Text(text)) => text.push(c),
@@ -233,7 +231,7 @@ impl Word {
         }
     }
 
-    /// Returns whether it only repeats an array, as `"${name[@]}"` does, or for `@` the arguments.
+    /// Returns whether the word is exactly `"${name[@]}"`, or `"$@"` if `name` is `@`.
     pub fn is_all_of(&self, name: &str) -> bool {
         let [Part::Parameter(parameter)] = &self.parts[..] else {
             return false;
@@ -245,7 +243,6 @@ impl Word {
             && (name == "@" || key == Some("@"))
     }
 
-    /// Returns its placeholder, if that is all that it has.
     pub fn only_placeholder(&self) -> Option<usize> {
         match self.parts[..] {
             [Part::Placeholder(index)] => Some(index),
@@ -255,7 +252,7 @@ impl Word {
 }
 
 impl Command {
-    /// Returns the first word, if it is plain text.
+    /// Returns the first word if it is plain text, and otherwise an empty string.
     pub fn name(&self) -> &str {
         self.words.first().and_then(Word::literal).unwrap_or("")
     }

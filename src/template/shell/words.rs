@@ -10,7 +10,6 @@ const EXTENDED_GLOBS: &[&str] = &["?(", "*(", "+(", "@("];
 const ASSIGN_FIRST: &str = "assign it first, as in `value={{name}}`, and use \"$value\" there";
 
 impl Scanner {
-    /// Returns whether a word begins here.
     pub fn peek_is_word(&self) -> bool {
         self.peek_is("<(")
             || self.peek_is(">(")

@@ -7,7 +7,7 @@ fn compiled(tool: Tool) -> Template {
     tool.compile().unwrap()
 }
 
-/// Returns the warnings but those of unused inputs, of which the tests have many.
+/// Leaves out the warnings about unused inputs, of which the tests have many.
 fn warnings(tool: Tool) -> String {
     let mut warnings = compiled(tool).warnings(&inputs());
     warnings.retain(|warning| !warning.ends_with("is never used"));

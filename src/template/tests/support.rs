@@ -96,7 +96,6 @@ impl Tool {
             .map_err(|error| format!("{}; {}", error.message, error.advice))
     }
 
-    /// Renders one call of a tool that must load.
     #[track_caller]
     pub fn render(&self, values: &Value) -> Result<Invocation, String> {
         match self.compile() {
