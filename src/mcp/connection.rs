@@ -70,7 +70,6 @@ pub struct Attempt<'a> {
     pub stderr: &'a Stderr,
 }
 
-/// Returns our name and version for the MCP handshake.
 pub fn implementation() -> rmcp::model::Implementation {
     rmcp::model::Implementation::new("atlas-tools", env!("CARGO_PKG_VERSION"))
 }
@@ -108,7 +107,6 @@ impl Handle {
 }
 
 impl Connection {
-    /// Returns whether the server can still take a call.
     pub fn is_open(&mut self) -> bool {
         // A child of the server may hold its pipes open after it has died.
         let has_exited = |process: &mut Group| matches!(process.try_wait(), Ok(Some(_)));
@@ -157,7 +155,6 @@ impl Connection {
 }
 
 impl Attempt<'_> {
-    /// Connects, and lists the server's tools.
     pub async fn open(&self) -> Result<(Connection, Vec<Tool>), Failure> {
         let connection = self.negotiate().await?;
         let info = connection.service.peer_info();

@@ -218,7 +218,6 @@ async fn answer(mut stream: TcpStream, base: Url, state: Option<String>) -> Opti
     is_redirect.then_some(address)
 }
 
-/// Returns the value of one query parameter.
 fn parameter(address: &str, name: &str) -> Option<String> {
     let url = Url::parse(address).ok()?;
     let (_, value) = url.query_pairs().find(|(key, _)| key == name)?;

@@ -36,7 +36,7 @@ pub struct SignIn {
 }
 
 impl Account {
-    /// Returns the account for the server at `url`, or `None` if there is no data folder.
+    /// Returns `None` if there is no data folder.
     pub fn new(
         spec: &McpSpec,
         url: Url,

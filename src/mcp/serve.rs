@@ -126,7 +126,6 @@ pub async fn serve(
     cancellation.check()
 }
 
-/// Converts a tool into an entry for `tools/list`.
 fn list_entry(tool: &Tool, gate: Gate) -> rmcp::model::Tool {
     let schema = gate.masker().masked_json(&tool.signature.schema.written);
     let mut schema = schema.as_object().cloned().unwrap_or_default();

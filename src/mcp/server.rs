@@ -73,7 +73,6 @@ impl Server {
         Some(&self.sign_in.as_ref()?.account)
     }
 
-    /// Connects, and lists the server's tools.
     pub async fn start(&self, secrets: &Secrets) -> Result<(Handle, Vec<Tool>)> {
         let stderr = Stderr::default();
         match self.open(secrets, &stderr).await {
@@ -86,7 +85,7 @@ impl Server {
         }
     }
 
-    /// Returns the connection as it is, unless the server is being restarted.
+    /// Returns the connection without checking that it is alive, or `None` during a restart.
     pub fn current(&self) -> Option<Handle> {
         let state = self.state.try_lock().ok()?;
         Some(state.connection.as_ref()?.handle.clone())
@@ -161,7 +160,6 @@ impl Server {
         Err(failure)
     }
 
-    /// Returns what the user can do about a server that refuses us.
     pub fn sign_in_hint(&self) -> String {
         let login = format!("`atlas-tools login {}`", self.spec.name);
         let headers = "headers = { Authorization = \"Bearer ${TOKEN}\" }";

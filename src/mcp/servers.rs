@@ -141,7 +141,6 @@ impl Servers {
         all
     }
 
-    /// Takes the warnings that have not been shown yet.
     pub fn take_warnings(&self) -> Vec<String> {
         self.catalog.warnings.take()
     }
@@ -215,7 +214,7 @@ impl Catalog {
         listing.tools.replace(tools);
     }
 
-    /// Lists the tools again of each server that has announced a change.
+    /// Fetches the tool list again from each server that has announced a change.
     async fn refresh(&self) {
         // An announcement may have come just behind the last result.
         tokio::task::yield_now().await;

@@ -40,17 +40,14 @@ pub enum Adaptation {
 pub struct Adaptations(u16);
 
 impl Adaptations {
-    /// Returns whether the set holds `adaptation`.
     pub fn has(self, adaptation: Adaptation) -> bool {
         self.0 & (1 << adaptation as u16) != 0
     }
 
-    /// Returns this set with `adaptation` added.
     pub fn with(self, adaptation: Adaptation) -> Self {
         Self(self.0 | (1 << adaptation as u16))
     }
 
-    /// Returns the union of both sets.
     pub fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }

@@ -110,7 +110,7 @@ fn look_up(models: &[ModelInfo], id: &str) -> ModelInfo {
 }
 
 impl Client {
-    /// Fetches the list of models as it is now.
+    /// Fetches the current list of models from the server.
     pub async fn models(&self) -> Result<Vec<ModelInfo>> {
         let fetched = self.fetch_models(LIST_TIMEOUT).await;
         fetched.map_err(|error| self.list_error(&error))

@@ -105,8 +105,8 @@ impl Client {
         self.key_version.get()
     }
 
-    /// Fetches the key again after the one of this version was `refused`, and returns whether there
-    /// is now another. Requests that are refused together fetch it once.
+    /// Fetches the key again after the server has refused version `refused` of it, and returns
+    /// whether there is now another. Requests that are refused together fetch it once.
     pub(super) async fn refresh_key(&self, refused: u32) -> Result<bool> {
         let Some(fetch) = &self.key_source else {
             return Ok(false);
@@ -144,7 +144,6 @@ impl Client {
             .clone()
     }
 
-    /// Turns a failed request into an error for the user.
     pub(super) fn explain(&self, error: &ProviderError) -> Error {
         if error.kind() == ErrorKind::Certificate
             && let Some(missing) = tls::missing_certificates()
@@ -171,7 +170,6 @@ impl Client {
         self.send(request.body(body)).await
     }
 
-    /// Posts JSON and reads JSON.
     pub(super) async fn post_json(&self, url: Url, body: &Value) -> Result<Value, ProviderError> {
         let response = self
             .post(url, HeaderMap::new(), body.to_string().into())
@@ -179,7 +177,6 @@ impl Client {
         self.read_json(response).await
     }
 
-    /// Gets JSON.
     pub(super) async fn get_json(&self, url: Url) -> Result<Value, ProviderError> {
         self.read_json(self.send(self.http().get(url)).await?).await
     }

@@ -66,13 +66,11 @@ impl ProviderError {
         Self::new(ErrorKind::Cut, summary)
     }
 
-    /// Creates the error for an idle timeout.
     pub fn stalled(after: Duration) -> Self {
         let summary = format!("the server sent nothing for {}", format_duration(after));
         Self::new(ErrorKind::Stalled, summary)
     }
 
-    /// Creates the error for a server that sends only keep-alives.
     pub fn only_keep_alives(after: Duration) -> Self {
         let summary = format!(
             "the server sent only keep-alives for {}",
@@ -81,7 +79,6 @@ impl ProviderError {
         Self::new(ErrorKind::Stalled, summary)
     }
 
-    /// Creates the error for a response that is over a size limit.
     pub fn too_large(summary: &str) -> Self {
         Self::new(ErrorKind::TooLarge, summary)
     }
@@ -108,7 +105,6 @@ impl ProviderError {
         Self::new(ErrorKind::NotAReply, summary).with_body(body)
     }
 
-    /// Creates the error for a failed connection.
     pub fn network(cause: reqwest::Error) -> Self {
         let was_connecting = cause.is_connect();
         let chain = with_causes(&cause.without_url());
@@ -142,7 +138,6 @@ impl ProviderError {
         Self::reported("the server reported an error".into(), status, body)
     }
 
-    /// Reads an error from a response with an error status.
     pub fn http(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let header = |name: &str| headers.get(name)?.to_str().ok();
         let mut summary = format!("the server answered {}", status.as_u16());
@@ -196,7 +191,6 @@ impl ProviderError {
         self
     }
 
-    /// Adds the provider's request id, if `headers` have one.
     pub fn with_request_id(mut self, headers: &HeaderMap) -> Self {
         let header = |name: &&str| headers.get(*name)?.to_str().ok();
         if let Some(id) = REQUEST_ID_HEADERS.iter().find_map(header) {
@@ -219,7 +213,6 @@ impl ProviderError {
         &self.details.match_text
     }
 
-    /// Returns the window and token count that a context-length error stated.
     pub fn overflow(&self) -> Overflow {
         self.details.overflow
     }

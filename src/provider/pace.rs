@@ -78,7 +78,6 @@ pub struct Slot<'a> {
 }
 
 impl Pacer {
-    /// Limits requests to `rate` from now on.
     pub fn set_rate(&self, rate: Rate) {
         self.state.borrow_mut().rate = Some(rate);
     }
@@ -104,7 +103,6 @@ impl Pacer {
         }
     }
 
-    /// Returns how many requests the server has accepted.
     pub fn accepted(&self) -> u64 {
         self.state.borrow().accepted
     }
@@ -147,7 +145,6 @@ impl State {
 }
 
 impl Slot<'_> {
-    /// Records that the server has accepted the request.
     pub fn record_accepted(&self) {
         let mut state = self.pacer.state.borrow_mut();
         state.accepted += 1;

@@ -37,7 +37,6 @@ pub struct EventForwarder<'a> {
 }
 
 impl<'a> EventForwarder<'a> {
-    /// Creates a forwarder to `sink`.
     pub fn new(sink: &'a dyn Sink) -> Self {
         Self {
             sink,
@@ -45,7 +44,6 @@ impl<'a> EventForwarder<'a> {
         }
     }
 
-    /// Forwards one event.
     pub fn send(&self, event: &Event) -> Result<(), AttemptError> {
         self.sink.accept(event).map_err(AttemptError::Sink)
     }

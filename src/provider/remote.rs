@@ -381,7 +381,6 @@ impl Remote {
     }
 }
 
-/// Adds to a paused reply the `rest` that followed it.
 fn append(reply: &mut Reply, rest: Reply) {
     let message = &mut reply.message;
     message.text += &rest.message.text;

@@ -21,7 +21,6 @@ pub fn backoff(earlier_retries: u32) -> Duration {
     Duration::from_millis(500 << earlier_retries.min(4)).mul_f64(1.0 - fastrand::f64() / 4.0)
 }
 
-/// Returns the wait that a response's headers ask for.
 pub fn wait_in_headers(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok();
     if let Some(wait) = header("retry-after-ms").and_then(seconds) {

@@ -56,7 +56,6 @@ pub fn parameters(tool: &Definition) -> Cow<'_, Value> {
     Cow::Owned(schema)
 }
 
-/// Returns a tool's parameters, simplified for a server that rejected them.
 pub fn simplified_parameters(tool: &Definition) -> Value {
     simplified(&with_plain_root(&parameters(tool)))
 }
@@ -292,7 +291,6 @@ fn has_type(schema: &Schema, name: &str) -> bool {
     }
 }
 
-/// Removes a keyword, and mentions it in the description instead.
 fn move_to_description(schema: &mut Schema, keyword: &str) {
     let Some(value) = schema.shift_remove(keyword) else {
         return;

@@ -126,7 +126,6 @@ fn json_size(value: &Value) -> usize {
     }
 }
 
-/// Estimates the bytes that a message takes in a request.
 pub fn message_size(message: &Message) -> usize {
     let pieces = message_pieces(message);
     pieces.iter().map(Piece::estimated_bytes).sum()
@@ -138,7 +137,6 @@ pub fn overhead(system: Option<&str>, tools: &[&Definition], schema: Option<&Val
     REQUEST_FRAME_BYTES + pieces.iter().map(Piece::estimated_bytes).sum::<usize>()
 }
 
-/// Estimates the bytes that a tool takes in a request.
 pub fn definition_size(tool: &Definition) -> usize {
     overhead(None, &[tool], None) - REQUEST_FRAME_BYTES
 }

@@ -44,7 +44,6 @@ pub enum Fit {
 }
 
 impl WindowGuard {
-    /// Creates a guard for the requests to `model`.
     pub fn new(client: &Client, model: &ModelInfo) -> Self {
         let provider = &client.provider;
         let is_self_hosted = provider.address.is_local() || provider.catalog == Catalog::Ollama;
@@ -207,7 +206,6 @@ impl WindowGuard {
     }
 }
 
-/// Returns whether a count is the size that windows usually have.
 fn looks_like_window(tokens: u64) -> bool {
     tokens >= MIN_WINDOW && tokens.is_power_of_two()
 }

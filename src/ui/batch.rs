@@ -26,7 +26,7 @@ pub struct BatchProgress {
 }
 
 impl BatchProgress {
-    /// Creates the display. `rows` is the total, if it is known.
+    /// `rows` is the total, if it is known.
     pub fn new(screen: Screen, rows: Option<u64>) -> Self {
         Self {
             screen,
@@ -44,7 +44,6 @@ impl BatchProgress {
         self.above_bar(|| self.screen.print(&line))
     }
 
-    /// Runs `write` while the progress bar is hidden.
     fn above_bar<T>(&self, write: impl FnOnce() -> T) -> T {
         match &self.bar {
             Some(bar) => bar.suspend(write),

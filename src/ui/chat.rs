@@ -12,7 +12,8 @@ use crate::types::message::Usage;
 /// How many lines of its last answer a continued chat shows.
 const MAX_RECAP_LINES: usize = 12;
 
-/// Returns the last question, and the start of its answer. Empty if nothing has been asked.
+/// Formats the last question and the start of its answer. The result is empty if nothing has been
+/// asked.
 pub fn last_exchange(screen: &Screen, conversation: &Conversation) -> String {
     let Some(question) = conversation.last_question() else {
         return String::new();

@@ -31,7 +31,7 @@ pub enum LineInput {
     End,
 }
 
-/// Asks for one line on the terminal, beginning as `start`. Ctrl-D gives an empty one.
+/// Asks for one line on the terminal, prefilled with `start`. Ctrl-D gives an empty line.
 pub async fn read_line(
     prompt: &'static str,
     start: &str,
@@ -84,7 +84,6 @@ impl Editor {
         self.read_from(String::new(), cancellation).await
     }
 
-    /// Adds a line to the history.
     pub fn remember(&mut self, line: &str) {
         let _ = self.lines.add_history_entry(line);
         if let Some(path) = &self.history

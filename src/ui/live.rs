@@ -97,7 +97,7 @@ impl Spinners {
         self.draw_tails();
     }
 
-    /// Adds what has been printed to the lines under the spinner named `key`.
+    /// Appends a call's output to the lines under the spinner named `key`.
     pub fn add_output(&mut self, key: &str, text: &str) {
         if let Some(spinner) = self.spinners.get_mut(key) {
             spinner.tail.push(text);

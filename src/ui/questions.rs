@@ -20,7 +20,7 @@ pub struct Questions<'a> {
 }
 
 impl<'a> Questions<'a> {
-    /// Returns None unless stderr is a terminal, and this is its foreground job.
+    /// Returns `None` unless stderr is a terminal, and this is its foreground job.
     pub fn open(screen: &Screen, host: Host<'a>) -> Option<Self> {
         let modes =
             SavedModes::now().filter(|modes| screen.err.is_terminal && modes.is_in_foreground())?;

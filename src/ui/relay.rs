@@ -66,7 +66,7 @@ impl Relay {
         self.spool.finish().await.and(pushed)
     }
 
-    /// Waits until the reader has stopped reading.
+    /// Completes once the reader has made no progress for `STALL_TIMEOUT`.
     pub async fn stalled(&self) {
         loop {
             let before = self.spool.progress();

@@ -120,7 +120,7 @@ impl Screen {
         self.print(&line)
     }
 
-    /// Returns `text` such that none of it is a command to the system that reads our log.
+    /// Escapes `text` under GitHub Actions, so that none of it is read as a workflow command.
     pub fn for_log<'a>(&self, text: &'a str) -> Cow<'a, str> {
         if self.is_github_actions {
             escape_workflow_commands(text).into()

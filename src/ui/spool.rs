@@ -63,7 +63,7 @@ impl Spool {
         })
     }
 
-    /// Adds bytes. An error is that of an earlier write.
+    /// Queues `bytes` for writing. An error comes from an earlier write.
     pub fn push(&self, bytes: &[u8]) -> io::Result<()> {
         let must_wait = |queue: &mut Queue| {
             queue.bytes_in_memory >= MAX_MEMORY_BYTES

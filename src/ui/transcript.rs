@@ -36,7 +36,6 @@ pub struct TranscriptPage {
 }
 
 impl TranscriptPage {
-    /// Creates an empty page.
     pub fn new(screen: &Screen, is_full: bool, is_markdown: bool) -> Self {
         let formatter = if is_markdown {
             CallFormatter {

@@ -31,7 +31,6 @@ struct PartialAnswer {
     last_key_at: Instant,
 }
 
-/// Returns the error for a terminal that can no longer be used.
 pub fn terminal_error(cause: impl Display) -> Error {
     let message = format!("the terminal was lost: {cause}");
     Error::new(Status::Interrupted, ErrorKind::Terminal, message)

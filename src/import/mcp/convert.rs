@@ -257,7 +257,8 @@ impl Server<'_> {
         Ok(words)
     }
 
-    /// In `--token=X` or `Authorization: Bearer X`, only the secret is replaced by a variable.
+    /// Converts one word of the command. In `--token=X` or `Authorization: Bearer X`, only the
+    /// secret is replaced by a variable.
     fn argument(&mut self, word: &str, previous: &str) -> String {
         let option = if word.starts_with('-') {
             None
@@ -404,7 +405,8 @@ fn is_command_line(command: &str) -> bool {
     })
 }
 
-/// Whether `value` is all of one value, and not the rest of a script or of a connection string.
+/// Returns whether `value` is one whole value, and not the rest of a script or of a connection
+/// string.
 fn is_whole_pair(word: &str, value: &str) -> bool {
     let is_header = word[..word.len() - value.len()].contains(':');
     is_header || !value.contains([' ', ';'])

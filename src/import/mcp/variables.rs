@@ -51,7 +51,7 @@ struct Respelt {
 }
 
 impl Variables {
-    /// Returns the template for `value`.
+    /// Converts `value` to a template. A secret is replaced by a variable, with a warning.
     pub fn template(&mut self, value: &str, origin: Origin) -> String {
         if value.contains("{file:") {
             let warning = format!(
@@ -82,7 +82,8 @@ impl Variables {
         format!("{scheme}{}", reference(&variable))
     }
 
-    /// Two servers may give one name to different secrets.
+    /// Chooses the variable for `secret`. If another secret already has the name, it gets the
+    /// server's name as a prefix, or else a number.
     fn variable_for(&mut self, secret: &str, origin: &Origin) -> String {
         let mut variable = origin.variable.clone();
         let mut attempt = 1;

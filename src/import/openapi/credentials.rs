@@ -65,7 +65,6 @@ impl<'a> Credentials<'a> {
         }
     }
 
-    /// Returns the name of this document's variable for `purpose`.
     pub fn variable(&self, purpose: &str) -> String {
         format!("{}_{}", self.prefix, variable_name(purpose))
     }
@@ -98,7 +97,7 @@ impl<'a> Credentials<'a> {
         }
     }
 
-    /// Returns the credential for a parameter that is plainly one, and so not the model's to give.
+    /// Returns a credential if the parameter clearly holds one, which the model should not supply.
     pub fn for_parameter(&self, parameter: &Value, place: Place) -> Option<Credential> {
         let key = text(&parameter["name"]);
         let lowercase = key.to_ascii_lowercase();

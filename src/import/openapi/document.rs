@@ -198,7 +198,6 @@ fn is_operation(value: &Value) -> bool {
         .any(|key| value.get(key).is_some())
 }
 
-/// Makes the error for a document that cannot be imported.
 pub fn invalid(message: impl Into<String>) -> Error {
     Error::usage(ErrorKind::InvalidFile, message)
 }
@@ -208,7 +207,7 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Returns the text of a string. Anything else has none.
+/// Returns the text of a string, or "" for any other value.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

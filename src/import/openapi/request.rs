@@ -348,7 +348,6 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Adds the fields of a form or a multipart body.
     fn add_form(
         &mut self,
         place: Place,
@@ -389,7 +388,8 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    /// Returns whether a field of a multipart body is one file or several, if it is either.
+    /// Tells whether a multipart field holds one file or several. Returns `None` if it holds no
+    /// file.
     fn files(&self, sources: &[&'a Value]) -> Result<Option<Content>, SkipReason> {
         // In OpenAPI 3.1, a part with an empty schema holds raw bytes.
         let is_empty = |schema: &Value| schema.as_object().is_some_and(serde_json::Map::is_empty);
@@ -496,7 +496,6 @@ impl<'a> Builder<'a> {
     }
 }
 
-/// Returns whether a parameter or an encoding has the style `form`, exploded.
 fn is_exploded_form(encoding: &Value) -> bool {
     matches!(text(&encoding["style"]), "" | "form") && encoding["explode"] != false
 }

@@ -274,7 +274,7 @@ impl<'a> Shape<'a> {
     }
 }
 
-/// Returns whether this very schema is among `schemas`.
+/// Compares by address, so an equal schema elsewhere in the document does not count.
 pub fn holds(schemas: &[&Value], schema: &Value) -> bool {
     schemas.iter().any(|known| std::ptr::eq(*known, schema))
 }

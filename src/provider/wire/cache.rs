@@ -35,7 +35,7 @@ pub fn add_fields(request: &WireRequest, fields: &mut Map<String, Value>) {
     }
 }
 
-/// Returns the headers that send a request to the server which has its prefix.
+/// Returns the headers that route a request to the server that has cached its prefix.
 pub fn headers(request: &WireRequest) -> HeaderMap {
     let mut headers = HeaderMap::new();
     if request.model.starts_with("grok")

@@ -5,14 +5,12 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-/// Deserializes an array, and treats null as an empty one.
 pub fn null_as_empty<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Vec<T>, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
-/// Returns whether a field is there and holds a string.
 pub fn is_string(raw: Option<&RawValue>) -> bool {
     raw.is_some_and(|raw| raw.get().starts_with('"'))
 }

@@ -21,7 +21,6 @@ pub(super) use self::reader::BodyReader;
 pub(super) use self::request::{EncodeOptions, WireRequest, merge_provider_fields};
 use crate::config::Api;
 
-/// Returns the wire that implements `api`.
 pub(super) fn for_api(api: Api) -> &'static dyn Wire {
     match api {
         Api::Chat => &chat::Chat,

@@ -14,13 +14,12 @@ pub trait Wire {
         Vec::new()
     }
 
-    /// Encodes the whole body of a request.
     fn encode(&self, request: &WireRequest) -> Vec<u8>;
 
-    /// Creates an assembler for one response.
     fn assembler(&self) -> Box<dyn Assembler>;
 
-    /// Records in a reply's `state` what it answered, if it can be sent back only after that.
+    /// Records in a reply's `state` which prompt it answered, for a wire that accepts the state
+    /// back only after that same prompt.
     fn bind_state(&self, _request: &WireRequest, _state: &mut ProviderState) {}
 
     /// Returns whether `usage` shows that a reply which claims to be complete ran into a limit.

@@ -31,7 +31,6 @@ pub struct BodyReader {
 }
 
 impl BodyReader {
-    /// Creates a reader that passes each payload to `assembler`.
     pub fn new(assembler: Box<dyn Assembler>) -> Self {
         Self {
             delta: StreamDelta::default(),
@@ -46,7 +45,6 @@ impl BodyReader {
         }
     }
 
-    /// Reads the next bytes of the body.
     pub fn feed(&mut self, bytes: &[u8]) -> Result<StreamStatus, ProviderError> {
         self.size += bytes.len();
         if self.size > MAX_REPLY {
@@ -75,7 +73,6 @@ impl BodyReader {
         Ok(progress)
     }
 
-    /// Returns how much of a streamed reply has arrived.
     pub fn completeness(&self) -> Completeness {
         self.assembler.completeness()
     }

@@ -36,7 +36,6 @@ pub struct EncodeOptions<'a> {
 }
 
 impl EncodeOptions<'_> {
-    /// Returns whether `adaptation` applies to this request.
     pub fn has(self, adaptation: Adaptation) -> bool {
         self.adaptations.has(adaptation)
     }
@@ -46,7 +45,6 @@ impl EncodeOptions<'_> {
         !self.has(Adaptation::NoReasoning) && self.origin == Some(&assistant.state.origin)
     }
 
-    /// Returns the images to send with a result.
     pub fn images_of(self, output: &ToolOutput) -> &[Image] {
         if self.has(Adaptation::NoResultImages) {
             &[]
@@ -131,7 +129,6 @@ impl<'a> WireRequest<'a> {
         }
     }
 
-    /// Returns the tools to send.
     pub fn tools(&self) -> impl Iterator<Item = &'a Definition> {
         let tools = self.request.tools.iter().copied();
         tools.filter(|tool| !self.leaves_out(tool))
@@ -149,7 +146,6 @@ impl<'a> WireRequest<'a> {
         names.any(|name| !(1..=64).contains(&name.len()) || !name.chars().all(is_plain))
     }
 
-    /// Returns the schema to send for a tool's inputs.
     pub fn parameters(&self, tool: &'a Definition) -> Cow<'a, Value> {
         if self.options.has(Adaptation::SimplifySchemas) {
             Cow::Owned(schema::inlined(&schema::simplified_parameters(tool)))

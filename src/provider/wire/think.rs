@@ -8,8 +8,8 @@ use crate::types::message::Assistant;
 const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
 
-/// Moves a leading block from a message's text to its `think_block`. An unclosed one takes all the
-/// text.
+/// Moves a leading block from a message's text to its `think_block`. An unclosed block takes all
+/// the text.
 pub fn split_off(message: &mut Assistant) {
     let Some(inside) = message.text.trim_start().strip_prefix(OPEN) else {
         return;

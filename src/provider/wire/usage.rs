@@ -27,12 +27,12 @@ const REASONING: &[Path] = &[
 ];
 const TICKS_IN_A_DOLLAR: f64 = 1e10;
 
-/// Returns the usage that `usage` states, if it has any count.
+/// Returns `None` if `usage` has no count.
 pub fn read(usage: &Value) -> Option<Usage> {
     read_counts(usage, false)
 }
 
-/// Returns the usage of a wire whose input count leaves out cache reads and writes.
+/// Reads the usage of a wire whose input count leaves out cache reads and writes.
 pub fn read_with_cache_apart(usage: &Value) -> Option<Usage> {
     read_counts(usage, true)
 }

@@ -44,7 +44,6 @@ struct Piece<'a> {
 }
 
 impl Calls {
-    /// Returns whether no call has begun.
     pub fn is_empty(&self) -> bool {
         self.partial.is_empty()
     }

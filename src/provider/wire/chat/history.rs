@@ -167,7 +167,6 @@ pub fn write_messages(
     json!(encode(system, messages, options))
 }
 
-/// Converts a system prompt and a history into the items of `messages`.
 pub fn encode<'a>(
     system: Option<&'a str>,
     messages: &'a [impl Borrow<Message>],
@@ -212,7 +211,6 @@ pub fn encode<'a>(
     encoded
 }
 
-/// Returns the caption that precedes a result's images.
 pub fn image_caption(call_id: &str) -> String {
     format!("From the result of the call {call_id}:")
 }

@@ -52,7 +52,6 @@ pub fn write_tools(tools: &[&Definition]) -> Value {
         .collect()
 }
 
-/// Returns the items of the `tools` array of `request`.
 pub fn tools<'a>(request: &WireRequest<'a>) -> Vec<impl Serialize + use<'a>> {
     request
         .tools()

@@ -192,7 +192,6 @@ impl ResponsesAssembler {
     }
 }
 
-/// Wraps an assistant's text in an item.
 pub fn message_item(text: &str) -> Value {
     let content = json!([{ "type": "output_text", "text": text }]);
     json!({ "type": "message", "role": "assistant", "content": content })
@@ -248,7 +247,7 @@ fn output_text(item: &Value) -> String {
     joined_parts(item, "output_text", "text")
 }
 
-/// Returns the `field` of each of an item's parts that is of type `kind`.
+/// Concatenates the `field` of each of an item's parts that is of type `kind`.
 fn joined_parts(item: &Value, kind: &str, field: &str) -> String {
     let parts = item["content"].as_array().into_iter().flatten();
     parts

@@ -16,8 +16,8 @@ use crate::types::message::{Definition, Message, RequestParams, ToolChoice};
 
 const ORIGIN: &str = "https://x.test";
 
-/// Returns a question with an image, two calls of which the first gives an image, and a second
-/// question.
+/// The history has a question with an image, two calls of which the first gives an image, and a
+/// second question.
 fn history() -> Vec<Rc<Message>> {
     let image = |url: &str| json!({ "type": "image_url", "image_url": { "url": url } });
     let text = |text: &str| json!({ "type": "text", "text": text });
