@@ -52,8 +52,8 @@ struct SizeKey<'a> {
     detail: Detail,
 }
 
-/// The keys of a tool.
-pub struct Tool {
+/// The section of the tools file that one operation becomes.
+pub struct ToolSection {
     pub keys: Map<String, Value>,
     /// Whether its schemas were cut to fit.
     pub is_shortened: bool,
@@ -81,7 +81,7 @@ impl<'a> ToolWriter<'a> {
         operation: &Operation,
         request: &mut Request<'a>,
         base_url: &str,
-    ) -> Result<Tool, SkipReason> {
+    ) -> Result<ToolSection, SkipReason> {
         let description = description(operation);
         let room = MAX_DEFINITION_BYTES.saturating_sub(json!(description).to_string().len());
         let inputs = self.fit(request, room)?;
@@ -94,7 +94,7 @@ impl<'a> ToolWriter<'a> {
             keys.insert("inputs".into(), inputs.schemas.into());
         }
         keys.insert("http".into(), self.http(operation, request, base_url));
-        Ok(Tool {
+        Ok(ToolSection {
             keys,
             is_shortened: inputs.is_shortened,
         })

@@ -19,7 +19,7 @@ pub struct Chat;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Tool<'a> {
+struct ChatTool<'a> {
     function: Function<'a>,
 }
 
@@ -32,7 +32,7 @@ struct Function<'a> {
     strict: Option<bool>,
 }
 
-impl<'a> Tool<'a> {
+impl<'a> ChatTool<'a> {
     fn new(tool: &'a Definition, parameters: Cow<'a, Value>) -> Self {
         let function = Function {
             name: &tool.name,
@@ -48,14 +48,14 @@ impl<'a> Tool<'a> {
 pub fn write_tools(tools: &[&Definition]) -> Value {
     tools
         .iter()
-        .map(|tool| json!(Tool::new(tool, schema::parameters(tool))))
+        .map(|tool| json!(ChatTool::new(tool, schema::parameters(tool))))
         .collect()
 }
 
 pub fn tools<'a>(request: &WireRequest<'a>) -> Vec<impl Serialize + use<'a>> {
     request
         .tools()
-        .map(|tool| Tool::new(tool, request.parameters(tool)))
+        .map(|tool| ChatTool::new(tool, request.parameters(tool)))
         .collect()
 }
 

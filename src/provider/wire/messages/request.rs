@@ -22,7 +22,7 @@ const DEFAULT_MAX_TOKENS: u64 = 8192;
 pub struct Messages;
 
 #[derive(Serialize)]
-struct Tool<'a> {
+struct MessagesTool<'a> {
     name: &'a str,
     description: &'a str,
     input_schema: Cow<'a, Value>,
@@ -32,7 +32,7 @@ struct Tool<'a> {
 
 /// The parts of a request that a cache entry and a thinking block's signature depend on.
 struct Prompt<'a> {
-    tools: Vec<Markable<Tool<'a>>>,
+    tools: Vec<Markable<MessagesTool<'a>>>,
     system: String,
     history: History<'a>,
 }
@@ -135,7 +135,7 @@ impl<'a> Prompt<'a> {
     }
 }
 
-fn tools<'a>(request: &WireRequest<'a>) -> Vec<Markable<Tool<'a>>> {
+fn tools<'a>(request: &WireRequest<'a>) -> Vec<Markable<MessagesTool<'a>>> {
     let mut tools = Vec::new();
     for tool in request.tools() {
         let strict = tool.strict == Some(true);
@@ -143,7 +143,7 @@ fn tools<'a>(request: &WireRequest<'a>) -> Vec<Markable<Tool<'a>>> {
         if strict {
             input_schema = Cow::Owned(schema::closed_without_bounds(&input_schema));
         }
-        tools.push(Markable::from(Tool {
+        tools.push(Markable::from(MessagesTool {
             name: &tool.name,
             description: &tool.description,
             input_schema,

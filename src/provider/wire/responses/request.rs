@@ -60,7 +60,7 @@ enum InputPart<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "function")]
-struct Tool<'a> {
+struct ResponsesTool<'a> {
     name: &'a str,
     description: &'a str,
     parameters: Cow<'a, Value>,
@@ -171,10 +171,10 @@ impl<'a> InputPart<'a> {
     }
 }
 
-fn tools<'a>(request: &WireRequest<'a>) -> Vec<Tool<'a>> {
+fn tools<'a>(request: &WireRequest<'a>) -> Vec<ResponsesTool<'a>> {
     let mut tools = Vec::new();
     for tool in request.tools() {
-        tools.push(Tool {
+        tools.push(ResponsesTool {
             name: &tool.name,
             description: &tool.description,
             parameters: request.parameters(tool),
