@@ -74,7 +74,6 @@ pub fn closes_formula(line: &str) -> bool {
 }
 
 impl Prefix {
-    /// Reads the marks at the start of `line`.
     pub fn of(line: &str) -> Self {
         let mut prefix = Self::default();
         let mut rest = line;
@@ -120,7 +119,6 @@ fn is_list_number(mark: &str) -> bool {
 }
 
 impl Fence {
-    /// Reads `line` as the start of a block of code, if it is one.
     pub fn opened_by(line: &str) -> Option<Self> {
         let marked = line.trim_start();
         let mark = marked.chars().next().filter(|c| matches!(c, '`' | '~'))?;

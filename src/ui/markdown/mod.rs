@@ -7,7 +7,6 @@
 mod block;
 mod inline;
 mod renderer;
-mod span;
 mod table;
 mod wrap;
 

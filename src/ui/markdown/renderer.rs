@@ -4,8 +4,7 @@ use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
 use super::block::{self, Fence, Prefix};
-use super::inline::Styler;
-use super::span::Extent;
+use super::inline::{Extent, Styler};
 use super::table;
 use super::wrap::{Wrapper, may_break_after};
 use crate::text::{escape_controls, visible};
@@ -255,7 +254,6 @@ impl Markdown {
         }
     }
 
-    /// Writes any pending blank line before more text.
     fn close_gap(&mut self) {
         if self.gap == Gap::Blank {
             self.output.push('\n');

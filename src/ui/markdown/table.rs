@@ -197,7 +197,7 @@ impl Alignment {
     }
 }
 
-/// Returns the texts of a row's cells. There is at least one.
+/// The result always has at least one cell.
 fn split_row(line: &str, dividers: Dividers) -> Vec<String> {
     let mut inside = line.trim();
     inside = inside.strip_prefix('|').unwrap_or(inside);

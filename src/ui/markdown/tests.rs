@@ -46,33 +46,26 @@ fn blocks_wrap_under_their_own_margins() {
 #[test]
 fn marks_become_styles() {
     assert_eq!(
-        render("a **b** *c* `d e` ~~f~~", 80, COLOURED),
-        "a \x1b[1mb\x1b[0m \x1b[3mc\x1b[0m \x1b[36md e\x1b[0m \x1b[9mf\x1b[0m\n"
+        render("a **b** `c d`", 80, COLOURED),
+        "a \x1b[1mb\x1b[0m \x1b[36mc d\x1b[0m\n"
     );
 }
 
 #[test]
-fn marks_stay_where_no_style_can_stand_for_them() {
-    let shown = render("a **b** *c* `d e` ~~f~~", 80, UNCOLOURED);
-    assert_eq!(shown, "a b *c* `d e` ~~f~~\n");
+fn backticks_stay_where_no_style_can_stand_for_them() {
+    assert_eq!(render("a **b** `c d`", 80, UNCOLOURED), "a b `c d`\n");
 }
 
 #[test]
 fn marks_that_are_meant_are_dropped() {
-    let text = r#"**Note:** it is (**very**) hot, ***really***, and **Ada**'s **well**-known.
-*A whole sentence, with an end.* It is *so* good *(optional)*.
-**24*60*60 = 86400**, **x**2 + y**2**, **`a**b`**, **--force**, **/api/users** and **src/**
-**bold with *italics* inside**
-See [the **docs**](https://x.test/a_(b)) or [https://x.test](https://x.test).
-Write \*stars\*, \*\*two\*\* or \_lines\_ and `` `ticks` ``.
-今日は**「晴れ」**です。**注意：**API を**必ず**使う。**굵게**는"#;
+    let text = r"**Note:** it is (**very**) hot.
+**24*60*60 = 86400**, **`ls *.c`** and **--force**
+Write \*stars\*, \*\*two\*\* or \_lines\_ and ``a `tick` here``.
+今日は**「晴れ」**です。**注意：**API を**必ず**使う。**굵게**는";
     assert_snapshot!(characters(text), @r"
-    Note: it is (very) hot, really, and Ada's well-known.
-    A whole sentence, with an end. It is so good (optional).
-    24*60*60 = 86400, x**2 + y**2, a**b, --force, /api/users and src/
-    bold with italics inside
-    See the docs (https://x.test/a_(b)) or https://x.test.
-    Write *stars*, **two** or _lines_ and `ticks`.
+    Note: it is (very) hot.
+    24*60*60 = 86400, ls *.c and --force
+    Write *stars*, **two** or _lines_ and a `tick` here.
     今日は「晴れ」です。注意：API を必ず使う。굵게는
     ");
 }
@@ -80,6 +73,8 @@ Write \*stars\*, \*\*two\*\* or \_lines\_ and `` `ticks` ``.
 #[test]
 fn what_only_looks_like_a_mark_is_kept() {
     for text in [
+        "*a*, ***b***, ~~c~~ and [d](https://x.test)",
+        "a_b_c, 2*3*4, x**2 + y**2 and a/*/b/*.c",
         "2 * 3 - 1 = 5, and 2 *3* 4",
         "长*宽*高 and 长**2 + 宽**2",
         "rm *tmp* or find . -name *test* or \"*old*\"",
