@@ -25,7 +25,6 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// Reads them from the process.
     pub fn current() -> Result<Self> {
         let gone = |cause| {
             Error::usage(
@@ -44,8 +43,7 @@ impl Environment {
         })
     }
 
-    /// Returns the value of a variable. CI systems set a missing secret to nothing, so that is
-    /// none.
+    /// An empty variable counts as unset, because CI systems set a missing secret to nothing.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables
             .get(std::ffi::OsStr::new(name))?
@@ -54,17 +52,14 @@ impl Environment {
             .filter(|value| !value.is_empty())
     }
 
-    /// Returns where the file `name` of the config folder is.
     pub fn config_path(&self, name: &str) -> Option<PathBuf> {
         Some(self.folders.as_ref()?.config_dir().join(name))
     }
 
-    /// Returns where the file `name` of the cache is.
     pub fn cache_path(&self, name: &str) -> Option<PathBuf> {
         Some(self.folders.as_ref()?.cache_dir().join(name))
     }
 
-    /// Returns where `name` in the data folder is.
     pub fn data_path(&self, name: &str) -> Result<PathBuf> {
         let homeless = || {
             Error::usage(ErrorKind::Folder, "there is no home folder to keep data in")
@@ -78,7 +73,7 @@ impl Environment {
             .join(name))
     }
 
-    /// Expands a leading `~`, as no shell does it for a path in a file.
+    /// Expands a leading `~`, because no shell has done so for a path that is written in a file.
     pub fn expand(&self, path: &Path) -> PathBuf {
         match (path.strip_prefix("~"), &self.home) {
             (Ok(rest), Some(home)) => home.join(rest),

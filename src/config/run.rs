@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::providers::Selection;
-use super::tools::TaskSpec;
 use crate::types::call::DecidedBy;
 use crate::types::message::{RequestParams, ToolChoice};
 
@@ -127,12 +126,6 @@ impl RunConfig {
         }
     }
 
-    /// Fills the gaps in these options from a task, and then from an earlier run or a recording.
-    pub fn over(self, task: Option<&TaskSpec>, earlier: Self) -> Self {
-        let task = task.map(|task| task.config.clone()).unwrap_or_default();
-        self.or(task).or(earlier)
-    }
-
     pub fn has_no_tools(&self) -> bool {
         self.tools == Some(ToolsChoice::None)
     }
@@ -159,7 +152,6 @@ impl Bounds {
         }
     }
 
-    /// Returns the maximum number of model replies in one run.
     pub fn max_steps(&self) -> u32 {
         self.max_steps.unwrap_or(20)
     }
@@ -169,7 +161,6 @@ impl Bounds {
         self.idle_timeout.unwrap_or(Duration::from_secs(300))
     }
 
-    /// Returns how often a failed request is sent again.
     pub fn retries(&self) -> u32 {
         self.retries.unwrap_or(3)
     }

@@ -55,7 +55,7 @@ pub fn read_text(path: &Path, shown_as: &Path) -> Result<String> {
 }
 
 impl Source {
-    /// Reads the file at `path`, which errors call `shown_as`.
+    /// Errors refer to the file as `shown_as`.
     pub fn read(path: &Path, shown_as: &Path) -> Result<Rc<Self>> {
         let text = read_text(path, shown_as)?;
         Ok(Self::new(shown_as.display().to_string(), &text))

@@ -75,7 +75,6 @@ impl Address {
         url
     }
 
-    /// Returns the whole URL, including its query.
     pub fn url(&self) -> &Url {
         &self.0
     }

@@ -71,7 +71,6 @@ impl Entry {
         Address::parse(url, setting)
     }
 
-    /// Returns the address, if there is one that can be used.
     pub fn usable_address(&self) -> Option<Address> {
         self.address("base_url").ok()
     }
@@ -81,7 +80,7 @@ impl Entry {
         self.usable_address().map(|address| address.origin())
     }
 
-    /// Returns whether it names a source for the API key.
+    /// Returns whether the entry says where its API key comes from.
     pub fn has_key(&self) -> bool {
         self.api_key_env.is_some() || self.api_key_command.is_some()
     }
@@ -166,7 +165,7 @@ impl TryFrom<f64> for Dollars {
 }
 
 impl Price {
-    /// Returns the dollars that `usage` comes to.
+    /// The cost is in dollars.
     pub fn cost_of(&self, usage: &Usage) -> f64 {
         let uncached_tokens = usage.input_tokens.saturating_sub(usage.cached_tokens);
         let written_tokens = usage.cache_write_tokens.min(uncached_tokens);

@@ -76,7 +76,7 @@ impl Provider {
         checked_key(pasted).map(Some)
     }
 
-    /// Returns its name, or else its address.
+    /// Returns the provider's name, or its address if it has none.
     pub fn label(&self) -> String {
         self.name.clone().unwrap_or_else(|| self.address.origin())
     }
@@ -117,7 +117,7 @@ pub fn bare_key(pasted: &str) -> &str {
     }
 }
 
-/// Returns the key in some pasted or printed text, unless no header could carry it.
+/// Extracts the key from pasted or printed text. It fails if no header could carry the key.
 pub fn checked_key(pasted: &str) -> Result<SecretString> {
     let key = bare_key(pasted);
     if key.is_empty() || !key.bytes().all(|byte| byte.is_ascii_graphic()) {

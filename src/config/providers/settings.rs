@@ -48,7 +48,6 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// Loads the settings from the config folder and the environment.
     pub fn load(environment: &Environment) -> Result<Self> {
         let path = environment
             .config_path("config.toml")
@@ -56,7 +55,6 @@ impl Settings {
         Self::load_from(path, environment)
     }
 
-    /// Loads the settings from the file at `path`, if any, and the environment.
     pub(super) fn load_from(path: Option<PathBuf>, environment: &Environment) -> Result<Self> {
         let mut providers = presets();
         let written: File = match &path {

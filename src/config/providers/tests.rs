@@ -9,7 +9,7 @@ const ATLAS: &str = "ATLAS_BASE_URL=https://atlas.test ATLAS_API_KEY=k";
 const WORK: &str =
     "[providers.work]\nbase_url = 'https://work.test/v1'\napi_key_env = 'WORK_KEY'\n";
 
-/// The settings that `variables`, written `NAME=value …`, and a `config.toml` give.
+/// `variables` is written as `NAME=value …`, and `config` is the text of a `config.toml`.
 fn load(variables: &str, config: &str) -> Result<(Settings, Environment)> {
     let mut environment = Environment::current()?;
     let pairs = variables
@@ -29,7 +29,7 @@ fn resolve(selection: &Selection, variables: &str, config: &str) -> Result<Provi
     selection.resolve(&settings, &environment)
 }
 
-/// The address, and the variable whose key goes there.
+/// Returns the address, and the variable whose key goes there.
 fn route(selection: &Selection, variables: &str, config: &str) -> String {
     let provider = resolve(selection, variables, config).unwrap();
     let key = provider.key_variable.as_deref().unwrap_or("no key");

@@ -4,9 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::format::DiffInputs;
-use super::inputs::with_path_types;
-use super::spec::Signature;
+use super::signature::{DiffInputs, Signature, with_path_types};
 
 /// A tool that the client implements itself, and that starts no process.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, strum::IntoStaticStr)]
@@ -32,7 +30,7 @@ impl Builtin {
         self.into()
     }
 
-    /// Returns what the model is told of it, unless a file gives a `description`.
+    /// A tools file can replace this with a `description` of its own.
     pub fn description(self) -> &'static str {
         match self {
             Self::ReadFile => "Read a file",
@@ -46,7 +44,7 @@ impl Builtin {
         }
     }
 
-    /// Returns whether the loop adds it by itself.
+    /// Returns whether the agent adds this tool itself, so that no file declares it.
     pub fn is_internal(self) -> bool {
         matches!(self, Self::ReadOutput | Self::FindTools | Self::CallTool)
     }
@@ -64,7 +62,7 @@ impl Builtin {
         }
     }
 
-    /// Returns its two inputs, if it writes a whole file.
+    /// Names the inputs for the path and the new text, if the tool writes a whole file.
     pub fn diff(self) -> Option<DiffInputs> {
         (self == Self::WriteFile).then(|| DiffInputs {
             file: "path".into(),

@@ -67,7 +67,6 @@ fn config_file(environment: &Environment) -> Option<PathBuf> {
 }
 
 impl ToolsFiles {
-    /// Loads the files that are named, all of which have `origin`.
     pub fn named(paths: &[PathBuf], origin: Origin, environment: &Environment) -> Result<Self> {
         let paths: Vec<_> = paths
             .iter()
@@ -155,7 +154,7 @@ impl ToolsFiles {
         Ok((files, text))
     }
 
-    /// Returns the first file of this origin.
+    /// If several files have this origin, the first is returned.
     pub fn with_origin(&self, origin: Origin) -> Option<&Path> {
         let file = self.files.iter().find(|file| file.origin == origin)?;
         Some(&file.path)

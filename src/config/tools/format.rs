@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::builtin::Builtin;
+use super::signature::DiffInputs;
 
 /// A value that remembers where it was written.
 #[derive(Debug, Deserialize, PartialEq, Eq, Hash)]
@@ -30,7 +31,7 @@ pub struct File {
     pub include: Vec<At<String>>,
     /// Commands and requests that a model may call, by name.
     #[serde(default)]
-    pub tools: IndexMap<At<String>, Tool>,
+    pub tools: IndexMap<At<String>, ToolTable>,
     /// MCP servers. Their tools are named SERVER_TOOL.
     #[serde(default)]
     pub mcp: IndexMap<At<String>, Mcp>,
@@ -48,7 +49,8 @@ pub struct File {
 /// A command or a request that a model may call.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Tool {
+#[schemars(rename = "Tool")]
+pub struct ToolTable {
     /// What the model reads to decide when to call the tool.
     pub description: Option<String>,
     /// Instead of `command`: a built-in file tool, which defines its own inputs.
@@ -130,16 +132,6 @@ pub struct Http {
     pub json: Option<Value>,
     #[serde(default)]
     pub headers: IndexMap<String, String>,
-}
-
-/// The inputs of a tool that writes a whole file.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct DiffInputs {
-    /// The input of type `path` that names the file.
-    pub file: String,
-    /// The input that holds its new text.
-    pub content: String,
 }
 
 /// A rule for calls. `deny` overrides `ask`, which overrides anything that allows a call.
@@ -471,7 +463,7 @@ impl JsonSchema for InputShape {
 }
 
 impl<T> At<T> {
-    /// Returns the bytes of the file that hold it.
+    /// Returns the range of bytes at which the value was written.
     pub fn span(&self) -> Range<usize> {
         self.0.span()
     }

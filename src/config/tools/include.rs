@@ -70,8 +70,8 @@ impl ParsedFile {
         self.path.parent().unwrap_or(Path::new("/"))
     }
 
-    /// Returns the files that its `include` names, in order. It skips the patterns that are in
-    /// `expanded` already, or files that include each other would take quadratic time.
+    /// Returns the files that its `include` names, in order. Patterns already in `expanded` are
+    /// skipped, because files that include each other would otherwise take quadratic time.
     fn included(
         &mut self,
         expanded: &mut HashSet<PathBuf>,

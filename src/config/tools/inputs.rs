@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::format::{At, TYPES};
-use super::spec::Signature;
+use super::signature::{Signature, visit_schemas, with_path_types};
 use crate::config::source::{Location, Source};
 use crate::text::suggest;
 use crate::types::error::Result;
@@ -31,7 +31,7 @@ struct OwnKeys {
     allow_dash: bool,
 }
 
-/// Returns the signature of a whole JSON Schema, written as a table or as a JSON string.
+/// `written` is a whole JSON Schema, as a table or as a JSON string.
 pub fn from_parameters(written: &Value, location: &Location) -> Result<Signature> {
     let schema = match written {
         Value::String(text) => serde_json::from_str(text)
@@ -83,28 +83,6 @@ pub fn from_inputs(
     Ok(signature)
 }
 
-/// Builds the signature of a schema that may use our type `path`.
-pub fn with_path_types(mut schema: Value) -> Signature {
-    let with_paths = if mentions_path(&schema) {
-        schema.clone()
-    } else {
-        Value::Null
-    };
-    visit_schemas(&mut schema, &mut |schema| {
-        if schema["type"] == "path" {
-            schema["type"] = "string".into();
-        }
-    });
-    let mut signature = Signature::of_schema(schema);
-    for (name, input) in &mut signature.inputs {
-        let property = &with_paths["properties"][name];
-        input.is_path = property["type"] == "path" || property["items"]["type"] == "path";
-    }
-    signature.with_paths = with_paths;
-    signature
-}
-
-/// Returns the schema as strict mode needs it.
 pub fn strict(schema: &Value) -> Value {
     let mut schema = schema.clone();
     visit_schemas(&mut schema, &mut require_everything);
@@ -234,32 +212,6 @@ fn check_type(table: &Map<String, Value>, location: &Location) -> Result<()> {
             .error(message, "change the default or the type"));
     }
     Ok(())
-}
-
-fn mentions_path(schema: &Value) -> bool {
-    let mut properties = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flat_map(Map::values);
-    schema["type"] == "path"
-        || schema.get("items").is_some_and(mentions_path)
-        || properties.any(mentions_path)
-}
-
-/// Visits `schema` and the schemas of its items and properties, innermost first.
-fn visit_schemas(schema: &mut Value, visit: &mut impl FnMut(&mut Value)) {
-    let Some(table) = schema.as_object_mut() else {
-        return;
-    };
-    if let Some(items) = table.get_mut("items") {
-        visit_schemas(items, visit);
-    }
-    if let Some(Value::Object(properties)) = table.get_mut("properties") {
-        for property in properties.values_mut() {
-            visit_schemas(property, visit);
-        }
-    }
-    visit(schema);
 }
 
 /// Makes every property required, as strict mode demands. Optional ones become nullable.

@@ -3,6 +3,7 @@
 mod builtin;
 mod discovery;
 mod format;
+mod glob;
 mod include;
 mod inputs;
 pub mod jq;
@@ -13,16 +14,19 @@ mod resolve_mcp;
 mod resolve_rule;
 mod resolve_task;
 mod resolve_test;
+mod signature;
 mod spec;
 pub mod trust;
 
 pub use self::builtin::Builtin;
 pub use self::discovery::{LoadedFile, STARTER_TOOLS, ToolsFiles, project_file, top_folder};
-pub use self::format::{Action, DiffInputs, ExpectedCall, Grant, MockEntry, OAuth, json_schema};
+pub use self::format::{Action, ExpectedCall, Grant, MockEntry, OAuth, json_schema};
+pub use self::glob::globs;
 pub use self::name_filter::NameFilter;
 pub use self::path_pattern::PathMatcher;
+pub use self::signature::{DiffInputs, Signature};
 pub use self::spec::{
     CommandSpec, Condition, HttpSpec, McpSpec, McpTransport, ModelTest, Origin, ProcessSpec, Rule,
-    Signature, TaskSpec, TestKind, TestPrompt, TestSpec, ToolAction, ToolLimits, ToolSpec,
-    ToolTest, ValuePattern, globs,
+    TaskSpec, TestKind, TestPrompt, TestSpec, ToolAction, ToolLimits, ToolSpec, ToolTest,
+    ValuePattern,
 };

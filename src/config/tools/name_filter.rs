@@ -2,7 +2,7 @@
 
 use globset::GlobSet;
 
-use super::spec::globs;
+use super::glob::globs;
 
 /// The names that match some glob, and no glob that begins with `!`.
 #[derive(Clone)]
@@ -13,7 +13,6 @@ pub struct NameFilter {
 }
 
 impl NameFilter {
-    /// Compiles the patterns.
     pub fn new(patterns: &[String]) -> Result<Self, globset::Error> {
         let mut included = Vec::new();
         let mut excluded = Vec::new();
@@ -29,7 +28,6 @@ impl NameFilter {
         })
     }
 
-    /// Returns whether the tool of this name is chosen.
     pub fn is_match(&self, name: &str) -> bool {
         (self.included.is_empty() || self.included.is_match(name)) && !self.excluded.is_match(name)
     }

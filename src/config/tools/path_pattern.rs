@@ -6,7 +6,7 @@ use globset::GlobBuilder;
 use indexmap::IndexSet;
 
 use super::format::Action;
-use super::spec::LazyGlob;
+use super::glob::LazyGlob;
 use crate::config::environment::Environment;
 use crate::config::source::Location;
 use crate::files::{follow_links, repository_root, without_dots};
@@ -85,7 +85,6 @@ impl PathPattern {
         })
     }
 
-    /// Returns whether it means the same from every folder.
     pub fn is_absolute(&self) -> bool {
         self.fixed.is_absolute()
     }
@@ -151,7 +150,7 @@ fn below(path: &Path, root: &Path) -> Option<PathBuf> {
     Some(path.strip_prefix(root).ok()?.to_owned())
 }
 
-/// Expands a leading `~` and each `${NAME}`. What they give is never a wildcard.
+/// Expands a leading `~` and each `${NAME}`. Their values are never read as wildcards.
 fn expand(written: &str, environment: &Environment, location: &Location) -> Result<String> {
     let mut pattern = String::new();
     let mut rest = written;

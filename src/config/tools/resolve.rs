@@ -6,10 +6,9 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use super::builtin::Builtin;
-use super::format::{self, Amount, At, Command, DiffInputs};
-use super::spec::{
-    CommandSpec, HttpSpec, Origin, ProcessSpec, Signature, ToolAction, ToolLimits, ToolSpec,
-};
+use super::format::{self, Amount, At, Command, ToolTable};
+use super::signature::{DiffInputs, Signature};
+use super::spec::{CommandSpec, HttpSpec, Origin, ProcessSpec, ToolAction, ToolLimits, ToolSpec};
 use super::{inputs, jq};
 use crate::config::environment::Environment;
 use crate::config::source::{Location, Source};
@@ -35,7 +34,7 @@ pub struct Resolver<'a> {
     pub environment: &'a Environment,
 }
 
-/// A mistake in a template that was written at `location`.
+/// Points the error at the faulty text inside the template that was written at `location`.
 pub fn template_error(mistake: &TemplateError, location: &Location) -> Error {
     let (text, earlier) = &mistake.at;
     location
@@ -44,7 +43,7 @@ pub fn template_error(mistake: &TemplateError, location: &Location) -> Error {
 }
 
 /// Lists the keys that only a command can use, and whether `tool` has each.
-fn process_keys(tool: &format::Tool) -> [(&'static str, bool); 5] {
+fn process_keys(tool: &ToolTable) -> [(&'static str, bool); 5] {
     [
         ("shell", tool.shell.is_some()),
         ("stdin", tool.stdin.is_some()),
@@ -55,13 +54,12 @@ fn process_keys(tool: &format::Tool) -> [(&'static str, bool); 5] {
 }
 
 impl Resolver<'_> {
-    /// Where a value was written.
     pub fn at<T>(&self, value: &At<T>) -> Location {
         self.source.at(value.span())
     }
 
     /// Checks one `[tools.NAME]` table, and compiles its templates.
-    pub fn tool(&self, name: &At<String>, tool: format::Tool) -> Result<ToolSpec> {
+    pub fn tool(&self, name: &At<String>, tool: ToolTable) -> Result<ToolSpec> {
         self.check_name(name)?;
         let builtin = tool.builtin.as_deref().copied();
         let default_description = builtin.map(|builtin| builtin.description().to_owned());
@@ -123,12 +121,7 @@ impl Resolver<'_> {
     }
 
     /// Refuses the keys that a built-in would ignore.
-    fn check_builtin(
-        &self,
-        name: &At<String>,
-        builtin: Builtin,
-        tool: &format::Tool,
-    ) -> Result<()> {
+    fn check_builtin(&self, name: &At<String>, builtin: Builtin, tool: &ToolTable) -> Result<()> {
         let mut keys = vec![
             ("command", tool.command.is_some()),
             ("http", tool.http.is_some()),
@@ -146,7 +139,7 @@ impl Resolver<'_> {
         Err(self.at(name).find(key).error(message, "remove it"))
     }
 
-    fn signature(&self, tool: &format::Tool) -> Result<Signature> {
+    fn signature(&self, tool: &ToolTable) -> Result<Signature> {
         if let Some(builtin) = &tool.builtin {
             return Ok(builtin.signature());
         }
@@ -163,7 +156,7 @@ impl Resolver<'_> {
     fn command(
         &self,
         command: &At<Command>,
-        tool: &format::Tool,
+        tool: &ToolTable,
         inputs: &Inputs,
     ) -> Result<CommandSpec> {
         let process = self.process(&tool.cwd, &tool.env, &tool.pass_env)?;
@@ -258,7 +251,7 @@ impl Resolver<'_> {
         &self,
         name: &At<String>,
         http: &At<format::Http>,
-        tool: &format::Tool,
+        tool: &ToolTable,
         inputs: &Inputs,
     ) -> Result<HttpSpec> {
         if let Some((key, _)) = process_keys(tool).iter().find(|(_, is_given)| *is_given) {
@@ -310,7 +303,7 @@ impl Resolver<'_> {
         Ok(self.origin.is_trusted().then(|| (**diff).clone()))
     }
 
-    /// Refuses a name that a provider would.
+    /// Refuses a name that providers would not accept.
     pub fn check_name(&self, name: &At<String>) -> Result<()> {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         if (1..=64).contains(&name.len()) && name.chars().all(is_allowed) {
@@ -322,7 +315,6 @@ impl Resolver<'_> {
         ))
     }
 
-    /// Checks a `select` filter.
     pub fn select(&self, written: &Option<At<String>>) -> Result<Option<String>> {
         let Some(filter) = written else {
             return Ok(None);
@@ -353,7 +345,6 @@ impl Resolver<'_> {
         })
     }
 
-    /// Reads the amount that was `written` for `key`, if any was.
     pub fn amount<T>(
         &self,
         key: &str,

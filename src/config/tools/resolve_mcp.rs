@@ -5,14 +5,14 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::format::{self, At, Command, Grant, OAuth};
+use super::glob::globs;
 use super::resolve::Resolver;
-use super::spec::{McpSpec, McpToolSpec, McpTransport, ToolLimits, globs};
+use super::spec::{McpSpec, McpToolSpec, McpTransport, ToolLimits};
 use crate::config::source::Location;
 use crate::template::variables_in;
 use crate::types::error::Result;
 
 impl Resolver<'_> {
-    /// Checks one `[mcp.NAME]` table.
     pub fn mcp(&self, name: &At<String>, server: &format::Mcp) -> Result<McpSpec> {
         self.check_name(name)?;
         let location = self.at(name);

@@ -4,9 +4,10 @@ use globset::{Glob, GlobBuilder};
 use serde_json::Value;
 
 use super::format::{self, Action, At};
+use super::glob::LazyGlob;
 use super::path_pattern::PathPattern;
 use super::resolve::Resolver;
-use super::spec::{Condition, LazyGlob, Rule, ValuePattern};
+use super::spec::{Condition, Rule, ValuePattern};
 use crate::config::source::Location;
 use crate::text::suggest;
 use crate::types::error::{Error, Result};

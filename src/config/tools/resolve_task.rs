@@ -6,10 +6,11 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::format::{self, At};
+use super::glob::globs;
 use super::include::check_inside;
 use super::inputs;
 use super::resolve::{Resolver, template_error};
-use super::spec::{TaskSpec, globs};
+use super::spec::TaskSpec;
 use crate::config::providers::Selection;
 use crate::config::run::{Bounds, RunConfig, ToolsChoice, VerifyChoice};
 use crate::config::source::read_text;
@@ -120,7 +121,7 @@ impl Resolver<'_> {
         Ok(ToolsChoice::Only((**only).clone()))
     }
 
-    /// Returns the schema that is written as a table, or is in the file that is named.
+    /// `written` is the schema itself as a table, or the name of a file that holds it.
     fn answer_schema(&self, written: &At<Value>) -> Result<Value> {
         let location = self.at(written);
         let name = match &**written {

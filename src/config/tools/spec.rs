@@ -1,7 +1,6 @@
 //! What a tools file declares, once it has been checked.
 
-use std::cell::OnceCell;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -12,16 +11,16 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::builtin::Builtin;
-use super::format::{Action, DiffInputs, ExpectedCall, MockEntry};
+use super::format::{Action, ExpectedCall, MockEntry, OAuth};
+use super::glob::LazyGlob;
 use super::path_pattern::PathPattern;
+use super::signature::{DiffInputs, Signature};
 use crate::config::providers::Address;
 use crate::config::run::RunConfig;
 use crate::config::source::Location;
 use crate::process::Sandbox;
 use crate::secrets::Confinement;
-use crate::template::{
-    HttpTemplate, Input, Inputs, PromptTemplate, Template, shell_variables, variables_in,
-};
+use crate::template::{HttpTemplate, PromptTemplate, Template, shell_variables, variables_in};
 use crate::text::{count, shell_word, shell_words};
 use crate::types::error::Error;
 use crate::types::message::Definition;
@@ -81,54 +80,6 @@ impl ToolLimits {
     };
 }
 
-/// The inputs of a tool or a task.
-#[derive(Debug)]
-pub struct Signature {
-    pub inputs: Inputs,
-    /// What arguments are checked against.
-    pub schema: Schema,
-    /// The same schema with the type `path` still in it, or null if it has none.
-    pub with_paths: Value,
-}
-
-impl Signature {
-    /// Returns the signature that a whole JSON Schema describes.
-    pub fn of_schema(schema: Value) -> Self {
-        Self {
-            inputs: Input::all_of(&schema),
-            schema: Schema::new(schema),
-            with_paths: Value::Null,
-        }
-    }
-
-    /// Returns the first line of `description`, and then the inputs.
-    pub fn described(&self, description: &str) -> String {
-        let first_line = description.trim().lines().next().unwrap_or_default();
-        if self.inputs.is_empty() {
-            return first_line.to_owned();
-        }
-        format!("{first_line} ({})", self.summary())
-    }
-
-    /// Returns the description of an input, if it has one.
-    pub fn description_of(&self, input: &str) -> Option<&str> {
-        self.schema.written["properties"][input]["description"].as_str()
-    }
-
-    /// Returns the names of the inputs, with `?` after those that may be left out.
-    pub fn summary(&self) -> String {
-        let mut names = Vec::new();
-        for (name, input) in &self.inputs {
-            names.push(if input.required {
-                name.clone()
-            } else {
-                format!("{name}?")
-            });
-        }
-        names.join(", ")
-    }
-}
-
 /// A tool of a tools file.
 pub struct ToolSpec {
     pub definition: Definition,
@@ -160,7 +111,6 @@ pub struct CommandSpec {
 }
 
 impl CommandSpec {
-    /// Returns how much of the environment the command may see.
     pub fn confinement(&self) -> Confinement {
         if self.sandbox.is_some() {
             Confinement::Confined
@@ -212,7 +162,7 @@ impl ProcessSpec {
 pub struct McpSpec {
     pub name: String,
     pub transport: McpTransport,
-    pub oauth: Option<super::OAuth>,
+    pub oauth: Option<OAuth>,
     pub only: Option<GlobSet>,
     pub limits: ToolLimits,
     /// The tools that have settings of their own, by the server's names for them.
@@ -331,45 +281,6 @@ pub enum ValuePattern {
     Schema(Box<Schema>),
 }
 
-/// A glob that is compiled when it is first needed. Most of a file's are not, in any one run.
-pub struct LazyGlob {
-    glob: Glob,
-    matcher: OnceCell<Box<GlobMatcher>>,
-}
-
-impl LazyGlob {
-    pub fn new(glob: Glob) -> Self {
-        Self {
-            glob,
-            matcher: OnceCell::new(),
-        }
-    }
-
-    /// Returns the glob as it was written.
-    pub fn pattern(&self) -> &str {
-        self.glob.glob()
-    }
-
-    /// Returns whether it has a `*` or a `?` that is not escaped.
-    pub fn has_wildcard(&self) -> bool {
-        let mut characters = self.pattern().chars();
-        while let Some(c) = characters.next() {
-            if c == '\\' {
-                characters.next();
-            } else if c == '*' || c == '?' {
-                return true;
-            }
-        }
-        false
-    }
-
-    pub fn is_match(&self, text: impl AsRef<Path>) -> bool {
-        self.matcher
-            .get_or_init(|| self.glob.compile_matcher().into())
-            .is_match(text)
-    }
-}
-
 impl Rule {
     /// Returns the rule for one glob of `--deny`.
     pub fn denying(glob: &str) -> Result<Self, globset::Error> {
@@ -426,6 +337,14 @@ pub struct TaskSpec {
     pub location: Location,
 }
 
+impl RunConfig {
+    /// Fills the gaps in these options from a task, and then from an earlier run or a recording.
+    pub fn over(self, task: Option<&TaskSpec>, earlier: Self) -> Self {
+        let task = task.map(|task| task.config.clone()).unwrap_or_default();
+        self.or(task).or(earlier)
+    }
+}
+
 /// One of the `[[tests]]`.
 pub struct TestSpec {
     pub name: String,
@@ -441,12 +360,11 @@ impl TestSpec {
         matches!(&self.kind, TestKind::Model(test) if is_recording || test.replay.is_none())
     }
 
-    /// Returns whether the test runs over a data set.
     pub fn has_cases(&self) -> bool {
         matches!(&self.kind, TestKind::Model(test) if test.cases.is_some())
     }
 
-    /// Returns the path of its recording, or with `cases` of their folder.
+    /// Returns the path of the recording. For a test with `cases`, it is a folder of recordings.
     pub fn replay(&self) -> Option<&PathBuf> {
         match &self.kind {
             TestKind::Model(test) => test.replay.as_ref(),
@@ -510,13 +428,4 @@ pub enum TestPrompt {
         args: Map<String, Value>,
     },
     Recorded,
-}
-
-/// Compiles globs for tools' names.
-pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
-    let mut set = GlobSet::builder();
-    for pattern in patterns {
-        set.add(Glob::new(pattern.trim())?);
-    }
-    set.build()
 }
