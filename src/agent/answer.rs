@@ -46,7 +46,7 @@ pub fn check_call_was_made(calls: &[ToolCall], unmade_call: Option<&str>) -> Res
         .hint("choose a model that is trained for tools, and check the server's chat template"))
 }
 
-/// Refuses a reply that ignores `choice`, as some servers do without a word.
+/// Refuses a reply that ignores `choice`, which some servers do silently.
 pub fn check_choice(calls: &[ToolCall], choice: &ToolChoice) -> Result<()> {
     let problem = match choice {
         ToolChoice::None if !calls.is_empty() => {

@@ -26,7 +26,6 @@ struct Limit<T> {
 }
 
 impl Budget {
-    /// Creates the budget of one run.
     pub fn for_run(bounds: &Bounds) -> Self {
         Self::new(
             Limit {
@@ -81,7 +80,6 @@ impl Budget {
         Ok(())
     }
 
-    /// Fails if a limit has run out.
     pub fn check(&self) -> Result<()> {
         if let Some(max) = self.tokens.max
             && self.spent_tokens >= max

@@ -18,7 +18,6 @@ pub struct CallHistory {
 }
 
 impl CallHistory {
-    /// Returns every call that has run.
     pub fn all(&self) -> &[ToolCall] {
         &self.ran
     }
@@ -49,7 +48,7 @@ impl CallHistory {
         self.loop_detector = LoopDetector::default();
     }
 
-    /// Forgets where the turns began, but for the first `turns`.
+    /// Keeps the starts of only the first `turns` turns, and resets loop detection.
     pub(super) fn keep_turns(&mut self, turns: usize) {
         self.turn_starts.truncate(turns);
         self.loop_detector = LoopDetector::default();

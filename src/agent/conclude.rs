@@ -9,8 +9,8 @@ use crate::types::error::{Error, ErrorKind, Result, Status};
 use crate::types::event::Event;
 
 impl Run<'_> {
-    /// Returns the answer, if the conversation ends in one that will do. If it will not, the model
-    /// is told why.
+    /// Returns the answer, if the conversation ends in an acceptable one. If an answer is refused,
+    /// the model is told why.
     pub(super) async fn conclude(&mut self) -> Result<Option<Answer>> {
         let Some(text) = self.journal.conversation.last_answer().map(str::to_owned) else {
             return Ok(None);

@@ -42,7 +42,6 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// Changes the conversation as `event` says.
     pub fn apply(&mut self, event: Event) {
         match event {
             Event::Message(message) => self.add_given(message),
@@ -117,7 +116,8 @@ impl Conversation {
         shown.chain(self.waiting_verification())
     }
 
-    /// Holds each open call to the form in which it was shown last, instead of first.
+    /// Makes the last form in which each open call was shown the one that it must match, instead of
+    /// the first.
     pub fn take_latest_as_shown(&mut self) {
         self.open.take_latest_as_shown();
     }
@@ -137,7 +137,6 @@ impl Conversation {
         }
     }
 
-    /// Returns the last message that the user wrote.
     pub fn last_question(&self) -> Option<&Message> {
         Some(&self.messages[*self.questions.last()?])
     }
@@ -149,7 +148,6 @@ impl Conversation {
             .is_some_and(|index| index + 1 == self.messages.len())
     }
 
-    /// Returns whether the model has made a call with this id.
     pub fn has_call(&self, id: &str) -> bool {
         self.call_ids.contains(id)
     }

@@ -79,7 +79,6 @@ impl Decisions {
         prepared.ruling = Some(ruling);
     }
 
-    /// Returns the decision on one waiting call, if there is one.
     fn ruling(&self, id: &String, shown: Option<&Call>) -> Option<Ruling> {
         let by = DecidedBy::Resume;
         if self.declines(id) {

@@ -32,7 +32,6 @@ pub struct StreamMasker<'a> {
 }
 
 impl<'a> Journal<'a> {
-    /// Creates a journal for one run of `conversation`.
     pub fn new(
         conversation: &'a mut Conversation,
         sink: &'a dyn Sink,
@@ -79,7 +78,6 @@ impl<'a> Journal<'a> {
         }
     }
 
-    /// Returns the calls of this run, for its report.
     pub fn into_calls(self) -> Vec<Call> {
         self.calls.into_values().collect()
     }
@@ -90,7 +88,6 @@ impl<'a> Journal<'a> {
 }
 
 impl<'a> StreamMasker<'a> {
-    /// Returns the progress of a request that is about to be sent.
     pub fn new(sink: &'a dyn Sink, masker: &'a Rc<Masker>) -> Self {
         Self {
             sink,
@@ -101,7 +98,6 @@ impl<'a> StreamMasker<'a> {
         }
     }
 
-    /// Returns whether some of a reply's text has gone to the sink.
     pub fn has_passed_on_text(&self) -> bool {
         self.has_passed_on_text.get()
     }

@@ -50,7 +50,6 @@ impl OpenCall {
 }
 
 impl OpenCalls {
-    /// Opens the calls of a new message.
     pub fn new(asked: &[ToolCall]) -> Self {
         let mut calls = IndexMap::new();
         for call in asked {
@@ -94,7 +93,6 @@ impl OpenCalls {
         }
     }
 
-    /// Notes that a call has started.
     pub fn start(&mut self, id: &str, started_at: Option<String>, decided_by: Option<DecidedBy>) {
         self.verification = None;
         if let Some(open) = self.calls.get_mut(id) {
@@ -117,7 +115,6 @@ impl OpenCalls {
         self.unanswered == 0
     }
 
-    /// Returns the call with this id.
     pub fn get(&self, id: &str) -> Option<&OpenCall> {
         self.calls.get(id)
     }
@@ -127,7 +124,6 @@ impl OpenCalls {
         self.calls.values()
     }
 
-    /// Removes and returns every call.
     pub fn take(&mut self) -> impl Iterator<Item = OpenCall> + use<> {
         std::mem::take(self).calls.into_values()
     }

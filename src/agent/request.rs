@@ -211,7 +211,6 @@ impl RequestBuilder<'_> {
         self.model.context_window(self.config.context_window)
     }
 
-    /// Returns the size of the request, with these cuts.
     fn size(&self, conversation: &Conversation, cuts: &Cuts) -> usize {
         let read_output = self.read_output(conversation, cuts);
         self.overhead(read_output) + cuts.size(conversation.transcript(self.read_output.is_some()))

@@ -199,7 +199,6 @@ impl Run<'_> {
         Ok(true)
     }
 
-    /// Chooses the tools that the next request lists.
     fn offer(&self, choice: &ToolChoice) -> Offer {
         let conversation = &*self.journal.conversation;
         match (choice, &conversation.matches) {

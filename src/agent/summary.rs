@@ -89,7 +89,6 @@ impl Agent<'_> {
         Ok(calls)
     }
 
-    /// Returns how full the model's window is.
     pub fn window_usage(&self, conversation: &Conversation) -> WindowUsage {
         let offer = match &conversation.matches {
             Some(matches) => Offer::with_search(self.gate.toolbox, matches, None),

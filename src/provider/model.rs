@@ -11,7 +11,6 @@ use crate::types::message::{Definition, Message, Reply, ToolChoice};
 
 /// Produces the assistant's replies in a conversation.
 pub trait Model {
-    /// Returns the model's name, as reports show it.
     fn name(&self) -> &str;
 
     /// Returns whether it still calls tools when it is also given a schema for its answer.

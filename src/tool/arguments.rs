@@ -146,8 +146,8 @@ impl<'a> View<'a> {
         })
     }
 
-    /// Returns whether `null` for this property is a value, or a mistake, and not a way to leave it
-    /// out.
+    /// Returns whether `null` for this property is a value or a mistake, rather than a way to leave
+    /// the property out.
     fn keeps_null(&self, name: &str, property: &Self) -> bool {
         let mut objects = self.forms.clone();
         objects.retain(|form| form.get("properties").is_some());
@@ -159,7 +159,6 @@ impl<'a> View<'a> {
     }
 }
 
-/// Returns whether `list` is an array that has `text` in it.
 fn holds(list: &Value, text: &str) -> bool {
     list.as_array()
         .is_some_and(|items| items.iter().any(|item| item == text))

@@ -53,7 +53,6 @@ pub fn needs_approval(waiting: &[Waiting], cause: Option<String>) -> Error {
     error
 }
 
-/// Returns the error for a call that the user named, and that a rule denies.
 pub fn denied(call: &Call, rule: &Rule) -> Error {
     let message = format!("{} denies this call of `{}`", rule.name(), call.name);
     let usual_hint = "change the rule, if the call is meant";

@@ -66,7 +66,6 @@ pub fn holds_note(note: &str) -> String {
     )
 }
 
-/// Writes the result of a call that was denied or declined.
 pub fn declined(decided_by: DecidedBy, reason: Option<&str>) -> String {
     let (sentence, whose) = match decided_by {
         DecidedBy::Rule | DecidedBy::Option => ("A rule forbids this call", "The"),
@@ -79,12 +78,12 @@ pub fn declined(decided_by: DecidedBy, reason: Option<&str>) -> String {
     }
 }
 
-/// Puts the arguments that a person chose before a result.
+/// Prefixes a result with a note that the user changed the arguments.
 pub fn edited(arguments: &str, told: &str) -> String {
     format!("The user changed the arguments to {arguments} before the call ran.\n{told}")
 }
 
-/// Returns the note after a result that keeps coming.
+/// Writes the note that follows a result which the same call has given `count` times in a row.
 pub fn loop_note(count: u32) -> String {
     format!("[This same call has now given this same result {count} times running.]")
 }

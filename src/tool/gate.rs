@@ -59,7 +59,6 @@ impl<'a> Gate<'a> {
         }
     }
 
-    /// Returns what hides secrets in all that comes of a call.
     pub fn masker(&self) -> &'a Masker {
         &self.toolbox.secrets.masker
     }
@@ -238,8 +237,8 @@ impl<'a> Gate<'a> {
         Ok(())
     }
 
-    /// Ends what a stopped step has refused, so that a later approval of all that waits does not
-    /// take a refusal back.
+    /// Ends the refused calls of a step that has stopped, so that approving all waiting calls later
+    /// does not undo a refusal.
     async fn conclude_refused(
         &self,
         calls: &mut [PreparedCall],

@@ -21,7 +21,6 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    /// Judges a call, given the calls that have run.
     pub fn verdict(&self, valid: &ValidCall, counts: &RuleCounts) -> Verdict<'a> {
         self.policy.verdict(&valid.subject(), counts)
     }

@@ -32,7 +32,6 @@ pub enum Repetition {
 }
 
 impl LoopDetector {
-    /// Decides what to do with a call that may repeat the latest one.
     pub fn judge(&self, call: &Call) -> Repetition {
         match &self.latest {
             Some(streak) if streak.count >= MAX_IDENTICAL_RESULTS && streak.is_of(call) => {
@@ -46,7 +45,6 @@ impl LoopDetector {
         }
     }
 
-    /// Notes a call that has ended.
     pub fn note(&mut self, call: &Call) {
         let mut result = call.result.output.clone().unwrap_or_default();
         if call.status == CallStatus::Declined && result == COPY_NOT_RUN {

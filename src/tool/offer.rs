@@ -34,7 +34,6 @@ impl Offer {
         }
     }
 
-    /// Offers only the tool of this name.
     pub fn only(toolbox: &Toolbox, name: &str) -> Self {
         Self {
             tools: Vec::from_iter(toolbox.get(name).cloned()),
@@ -83,12 +82,10 @@ impl Offer {
         names
     }
 
-    /// Iterates over what the model is told about each tool.
     pub fn definitions(&self) -> impl Iterator<Item = &Definition> {
         self.tools.iter().map(|tool| &tool.definition)
     }
 
-    /// Returns whether no tool is offered.
     pub fn is_empty(&self) -> bool {
         self.tools.is_empty()
     }

@@ -168,7 +168,6 @@ impl ValidCall {
         Ok(arguments)
     }
 
-    /// Returns the call as the rules see it.
     pub fn subject(&self) -> Subject<'_> {
         Subject {
             tool: self.tool.name(),
@@ -283,7 +282,6 @@ impl PreparedCall {
         })
     }
 
-    /// Returns the same call with a decision on it.
     pub fn with_ruling(self, ruling: Ruling) -> Self {
         Self {
             ruling: Some(ruling),
@@ -321,8 +319,8 @@ impl PreparedCall {
         }
     }
 
-    /// Refuses it if it has side effects, and is the same as one of the `earlier` calls of its
-    /// reply. Otherwise it joins those.
+    /// Refuses a call that has side effects and repeats one of the `earlier` calls of its reply.
+    /// Otherwise the call joins those.
     pub(super) fn refuse_if_copy(&mut self, earlier: &mut HashSet<String>) {
         let Ok(valid) = &self.valid else { return };
         let limits = &valid.tool.limits;

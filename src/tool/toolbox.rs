@@ -155,7 +155,6 @@ impl Tool {
         self.diff.is_some() || self.builtin == Some(Builtin::EditFile)
     }
 
-    /// Returns the name by which a model calls it.
     pub fn name(&self) -> &str {
         &self.definition.name
     }
@@ -173,7 +172,6 @@ impl Tool {
 }
 
 impl Toolbox {
-    /// Creates a toolbox with no tools.
     pub fn new(secrets: Rc<Secrets>) -> Self {
         Self {
             tools: IndexMap::new(),
@@ -224,7 +222,6 @@ impl Toolbox {
         !self.denied.iter().any(|glob| glob.is_match(tool.name()))
     }
 
-    /// Iterates over the tools that a model may be told of.
     pub fn visible(&self) -> impl Iterator<Item = &Rc<Tool>> {
         self.iter().filter(|tool| self.is_visible(tool))
     }
@@ -255,7 +252,6 @@ impl Toolbox {
         Cow::Owned(inner)
     }
 
-    /// Returns the tool of this name, if there is one.
     pub fn get(&self, name: &str) -> Option<&Rc<Tool>> {
         self.tools.get(name)
     }
@@ -267,7 +263,7 @@ impl Toolbox {
             .or_else(|| internal.find(|tool| tool.name() == name))
     }
 
-    /// Returns an internal tool, unless there are no other tools or the user's has its name.
+    /// Returns an internal tool, unless there are no other tools or one of the user's has its name.
     pub fn internal(&self, builtin: Builtin) -> Option<&Rc<Tool>> {
         self.callable(builtin.name())
             .filter(|tool| tool.limits.is_internal)
@@ -320,23 +316,19 @@ impl Toolbox {
         self.tools.values()
     }
 
-    /// Returns the tools' names, in the same order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.tools.keys().map(String::as_str)
     }
 
-    /// Returns whether no tool is on offer.
     pub fn is_empty(&self) -> bool {
         self.tools.is_empty()
     }
 
-    /// Keeps only the tools that are `wanted`.
     pub fn retain(&mut self, wanted: impl Fn(&Tool) -> bool) {
         self.tools.retain(|_, tool| wanted(tool));
         self.index = Rc::default();
     }
 
-    /// Puts `tools` in place of the tools of MCP servers.
     pub fn replace_mcp_tools(&mut self, tools: Vec<Tool>) {
         self.retain(|tool| !matches!(tool.kind, ToolKind::Mcp));
         for tool in tools {

@@ -254,7 +254,6 @@ impl Error {
         self
     }
 
-    /// Masks the secrets in every text of the error.
     pub fn masked(mut self, masker: &Masker) -> Self {
         masker.apply(&mut self.message);
         for hint in &mut self.hints {

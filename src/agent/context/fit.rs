@@ -44,8 +44,8 @@ pub struct Cuts {
     limits: BTreeMap<usize, usize>,
 }
 
-/// Returns the cuts that make `transcript` fit into `room` bytes, or if none can, the most that
-/// there may be.
+/// Returns the cuts that make `transcript` fit into `room` bytes. If it cannot fit, as much is cut
+/// as is allowed.
 pub fn fit(transcript: Transcript, mut cuts: Cuts, room: usize) -> Cuts {
     // A resumed session has no cuts yet. Making them turn by turn gives those that
     // the run before had, so that the provider's cache still holds.
@@ -155,12 +155,10 @@ impl Transcript<'_> {
 }
 
 impl Cuts {
-    /// Returns whether nothing is left out.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
-    /// Returns how many messages are folded.
     pub fn folded(&self, transcript: Transcript) -> usize {
         (0..self.folded_before)
             .filter(|&index| !transcript.is_pinned(index))
@@ -175,12 +173,11 @@ impl Cuts {
             .count()
     }
 
-    /// Returns how many results are cut.
     pub fn cut(&self) -> usize {
         self.limits.len()
     }
 
-    /// Returns the most that the messages take, with these cuts.
+    /// Returns an upper bound on the size of the messages, with these cuts.
     pub fn size(&self, transcript: Transcript) -> usize {
         let note = if self.folded_before > 0 {
             NOTE_SIZE + text_size(&self.kept(transcript))
@@ -337,7 +334,8 @@ impl Cuts {
         }
     }
 
-    /// Shares the room that is left in the newest step. A short one leaves the rest its part.
+    /// Divides the remaining room among the messages of the newest step. What a short one does not
+    /// need goes to the others.
     fn cut_newest(&mut self, transcript: Transcript, newest: usize, room: usize) {
         let size = self.size(transcript);
         if size <= room {

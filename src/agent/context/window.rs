@@ -27,7 +27,6 @@ impl Window {
         stated.into_iter().chain(self.guess).min()
     }
 
-    /// Estimates the tokens in a request of this size.
     pub fn estimate(&self, bytes: usize) -> u64 {
         (bytes as f64 * self.rate()).ceil() as u64
     }

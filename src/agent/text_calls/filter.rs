@@ -44,7 +44,7 @@ impl<'a> MarkupFilter<'a> {
         }
     }
 
-    /// Passes on what was held back, but for its last `markup_bytes`.
+    /// Passes on what was held back, except for its last `markup_bytes`.
     pub fn finish(&self, markup_bytes: usize) -> Result<()> {
         let held = self.state.take().held;
         let prose = &held[..held.floor_char_boundary(held.len().saturating_sub(markup_bytes))];

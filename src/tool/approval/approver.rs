@@ -70,7 +70,6 @@ pub struct FileChange {
 }
 
 impl FileChange {
-    /// Returns the two texts, compared line by line.
     pub fn diff(&self) -> TextDiff<'_, '_, str> {
         // Split at line feeds alone, so that a carriage return stays in sight.
         let old = self.old.as_deref().unwrap_or_default();

@@ -101,8 +101,8 @@ impl<'a> PathCondition<'a> {
                 && path.link.as_ref().is_some_and(|link| self.matches(link)))
     }
 
-    /// Returns whether the path is a folder in which something matches. One that is too large to
-    /// look through is taken to.
+    /// Returns whether the path is a folder in which something matches. A folder that is too large
+    /// to look through counts as a match.
     fn matches_inside(&self, path: &ResolvedPath) -> bool {
         path.contents()
             .is_none_or(|contents| contents.iter().any(|inner| self.matches(inner)))

@@ -66,7 +66,6 @@ impl HiddenFiles<'_> {
 }
 
 impl Policy {
-    /// Creates a policy under which nobody has answered "always" yet.
     pub fn new(rules: Vec<Rc<Rule>>, grants: Grants) -> Self {
         Self {
             rules,

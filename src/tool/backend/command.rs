@@ -42,7 +42,7 @@ pub fn process_environment(
     env
 }
 
-/// Returns the details for what a file sets in a process's environment, and lets through.
+/// Describes, for review, the variables that a file sets for a process or lets through to it.
 pub fn process_details<'a>(
     set: impl IntoIterator<Item = (&'a String, &'a String)>,
     pass_env: &[String],

@@ -117,7 +117,8 @@ impl Outgoing {
         Ok(builder.headers(headers))
     }
 
-    /// Becomes the request that `response` redirects to, if that is within the origin.
+    /// Changes this request to follow the redirect in `response`, and returns whether it did. A
+    /// redirect to another origin is not followed.
     fn follow(&mut self, response: &Response) -> bool {
         let Some(target) = redirect_target(response) else {
             return false;

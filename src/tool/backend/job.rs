@@ -33,7 +33,8 @@ pub trait Backend {
         Box::pin(std::future::ready(Ok(())))
     }
 
-    /// Lists the inherited variables that may decide what a call acts on. A header's are not.
+    /// Lists the inherited variables that may decide what a call acts on. Those of headers are left
+    /// out.
     fn target_variables(&self) -> Vec<String> {
         Vec::new()
     }
@@ -132,7 +133,6 @@ pub enum ToolExit {
 }
 
 impl ToolExit {
-    /// Returns whether the call did what was asked.
     pub fn is_success(&self) -> bool {
         matches!(
             self,

@@ -19,7 +19,6 @@ impl BodyDecoder {
         Self(encoding.map(Encoding::new_decoder))
     }
 
-    /// Decodes the next bytes of the body.
     pub fn decode<'a>(&mut self, bytes: &'a [u8], is_last: bool) -> Cow<'a, [u8]> {
         let Some(decoder) = &mut self.0 else {
             return bytes.into();
@@ -31,7 +30,6 @@ impl BodyDecoder {
     }
 }
 
-/// Returns the address in `Location`.
 pub fn location(response: &Response) -> Option<Url> {
     response.url().join(&header(response, LOCATION)?).ok()
 }

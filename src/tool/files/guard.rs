@@ -52,7 +52,6 @@ impl SeenFiles {
 }
 
 impl FileGuard {
-    /// Notes the paths of a call that runs.
     pub(in crate::tool) fn note_paths(&mut self, call: &ValidCall) {
         for path in call.paths.values().flatten() {
             self.used_paths.insert(path.absolute.clone());

@@ -71,7 +71,6 @@ impl TextFile {
         &self.body
     }
 
-    /// Returns the bytes to write to disk.
     pub fn to_bytes(&self) -> Vec<u8> {
         let Some(encoding) = self.marked else {
             return self.body.clone();
@@ -87,7 +86,8 @@ impl TextFile {
         }
     }
 
-    /// Returns the file with `text` in place of its own, keeping its line endings and its mark.
+    /// Returns the file with `text` in place of its own, keeping its line endings and its
+    /// byte-order mark.
     pub fn replaced(&self, mut text: &str) -> Self {
         if self.marked.is_some() {
             text = text.strip_prefix('\u{feff}').unwrap_or(text);
@@ -133,7 +133,6 @@ impl TextFile {
         Ok((Self { marked, body }, ranges.len()))
     }
 
-    /// Returns whether `old` occurs at all.
     pub fn holds(&self, old: &str) -> bool {
         self.find(old, true, self.ends_lines_in_cr()).is_ok()
     }

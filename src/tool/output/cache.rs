@@ -34,12 +34,10 @@ impl OutputCache {
         remove_oldest(folder_of(&self.folder), MAX_KEPT_BYTES)
     }
 
-    /// Opens the output of the call with this key.
     pub fn open(&self, key: &str) -> io::Result<File> {
         File::open(self.path(key))
     }
 
-    /// Removes all of the session's outputs.
     pub fn remove(&self) -> io::Result<()> {
         match fs::remove_dir_all(&self.folder) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),

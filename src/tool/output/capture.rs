@@ -67,7 +67,7 @@ pub fn is_binary(start: &[u8]) -> bool {
 }
 
 impl Capture {
-    /// Creates a capture that keeps the first and the last bytes of which a model may get `cap`.
+    /// Keeps only the start and the end of the output. `cap` is how many bytes a model may get.
     pub fn new(cap: usize, masker: &Rc<Masker>) -> Self {
         let state = State {
             raw: Vec::new(),
@@ -90,7 +90,8 @@ impl Capture {
         }
     }
 
-    /// Captures for a call's stdout and stderr. With a `store`, what is cut can be kept.
+    /// Creates the captures for a call's stdout and stderr. With a `store`, what is cut can be
+    /// kept.
     pub fn pair(cap: usize, masker: &Rc<Masker>, store: Option<&Rc<OutputStore>>) -> [Self; 2] {
         let room = Rc::new(Cell::new(MAX_KEPT_BYTES_PER_CALL));
         std::array::from_fn(|_| {
@@ -174,7 +175,7 @@ impl State {
         self.text.push(text);
     }
 
-    /// Puts a few words in place of the output.
+    /// Replaces binary output with a short description, such as its type and size.
     fn describe_binary(&mut self) {
         let raw = std::mem::take(&mut self.raw);
         let size = self.raw_length;
@@ -224,12 +225,10 @@ impl Captured {
         self.length <= self.cap as u64
     }
 
-    /// Returns the length of the text in bytes.
     pub fn len(&self) -> usize {
         self.length.try_into().unwrap_or(usize::MAX)
     }
 
-    /// Returns whether nothing was printed.
     pub fn is_empty(&self) -> bool {
         self.length == 0
     }

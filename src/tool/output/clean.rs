@@ -45,7 +45,6 @@ impl Perform for Plain<'_> {
     }
 }
 
-/// Cleans a whole text.
 pub fn clean(text: &str) -> String {
     let mut cleaner = Cleaner::default();
     let mut cleaned = String::new();

@@ -47,7 +47,6 @@ pub fn cut(left_out: usize, line_count: Option<u64>, call: Option<&str>) -> Stri
     )
 }
 
-/// Writes the note for a line that was redrawn.
 pub fn redrawn(left_out: usize) -> String {
     format!("[… {left_out} earlier states of the next line left out …]")
 }

@@ -18,7 +18,6 @@ const MAX_SHARED_FILE_BYTES: u64 = 8 * MIB as u64;
 
 /// The texts of one conversation that can be read back.
 pub trait Archive {
-    /// Opens the text that belongs to a call's id.
     fn open(&self, id: &str) -> Option<Readable>;
 }
 
@@ -147,7 +146,7 @@ impl KeptOutput {
         self.pieces.push(Piece::Stored { spill, range });
     }
 
-    /// Returns a reader of the whole text, unless the store has let it go.
+    /// Returns a reader of the whole text, unless the store has dropped part of it.
     pub fn open(&self) -> Option<Box<dyn Read>> {
         let mut whole: Box<dyn Read> = Box::new(io::empty());
         for piece in self.pieces.iter().cloned() {
