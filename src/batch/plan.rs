@@ -170,7 +170,6 @@ async fn load(source: Source, wanted: Vec<String>, stop: &Cancellation) -> Resul
     stop.unless_stopped(loading).await
 }
 
-/// Combines the outcome of the rows with the outcome of writing the table.
 fn with_table(rows: Result<()>, table: Result<()>) -> Result<()> {
     match (rows, table) {
         (Ok(()), table) => table,

@@ -53,7 +53,6 @@ pub trait Observer: Send + 'static {
     /// Reports skipped rows. It is not called for every row.
     fn rows_skipped(&mut self, counts: &RowCounts);
 
-    /// Reports something that concerns the whole batch.
     fn notice(&mut self, text: &str);
     fn finish(&mut self, counts: &RowCounts);
 }

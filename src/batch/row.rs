@@ -246,7 +246,6 @@ impl<'a> RowBuilder<'a> {
         }
     }
 
-    /// Returns the name and the value of the id among `fields`.
     fn id_of<'f>(&self, fields: &'f Arguments) -> Option<(&'a str, &'f Json)> {
         let name = self.config.id.name()?;
         Some((name, id_in(fields, name)?))

@@ -36,7 +36,7 @@ impl<'a> RowLog<'a> {
         }
     }
 
-    /// Logs an event. The start of a side effect is on disk when this returns: that is its claim.
+    /// The start of a side effect is on disk when this returns, so that a rerun cannot repeat it.
     pub fn add(&mut self, event: &Event) -> Result<()> {
         let is_claim = matches!(event, Event::Started { read_only, .. } if !read_only);
         self.progress.side_effects += u32::from(is_claim);

@@ -373,7 +373,7 @@ fn totals_error(row: &Row) -> Error {
     Error::usage(ErrorKind::InvalidRow, message).hint(hint)
 }
 
-/// Refuses what is no regular file, and a file outside `folder` if a row chose it.
+/// Refuses anything but a regular file, and a file outside `folder` if a row chose it.
 fn check_attachment(file: &Attachment, folder: &Path) -> Result<()> {
     let path = Path::new(&file.path);
     let refuse = |cause: &str| Err(Error::file("attach", path, cause));

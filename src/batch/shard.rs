@@ -14,12 +14,10 @@ pub struct Shard {
 }
 
 impl Shard {
-    /// Returns the index of the shard that takes the row that has `rows_above` rows above it.
     pub(super) fn index_for(self, rows_above: u64) -> u64 {
         rows_above % self.count
     }
 
-    /// Returns whether the shard takes the row that has `rows_above` rows above it.
     pub(super) fn takes(self, rows_above: u64) -> bool {
         self.index_for(rows_above) == self.index
     }

@@ -30,7 +30,6 @@ impl Context {
         }
     }
 
-    /// Returns the environment, console and cancellation for a run.
     pub fn host(&self) -> Host<'_> {
         Host {
             environment: &self.environment,
@@ -47,12 +46,10 @@ impl Context {
         }
     }
 
-    /// Prints a command's complete output.
     pub fn show(&self, text: &str) -> Result<()> {
         ignore_broken_pipe(self.screen.print(text))
     }
 
-    /// Prints the command's one line of JSON.
     pub fn show_json(&self, value: &impl Serialize) -> Result<()> {
         self.has_printed_json.set(true);
         ignore_broken_pipe(self.screen.print_json(value))

@@ -73,7 +73,6 @@ fn report_error(error: &Error, screen: &Screen, format: Format) {
     };
 }
 
-/// Prints the help, or the error for options that cannot be parsed.
 fn report_parse_error(refusal: &clap::Error) -> Outcome {
     let mut error = convert_clap_error(refusal);
     let is_help = matches!(

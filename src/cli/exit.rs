@@ -30,7 +30,7 @@ impl Outcome {
     }
 }
 
-/// Returns the exit code for an error. An interruption exits with 128 plus its signal's number.
+/// An interruption exits with 128 plus its signal's number.
 pub fn code_of(error: &Error) -> u8 {
     match (error.status, error.kind) {
         (Status::Ok | Status::Failed, _) => 1,

@@ -17,7 +17,7 @@ const POLL: Duration = Duration::from_millis(20);
 /// Rust's usual status after a panic.
 const PANIC_EXIT: i32 = 101;
 
-/// Returns the error for a thread or a descriptor that the program needs before it can do anything.
+/// Reports a failure to create a thread or a descriptor that is needed at startup.
 pub fn cannot_start(cause: std::io::Error) -> Error {
     Error::failed(ErrorKind::System, format!("cannot start: {cause}"))
         .hint("check the limits on processes and open files")
@@ -88,7 +88,7 @@ fn handle_signals(mut signals: Signals, cancellation: &Cancellation, modes: Opti
     }
 }
 
-/// Returns whether we were started to ignore SIGHUP, as under `nohup`.
+/// Returns whether the process inherited an ignored SIGHUP, as under `nohup`.
 fn ignores_hangups() -> bool {
     // SAFETY: with no new action given, the call only fills in `current`, which may be zeroes.
     unsafe {

@@ -41,8 +41,7 @@ pub struct InputReader<'a> {
 }
 
 impl Attachments {
-    /// Returns the message that holds `prompt` and then all that is attached, unless there is
-    /// nothing.
+    /// Builds one message from `prompt` and then the attachments. Returns None if both are empty.
     pub fn into_message(mut self, prompt: String) -> Option<Message> {
         self.texts.insert(0, prompt);
         self.texts.retain(|text| !text.trim().is_empty());
@@ -56,7 +55,6 @@ impl Attachments {
 }
 
 impl<'a> InputReader<'a> {
-    /// Creates a reader that has the whole limit left.
     pub fn new(host: Host<'a>) -> Self {
         Self {
             host,
@@ -99,7 +97,7 @@ impl<'a> InputReader<'a> {
         Ok(())
     }
 
-    /// Returns an OpenAI messages array. Its reasoning is taken to have come from `origin`.
+    /// Reads an OpenAI messages array. Its reasoning is taken to have come from `origin`.
     pub async fn messages(&mut self, path: &Path, origin: &str) -> Result<Vec<Message>> {
         read_messages(&self.exact_text(path).await?, origin).map_err(|cause| {
             let message = format!("--messages is not an array of messages: {cause}");
@@ -108,7 +106,7 @@ impl<'a> InputReader<'a> {
         })
     }
 
-    /// Returns a text in which no byte may be replaced, such as a call's arguments.
+    /// Reads a text in which no byte may be replaced, such as a call's arguments.
     pub async fn exact_text(&mut self, path: &Path) -> Result<String> {
         let bytes = self.bytes(path).await?;
         let decoded = decode(&bytes);
@@ -198,7 +196,6 @@ impl<'a> InputReader<'a> {
     }
 }
 
-/// Returns whether a path that the user gave means stdin.
 pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-") || path == Path::new("/dev/stdin")
 }

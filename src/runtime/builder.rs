@@ -147,7 +147,8 @@ impl<'a> RuntimeBuilder<'a> {
         Ok(())
     }
 
-    /// Finds the keys of the providers that the options name as fallbacks, or else the settings do.
+    /// Finds the keys of the fallback providers. Those in the options replace those in the
+    /// settings.
     async fn find_fallbacks(&mut self) -> Result<()> {
         let Some(main) = self.credentials.first() else {
             return Ok(());
@@ -184,7 +185,7 @@ impl<'a> RuntimeBuilder<'a> {
             .unwrap_or_default()
     }
 
-    /// Returns what is secret, as far as the credentials have been found.
+    /// Gathers the secrets. A provider's key is included only if it has been found already.
     pub fn secrets(&self) -> Rc<Secrets> {
         secrets::gather(
             self.host.environment,
@@ -280,7 +281,6 @@ impl<'a> RuntimeBuilder<'a> {
         Ok(tools)
     }
 
-    /// Starts everything for a run of the loop.
     pub async fn start(mut self) -> Result<Runtime> {
         self.find_credentials().await?;
         self.find_fallbacks().await?;

@@ -107,7 +107,8 @@ pub(super) fn refuse_hidden_failure(tool: &Tool) -> Result<()> {
     Err(Error::usage(ErrorKind::InvalidOptions, message).hint(advice))
 }
 
-/// Returns whether a name or glob matches a tool, or could match one that a server has not listed yet.
+/// Returns whether a name or glob matches a tool, or could match one that a server has not listed
+/// yet.
 pub(super) fn could_match(known: &KnownTools, glob: &str) -> bool {
     let matcher = globs(&[glob.to_owned()]).unwrap_or_default();
     let mut servers = known.unlisted.iter().chain(&known.changeable);

@@ -38,7 +38,6 @@ pub struct Connection {
 }
 
 impl Credentials {
-    /// Creates a provider whose key has not been looked for.
     pub fn without_key(provider: Provider) -> Self {
         Self {
             provider,
@@ -64,7 +63,6 @@ impl Credentials {
         })
     }
 
-    /// Tells `secrets` of the key and its variable.
     pub fn add_to(&self, secrets: &mut SecretsBuilder) {
         if let Some(name) = &self.provider.key_variable {
             secrets.add_key_variable(name);

@@ -22,7 +22,6 @@ pub trait Console {
     /// Returns whether a person is reading.
     fn is_watched(&self) -> bool;
 
-    /// Returns whether each request is to be shown.
     fn is_verbose(&self) -> bool;
 }
 

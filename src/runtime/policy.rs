@@ -38,12 +38,10 @@ pub struct KnownTools<'a> {
     pub changeable: Vec<&'a McpSpec>,
 }
 
-/// Compiles the globs that were given to `option`.
 fn name_globs(option: &str, patterns: &[String]) -> Result<GlobSet> {
     globs(patterns).map_err(|cause| invalid_glob(option, &cause))
 }
 
-/// Compiles the patterns of `--only`.
 pub fn only_filter(patterns: &[String]) -> Result<NameFilter> {
     NameFilter::new(patterns).map_err(|cause| invalid_glob("--only", &cause))
 }
@@ -107,7 +105,7 @@ impl KnownTools<'_> {
             || self.unlisted.iter().any(|server| server.may_offer(name))
     }
 
-    /// Returns the likeliest tool that a name or glob was meant for.
+    /// Returns a hint about which tool a name or glob was meant for.
     pub fn suggest(&self, glob: &str) -> String {
         suggest(glob, self.toolbox.names())
     }
@@ -147,8 +145,8 @@ impl KnownTools<'_> {
         check_inputs(rule, &tools, location)
     }
 
-    /// Returns whether a glob could match some tool. If only a later list could make it so, it
-    /// warns.
+    /// Returns whether a glob could match some tool. It warns if that depends on a server changing
+    /// its list of tools.
     fn may_match(&self, glob: &GlobMatcher, console: &dyn Console) -> bool {
         let written = glob.glob().glob();
         if self.toolbox.names().any(|name| glob.is_match(name))
@@ -170,7 +168,8 @@ impl KnownTools<'_> {
     }
 }
 
-/// Refuses a pattern that cannot mean what it says for the input that `tool` has of its name.
+/// Refuses an invalid pattern for a path input, and a wildcard in an allow rule for an input that
+/// `tool` runs as a program.
 fn check_patterns(rule: &Rule, tool: &Tool, location: &Location) -> Result<()> {
     for condition in &rule.args {
         let name = &condition.input;

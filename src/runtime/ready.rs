@@ -102,7 +102,6 @@ impl Runtime {
         }
     }
 
-    /// Returns the settings as a log keeps them.
     pub fn setup(&self, environment: &Environment) -> Setup {
         let mut config = self.config.clone();
         for path in &mut config.tools_files {
@@ -145,7 +144,6 @@ impl Runtime {
         }
     }
 
-    /// Ends the MCP servers gracefully.
     pub async fn close(self) {
         if let Some(tools) = Rc::into_inner(self.tools) {
             tools.close().await;

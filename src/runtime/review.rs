@@ -308,7 +308,6 @@ impl Reviewer<'_> {
         distinct.into_iter().collect()
     }
 
-    /// Checks that a task could run.
     fn task(&self, task: &TaskSpec) -> Result<TaskReview> {
         self.tools.check_task(task)?;
         let mut review = TaskReview {
@@ -331,7 +330,8 @@ impl Reviewer<'_> {
         Ok(review)
     }
 
-    /// Returns what may be meant, or may be so only on this machine.
+    /// Lists the problems that are not errors, because they may be intended or may exist only on
+    /// this machine.
     fn warnings(&self, spec: &ToolSpec) -> Vec<String> {
         let inputs = &spec.signature.inputs;
         let mut warnings = match &spec.action {
@@ -369,7 +369,7 @@ impl Reviewer<'_> {
         warnings
     }
 
-    /// Returns a key that is missing is no mistake: files are often checked where there is none.
+    /// A missing key is not an error, because files are often checked where there is none.
     fn provider(&self, provider: &Provider) -> Result<ProviderReview> {
         let variable = provider.key_variable.as_deref();
         let set_variable = variable.filter(|name| self.environment.get(name).is_some());

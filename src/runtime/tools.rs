@@ -74,7 +74,7 @@ impl LoadedTools {
         })
     }
 
-    /// Checks the rules against the tools, and puts them in force with the options'.
+    /// Checks the files' rules against the tools, and builds the policy from them and the options.
     pub(super) fn apply_rules(
         &mut self,
         deny: Denials,
@@ -147,7 +147,6 @@ impl LoadedTools {
         (!parts.is_empty()).then(|| parts.join("\n\n"))
     }
 
-    /// Returns the settings of the loop for a run that is `offered` these tools.
     pub fn agent_config(&self, config: &RunConfig, offered: &Toolbox) -> Result<AgentConfig> {
         let choice = config.tool_choice.clone().unwrap_or_default();
         if let ToolChoice::Named(name) = &choice
@@ -205,7 +204,6 @@ impl LoadedTools {
         })
     }
 
-    /// Ends the servers gracefully.
     pub async fn close(self) {
         self.servers.close().await;
     }

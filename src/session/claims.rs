@@ -15,7 +15,7 @@ pub struct Claims {
 }
 
 impl Claims {
-    /// Returns the claims in the user's data folder. Returns None if there is no such folder.
+    /// Returns None if the user has no data folder.
     pub fn new(environment: &Environment) -> Option<Self> {
         let folder = environment.data_path("started").ok()?;
         Some(Self { folder })
@@ -51,7 +51,7 @@ impl Claims {
         }
     }
 
-    /// Makes the claims so far outlast a power cut.
+    /// Flushes the claims to disk, so that they survive a power cut.
     pub fn sync(&self) -> io::Result<()> {
         match File::open(&self.folder) {
             Ok(folder) => folder.sync_all(),

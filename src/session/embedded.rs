@@ -44,7 +44,6 @@ impl EmbeddedLog {
         !self.unsaved.is_empty()
     }
 
-    /// Removes and returns the records that are not stored yet.
     pub fn take_unsaved(&mut self) -> Vec<Record> {
         std::mem::take(&mut self.unsaved)
     }

@@ -29,12 +29,11 @@ pub struct Log {
 }
 
 impl Log {
-    /// Opens a log that exists, and returns what it holds.
     pub fn open(path: &Path) -> Result<(Self, LogContents)> {
         Self::open_with(OpenOptions::new(), "open", path)
     }
 
-    /// Opens a log, which need not exist yet, and returns what it holds.
+    /// Opens a log, and creates it if it does not exist.
     pub fn create(path: &Path) -> Result<(Self, LogContents)> {
         Self::open_with(OpenOptions::new().create(true).clone(), "write", path)
     }
@@ -105,7 +104,7 @@ impl Log {
         Ok(log)
     }
 
-    /// Closes a torn last line, and writes a header unless the log is of today's format already.
+    /// Ends an incomplete last line, and writes a header unless the log is in the current format.
     pub fn begin(&self, contents: &LogContents, folder: &Path) -> Result<()> {
         let length = self.file.metadata().map_or(0, |metadata| metadata.len());
         let mut last = [b'\n'];
@@ -131,14 +130,14 @@ impl Log {
         })
     }
 
-    /// Makes the lines so far outlast a power cut.
+    /// Flushes the log to disk, so that it survives a power cut.
     pub fn sync(&self) {
         if let Err(cause) = self.file.sync_data() {
             self.fail(&cause);
         }
     }
 
-    /// Fails if the log lacks a line.
+    /// Fails if an earlier line could not be written.
     pub fn check(&self) -> Result<()> {
         match self.failure() {
             Some(cause) => {
@@ -148,7 +147,6 @@ impl Log {
         }
     }
 
-    /// Returns why the log is not complete, if it is not.
     pub fn failure(&self) -> Option<String> {
         self.failure.borrow().clone()
     }

@@ -15,13 +15,12 @@ pub struct Logs {
 }
 
 impl Logs {
-    /// Returns each log that is being written.
     pub fn all(&self) -> impl Iterator<Item = &Log> {
         self.session.iter().chain(&self.recording)
     }
 
-    /// Makes sure that nothing could start this call again. Without that, a call that may change
-    /// things does not start.
+    /// Records that a call has started, so that it cannot run twice. If that fails, a call that may
+    /// change things does not start.
     fn claim_call(&self, event: &Event) -> Result<()> {
         let Event::Started {
             id,

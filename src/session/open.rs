@@ -205,8 +205,7 @@ impl Session {
         Ok(())
     }
 
-    /// Starts the logs. A session that cannot be saved costs a warning, which is returned, and
-    /// not the run.
+    /// Starts the logs. If the session cannot be saved, this returns a warning and the run goes on.
     pub fn begin(&mut self, setup: &Setup, environment: &Environment) -> Result<Option<String>> {
         let contents = std::mem::take(&mut self.contents);
         if let Some(path) = self.record_to.take() {
@@ -259,7 +258,6 @@ impl Session {
         }
     }
 
-    /// Logs the settings with which the run goes on.
     pub fn note_setup(&self, setup: &Setup) -> Result<()> {
         let record = |setup: Setup| Record::Setup(Box::new(setup.into()));
         // A log that is meant to travel does not say where it was written.
@@ -352,7 +350,7 @@ impl Session {
         ))
     }
 
-    /// Returns what is missing from the logs.
+    /// Describes why each incomplete log could not be written.
     pub fn write_failures(&self) -> Vec<String> {
         let mut write_failures = Vec::new();
         if let Some(cause) = self.logs.session.as_ref().and_then(Log::failure) {

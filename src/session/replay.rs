@@ -83,7 +83,6 @@ impl Replay {
         })
     }
 
-    /// Returns what the recorded run began with.
     pub fn prompt(&self) -> Vec<Message> {
         let asked = &self.messages[..self.replies[0].asked_with];
         asked
@@ -92,7 +91,6 @@ impl Replay {
             .collect()
     }
 
-    /// Iterates over the names in the recorded calls.
     pub fn called_tools(&self) -> impl Iterator<Item = &str> {
         let calls = self
             .replies

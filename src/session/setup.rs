@@ -34,7 +34,7 @@ pub struct Digests {
 }
 
 impl Digests {
-    /// Computes the digests. Logs store them, so what goes into each must not change.
+    /// Logs store these digests, so what goes into each must not change.
     pub fn new(system: Option<&str>, toolbox: &Toolbox) -> Self {
         let mut tools = Vec::new();
         for tool in toolbox.visible() {
@@ -55,7 +55,8 @@ impl Digests {
     }
 }
 
-/// Words a built-in as the first digests did, so that new wording of ours makes no recording stale.
+/// Restores the wording that a built-in had in the first digests, so that rewording it does not
+/// make recordings stale.
 fn use_fixed_wording(builtin: Builtin, told: &mut Definition) {
     for line in include_str!("builtins.jsonl").lines() {
         let mut fixed: Value = serde_json::from_str(line).expect("each line is JSON");
@@ -105,8 +106,8 @@ impl Setup {
         setup
     }
 
-    /// Returns the layer for a replay: how the model was asked, and nothing about where or with
-    /// what.
+    /// Returns the layer for a replay. It keeps how the model was asked, but not which provider or
+    /// tools were used.
     pub fn for_replay(&self) -> RunConfig {
         let mut verify = self.config.verify.clone();
         if let Some(verify) = &mut verify {
@@ -184,7 +185,8 @@ impl Earlier {
         layer
     }
 
-    /// Returns the files that it named, unless `$ATLAS_TOOLS` is the better guide.
+    /// Returns the tools files that the earlier run named. If `$ATLAS_TOOLS` is set, they are used
+    /// only when the log is the user's own and they all still exist.
     fn tools_files(&self, environment: &Environment) -> Vec<PathBuf> {
         let base = match &self.setup.folder {
             Some(folder) if self.is_own && folder.is_dir() => folder,

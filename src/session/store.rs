@@ -37,7 +37,7 @@ pub struct Found {
 }
 
 impl Store {
-    /// Returns the sessions in the user's data folder, which need not exist yet.
+    /// The store is in the user's data folder, which need not exist yet.
     pub fn new(environment: &Environment) -> Result<Self> {
         Ok(Self {
             sessions: environment.data_path("sessions")?,
@@ -68,13 +68,13 @@ impl Store {
         ))
     }
 
-    /// Returns where the session of this name is, or would be.
+    /// The session need not exist.
     pub fn path(&self, name: &str) -> Result<PathBuf> {
         Self::check_name(name)?;
         Ok(self.sessions.join(format!("{name}{EXTENSION}")))
     }
 
-    /// Returns where the session of this name is. It must exist.
+    /// Returns the path of a session, and fails if it does not exist.
     pub fn existing(&self, name: &str) -> Result<PathBuf> {
         let path = self.path(name)?;
         if path.exists() {
@@ -155,7 +155,7 @@ impl Store {
         let _ = std::os::unix::fs::symlink(name, pointer);
     }
 
-    /// Returns every session, from the one that was written last.
+    /// Orders the sessions by when they were last written.
     pub fn newest_first(&self) -> Vec<Entry> {
         let mut entries = Vec::new();
         for file in std::fs::read_dir(&self.sessions)
@@ -179,7 +179,6 @@ impl Store {
         entries
     }
 
-    /// Describes every session, newest first.
     pub fn summaries(&self) -> Vec<Summary> {
         let summary = |Entry { name, updated }| {
             let path = self.sessions.join(format!("{name}{EXTENSION}"));

@@ -106,7 +106,7 @@ pub fn keep_approvals<'a>(
     kept
 }
 
-/// Returns what an approval is filed under: one call, exactly as it was shown.
+/// The key identifies one call, exactly as it was shown.
 fn approval_key(open: &OpenCall) -> Option<String> {
     let shown = open.shown.as_ref()?;
     let key = open.key.as_ref()?;

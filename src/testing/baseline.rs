@@ -110,7 +110,6 @@ impl Baseline {
         Ok(baseline)
     }
 
-    /// Returns whether the baseline has a result for this case of the test `name`.
     pub fn has(&self, name: &str, case: &Case) -> bool {
         self.cases
             .contains_key(&case_key(name, &case.key, &case.id))

@@ -97,7 +97,7 @@ fn read_cases(
     Ok(cases)
 }
 
-/// Returns what makes the prompt of a row. A task's `args` override the row's fields.
+/// A task's `args` override the row's fields.
 fn prompt_source(test: &ModelTest, tools: &LoadedTools) -> Result<PromptSource> {
     let (task, args) = match &test.prompt {
         TestPrompt::Task { name, args } => (tools.files.task(name)?.clone(), args.clone()),
@@ -244,7 +244,6 @@ impl Case {
         Regex::new(&pattern).map_err(|cause| invalid_row(cause.to_string()))
     }
 
-    /// Returns the path of this case's recording, given the test's `replay`.
     pub fn recording_path(&self, replay: &Path) -> PathBuf {
         let Some(id) = self.key.as_ref().or(self.id.as_ref()) else {
             return replay.to_owned();

@@ -53,8 +53,7 @@ pub fn of_tool(call: &Call, test: &ToolTest) -> Vec<String> {
     differences
 }
 
-/// Returns how the policy's verdict differs from the test's. There is none for a call that is not
-/// valid.
+/// Describes how the policy's verdict differs from the test's. An invalid call has no verdict.
 pub fn of_action(verdict: Option<Verdict>, expected: Action) -> Option<String> {
     let actual = match verdict {
         Some(verdict) if verdict.action == expected => return None,
@@ -69,7 +68,6 @@ pub fn of_action(verdict: Option<Verdict>, expected: Action) -> Option<String> {
     Some(difference("action", &expected.to_string(), &actual))
 }
 
-/// Returns how a text fails to match.
 pub fn of_text(what: &str, pattern: &Regex, actual: &str) -> Option<String> {
     if pattern.is_match(actual) {
         return None;
@@ -166,7 +164,7 @@ pub fn of_calls(
     Ok(Some(difference("calls", &list(wanted), &list(made))))
 }
 
-/// Objects may have more fields than are wanted, at any depth.
+/// `actual` may have more fields than are `wanted`, at any depth.
 fn includes(actual: &Value, wanted: &Value) -> bool {
     match (actual, wanted) {
         (Value::Object(actual), Value::Object(wanted)) => wanted.iter().all(|(name, wanted)| {

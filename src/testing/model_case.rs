@@ -235,7 +235,6 @@ impl CaseRun<'_> {
         Ok(result)
     }
 
-    /// Returns how a run of the loop differs from what the test expects.
     fn differences(&self, report: &Report, session: &Session) -> Result<Vec<String>> {
         let Self { test, case, .. } = *self;
         let mut differences = Vec::from_iter(report.calls.iter().find_map(expect::of_mocked_call));

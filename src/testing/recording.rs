@@ -11,7 +11,7 @@ pub fn stale(cause: &str) -> Error {
         .hint("record it with `atlas-tools test --record`")
 }
 
-/// Fails if `runtime` differs from the `recorded` setup, as far as that holds the same things.
+/// Fails if `runtime` differs from the `recorded` setup in a setting that the recording holds.
 /// `unnarrowed` is the runtime's configuration without `--only`.
 pub fn check_current(recorded: &Setup, runtime: &Runtime, unnarrowed: &RunConfig) -> Result<()> {
     let then = &recorded.config;

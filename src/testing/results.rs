@@ -116,7 +116,6 @@ impl TestReport {
         self.results.extend(results);
     }
 
-    /// Counts the runs that are `wanted`.
     pub fn count(&self, wanted: impl Fn(&TestResult) -> bool) -> usize {
         self.results.iter().filter(|result| wanted(result)).count()
     }

@@ -55,7 +55,7 @@ pub struct TestPlan<'a> {
 }
 
 impl<'a> TestPlan<'a> {
-    /// Creates the plan. Without `model`, the task or else the provider chooses one.
+    /// Without `model`, the task or else the provider chooses one.
     pub fn new(test: &'a TestSpec, cases: &'a [Rc<Case>], model: Option<&'a str>) -> Self {
         Self {
             test,
@@ -66,8 +66,8 @@ impl<'a> TestPlan<'a> {
     }
 }
 
-/// Returns the tests whose names hold one of `names`, and that speak only of the tools that match
-/// `only`.
+/// Keeps the tests whose names contain one of `names`, and that name only tools that match `only`.
+/// An empty list keeps every test.
 pub fn choose(
     mut tests: Vec<TestSpec>,
     names: &[String],
@@ -168,7 +168,8 @@ impl Runner<'_> {
         Ok(writes_files || config.verify.is_some_and(|verify| is_real(&verify.tool)))
     }
 
-    /// Returns the task whose settings a test has. One that is only a recording has that of its run.
+    /// Returns the task whose settings a test uses. A test that is only a recording uses the task
+    /// of the recorded run.
     pub(super) fn task(&self, test: &ModelTest, replay: Option<&Replay>) -> Option<&TaskSpec> {
         let name = match &test.prompt {
             TestPrompt::Task { name, .. } => name,

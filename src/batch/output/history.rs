@@ -194,7 +194,7 @@ impl History {
         None
     }
 
-    /// Keeps the conversation that the journal holds for a row from going on.
+    /// Closes the row's conversation in the journal, so that it is not resumed.
     pub(super) fn abandon_conversation(&mut self, key: Key) {
         if let Some(row) = self.rows.get_mut(&key)
             && let Some(logged) = &row.conversation
@@ -203,7 +203,7 @@ impl History {
         }
     }
 
-    /// Keeps the conversations of the rows that had no side effect from going on.
+    /// Closes the conversations of the rows that had no side effect, so that they are not resumed.
     pub(super) fn abandon_harmless_conversations(&mut self) {
         for row in self.rows.values_mut() {
             if row.side_effects == 0 {
@@ -232,7 +232,6 @@ impl History {
         logged.map_or(&[], |logged| &logged.offsets)
     }
 
-    /// Returns what has been recorded about the row of `job`.
     pub fn past(&self, job: &Job) -> RowHistory {
         let mut past = RowHistory::default();
         for key in job.keys() {
@@ -267,7 +266,7 @@ impl History {
         self.known_by.iter()
     }
 
-    /// Returns the shard that wrote all the results, as far as they say.
+    /// Returns the shard that wrote all the results, if they name exactly one.
     pub fn only_shard(&self) -> Option<Shard> {
         if self.is_joined() {
             return None;
@@ -280,7 +279,6 @@ impl History {
         self.shards.len() > 1 || self.shards.contains(&None)
     }
 
-    /// Returns whether any row has had a side effect.
     pub fn has_side_effects(&self) -> bool {
         self.rows.values().any(|row| row.side_effects > 0)
     }
@@ -299,7 +297,6 @@ impl History {
         orphans
     }
 
-    /// Returns whether any result was made with other settings than `now`.
     pub fn has_other_settings(&self, now: &StoredSettings) -> bool {
         let mut all = self.settings_of.iter();
         all.any(|then| !then.differences(now).is_empty())

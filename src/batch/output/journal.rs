@@ -46,7 +46,7 @@ impl Journal {
         Ok(journal)
     }
 
-    /// Passes each entry to `visit`, with its line and the offset of that.
+    /// Passes each entry to `visit`, with its line and that line's offset.
     fn visit(
         &self,
         mut visit: impl FnMut(StoredEntry<IgnoredAny>, &[u8], u64) -> Result<()>,
@@ -104,7 +104,7 @@ impl Journal {
         Ok(end + 1)
     }
 
-    /// Makes the entries so far outlast a power cut.
+    /// Flushes the journal to disk, so that it survives a power cut.
     pub fn sync(&self) -> Result<()> {
         let synced = self.file.as_ref().map_or(Ok(()), File::sync_data);
         synced.map_err(|cause| unwritable(&self.path, cause))

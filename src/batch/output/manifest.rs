@@ -38,7 +38,6 @@ impl Manifest {
         output.with_added_extension("shard")
     }
 
-    /// Reads the manifest of `output`, if it has one.
     pub fn load(output: &Path) -> Result<Option<Self>> {
         let path = Self::path(output);
         let json = match fs::read(&path) {

@@ -212,7 +212,7 @@ impl OutputFile {
         Ok(())
     }
 
-    /// Makes the journal outlast a power cut.
+    /// Flushes the journal to disk, so that it survives a power cut.
     pub fn sync_journal(&self) -> Result<()> {
         self.journal.as_ref().map_or(Ok(()), Journal::sync)
     }

@@ -16,7 +16,6 @@ pub struct RerunSettings {
 }
 
 impl RerunSettings {
-    /// Converts the settings to the form that is stored in each result.
     pub(in crate::batch) fn stored(&self) -> StoredSettings {
         let schema = self.schema.clone().map(|mut schema| {
             schema.sort_all_objects();

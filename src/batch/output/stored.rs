@@ -123,7 +123,6 @@ pub struct StoredEntry<Records> {
 }
 
 impl<Records> StoredEntry<Records> {
-    /// Returns how many side effects the conversation had begun.
     pub fn side_effects(&self) -> u32 {
         match self.prompt {
             Some(_) => self.progress.side_effects,

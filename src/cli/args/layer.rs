@@ -187,7 +187,6 @@ impl OutputArgs {
         }
     }
 
-    /// Returns the output mode for a run with these settings.
     pub fn mode(&self, config: &RunConfig) -> OutputMode {
         OutputMode {
             format: self.format(),

@@ -21,7 +21,6 @@ enum Prompt<'a> {
     },
 }
 
-/// Answers the question that the arguments and stdin hold.
 pub async fn ask(args: AskArgs, context: &mut Context) -> Result<()> {
     let prompt = Prompt::Words(args.prompt.join(" "));
     answer(prompt, &args.question, context).await

@@ -25,7 +25,7 @@ use crate::ui::BatchProgress;
 
 const DEFAULT_JOBS: u16 = 8;
 
-/// Runs the batch. It fails if any row does.
+/// Fails if any row does.
 pub async fn run(args: BatchArgs, context: &Context) -> Result<()> {
     let layers = Layers {
         task: args.task.clone(),
@@ -74,7 +74,6 @@ async fn open_source(args: &BatchArgs, context: &Context) -> Result<Source> {
     context.host().run_blocking(opening).await
 }
 
-/// Opens the file at `path`, or else stdin.
 fn open_file(path: Option<&Path>) -> Result<File> {
     let opened = match path {
         Some(path) => File::open(path),
@@ -222,7 +221,7 @@ fn outcome(counts: &RowCounts, args: &BatchArgs) -> Result<()> {
     Err(error)
 }
 
-/// Returns what to do about the rows that wait.
+/// Explains what to do about the rows that wait for approval.
 fn approval_hints(args: &BatchArgs) -> Vec<String> {
     if args.output.is_none() {
         let hint = "with --output FILE they are kept, to be reviewed and then run with \

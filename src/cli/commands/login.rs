@@ -23,7 +23,6 @@ const SYSTEM_BROWSER: &str = if cfg!(target_os = "macos") {
     "xdg-open"
 };
 
-/// Signs in, and saves the tokens for later runs.
 pub async fn login(args: LoginArgs, context: &Context) -> Result<()> {
     let (spec, secrets) = find_server(&args.server, context)?;
     let signing_in = async {
@@ -42,7 +41,6 @@ pub async fn login(args: LoginArgs, context: &Context) -> Result<()> {
     Ok(())
 }
 
-/// Deletes the saved tokens.
 pub async fn logout(args: ServerArgs, context: &Context) -> Result<()> {
     let (spec, secrets) = find_server(&args, context)?;
     let forgetting = mcp::logout(&spec, &secrets, &context.environment);

@@ -28,7 +28,6 @@ pub fn run(args: &ManArgs, context: &Context) -> Result<()> {
     context.show(&page)
 }
 
-/// Returns the sections for a command and for all below it.
 fn sections(command: &Command) -> Vec<Section> {
     let help = command.clone().term_width(100).render_help().to_string();
     let mut all = vec![Section {

@@ -42,7 +42,7 @@ pub fn init(args: &InitArgs, context: &Context) -> Result<()> {
     Ok(())
 }
 
-/// Trusts the project's file, and says what that allows, or takes the trust back.
+/// Trusts the project's file and says what that allows, or revokes the trust.
 pub fn trust(args: &TrustArgs, context: &Context) -> Result<()> {
     let Context {
         environment,

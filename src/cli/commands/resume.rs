@@ -8,7 +8,6 @@ use crate::runtime::{Layers, RuntimeBuilder};
 use crate::session::{Inherit, Saving, Session};
 use crate::types::error::Result;
 
-/// Approves or declines the pending calls as the options say, and continues the run.
 pub async fn run(args: ResumeArgs, context: &mut Context) -> Result<()> {
     context.cancellation = context.cancellation.within(args.run.bounds.max_time);
     let saving = if args.dry_run {

@@ -151,7 +151,6 @@ impl Suite<'_> {
         Ok(())
     }
 
-    /// Runs either the tests that need a live model, or the others.
     async fn run_tests(
         &self,
         are_live: bool,
@@ -318,7 +317,7 @@ impl Suite<'_> {
     }
 }
 
-/// Returns the error for tests that have all run, unless they succeeded.
+/// Returns the error that ends a complete run, or None if the tests succeeded.
 fn failure(report: &TestReport) -> Option<Error> {
     if let Some(first) = report
         .results
