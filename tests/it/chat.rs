@@ -197,6 +197,7 @@ fn undo_compact_and_usage_on_the_screen() {
     warning: that turn ran weather, whose effects remain
 
     > /compact
+    1 step · 12 tokens · TIME
     going on from a summary of 2 messages; the log keeps them
 
     > /usage

@@ -27,7 +27,7 @@ impl Tracer<'_> {
         for word in words {
             for field in self.expand(word, true) {
                 self.checker.encode_written_url(word, &field);
-                if word.quoted {
+                if word.quoted || self.frame.shell.is_none() {
                     expanded.push(field);
                 } else {
                     expanded.push(self.files.glob(field));
