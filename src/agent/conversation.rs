@@ -7,9 +7,10 @@ use super::call_history::CallHistory;
 use super::context::{Cuts, Transcript, Window, message_size};
 use super::decisions::Decisions;
 use super::kept_outputs::KeptOutputs;
-use super::open_calls::{OpenCall, OpenCalls};
+use super::open_calls::{Ended, OpenCall, OpenCalls};
 use super::text_calls::TextCallHistory;
 use crate::tool::SeenFiles;
+use crate::tool::approval::Sources;
 use crate::tool::output::notes::EARLIER;
 use crate::types::call::{Call, CallStatus, SeenText};
 use crate::types::event::Event;
@@ -32,6 +33,7 @@ pub struct Conversation {
     /// What the user has decided about the calls that an earlier run left waiting.
     pub decisions: Decisions,
     pub calls: CallHistory,
+    pub(super) sources: Rc<Sources>,
     pub(super) text_calls: TextCallHistory,
     pub(super) seen_files: SeenFiles,
     /// What the latest results show of files. The model has seen it once it replies.
@@ -196,6 +198,10 @@ impl Conversation {
             return self.answer(call_id, output.clone());
         }
         let is_question = matches!(message, Message::User(_));
+        self.close_calls();
+        if let Message::User(content) = &message {
+            Rc::make_mut(&mut self.sources).add_question(content.given.clone());
+        }
         self.push(message);
         self.note_last_as_source();
         self.text_calls.unmade_call = None;
@@ -223,6 +229,7 @@ impl Conversation {
         if self.open.get(&call.id).is_some() {
             self.calls.loop_detector.note(call);
             self.unsent_files.extend_from_slice(&call.result.seen);
+            self.open.note_end(call);
             self.answer(&call.id, call.tool_output());
         }
     }
@@ -255,8 +262,12 @@ impl Conversation {
                 self.calls.push(open.asked.clone());
             }
             let call_id = open.asked.id.clone();
+            let ended = open.ended.clone();
+            let ended = ended.unwrap_or_else(|| Ended::of_asked(&open.asked));
             let output = open.into_output();
             self.append(Message::Tool { call_id, output });
+            let result = self.messages.last().filter(|_| ended.is_source).cloned();
+            Rc::make_mut(&mut self.sources).add_call(&ended.tool, ended.arguments, result);
             self.note_last_as_source();
         }
     }
@@ -271,6 +282,7 @@ impl Conversation {
         self.close_calls();
         if let Some(question) = self.questions.pop() {
             self.truncate(question);
+            Rc::make_mut(&mut self.sources).undo();
         }
         if self.questions.is_empty() {
             self.matches = None;

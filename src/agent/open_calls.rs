@@ -2,8 +2,10 @@
 
 use indexmap::IndexMap;
 
+use crate::config::tools::Builtin;
 use crate::text::digest_bits;
-use crate::types::call::{Call, DecidedBy};
+use crate::types::arguments::Json;
+use crate::types::call::{Call, CallStatus, DecidedBy};
 use crate::types::message::{ToolCall, ToolOutput};
 
 /// The calls of the last assistant message, by id.
@@ -27,6 +29,26 @@ pub struct OpenCall {
     /// The call as it last stood: after any edit, and with its start once that is known.
     pub latest: Option<Call>,
     pub(super) result: Option<ToolOutput>,
+    pub(super) ended: Option<Ended>,
+}
+
+/// What the rules' sources keep of a call.
+#[derive(Clone)]
+pub struct Ended {
+    pub tool: String,
+    pub arguments: Json,
+    pub is_source: bool,
+}
+
+impl Ended {
+    /// For a call whose result did not come through the gate.
+    pub fn of_asked(asked: &ToolCall) -> Self {
+        Self {
+            tool: asked.name.clone(),
+            arguments: Json::lenient(&asked.arguments),
+            is_source: false,
+        }
+    }
 }
 
 impl OpenCall {
@@ -101,6 +123,18 @@ impl OpenCalls {
                 call.result.started_at = started_at;
                 call.approval.decided_by = decided_by;
             }
+        }
+    }
+
+    pub fn note_end(&mut self, call: &Call) {
+        let internal = [Builtin::ReadOutput, Builtin::FindTools].map(Builtin::name);
+        let is_own = !call.result.is_imported && !internal.contains(&call.name.as_str());
+        if let Some(open) = self.calls.get_mut(&call.id) {
+            open.ended.get_or_insert(Ended {
+                tool: call.name.clone(),
+                arguments: call.arguments.clone(),
+                is_source: is_own && call.status == CallStatus::Ok,
+            });
         }
     }
 

@@ -242,6 +242,7 @@ impl Run<'_> {
                 )?);
             }
         }
+        self.counts.get_mut().sources = self.journal.conversation.sources.clone();
         let gate = self.gate();
         if gate.policy.has_memory() || gate.toolbox.replaces_files() {
             for call in self.journal.conversation.calls.all() {
@@ -436,6 +437,7 @@ impl Run<'_> {
 
     /// Tells the sink and the conversation of calls that have not run yet.
     pub(super) fn announce(&mut self, calls: &mut [PreparedCall]) -> Result<()> {
+        self.counts.get_mut().sources = self.journal.conversation.sources.clone();
         let step = Step::new(&self.counts, self.journal.sink, &self.cancellation);
         let announced = self.agent.gate.announce(calls, step);
         for prepared in calls {
@@ -459,6 +461,8 @@ impl Run<'_> {
             ..Step::new(&self.counts, self.journal.sink, &self.cancellation)
         };
         let outcome = self.gate().run_calls(calls, step).await;
+        // With one owner, the sources grow in place.
+        self.counts.get_mut().sources = Default::default();
         for result in outcome.results {
             self.journal.apply(result);
         }

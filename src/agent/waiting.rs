@@ -3,7 +3,7 @@
 use super::decisions::{Decisions, check_same_variables};
 use super::open_calls::OpenCall;
 use crate::secrets::Masker;
-use crate::tool::{PreparedCall, Toolbox};
+use crate::tool::{PreparedCall, Toolbox, check_same_links};
 use crate::types::call::{Call, CallStatus, Detail};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::message::ToolCall;
@@ -48,6 +48,7 @@ fn as_reviewed(
     let asked = &open.asked;
     let masker = &toolbox.secrets.masker;
     let now = with_secrets_restored(open, shown, toolbox)?;
+    check_same_links(shown, &now.call)?;
     check_same_file(shown, &now.call)?;
     check_same_variables(shown, &now.call)?;
     let before = masker.masked(&shown.description());

@@ -1,14 +1,15 @@
 //! Makes a row's prompt from its fields.
 
-use crate::template::{fill_prompt, prompt_fields, prompt_takes_whole_row};
+use crate::template::{prompt_fields, prompt_takes_whole_row, row_prompt};
 use crate::types::arguments::{Arguments, Json};
+use crate::types::message::Prompt;
 
 /// The field that holds a prompt which is written out in the row.
 const PROMPT_FIELD: &str = "prompt";
 
 /// Makes a task's prompt from a row's fields, or says what is wrong with them. The cells of CSV
 /// come as JSON strings.
-pub type RenderTask = Box<dyn Fn(&Arguments) -> Result<String, String>>;
+pub type RenderTask = Box<dyn Fn(&Arguments) -> Result<Prompt, String>>;
 
 /// Where the prompts of a batch come from.
 pub enum PromptSource {
@@ -25,16 +26,18 @@ pub enum PromptSource {
 
 impl PromptSource {
     /// Returns the prompt of a row, or what is wrong with the row.
-    pub(super) fn render(&self, fields: &Arguments) -> Result<String, String> {
+    pub(super) fn render(&self, fields: &Arguments) -> Result<Prompt, String> {
         let prompt = match self {
-            Self::Field => fields.get(PROMPT_FIELD).and_then(Json::string).ok_or(
-                "the row has no `prompt` string; add one, or make it with \
-                 --prompt 'Classify {{text}}'",
-            )?,
-            Self::Template(template) => fill_prompt(template, fields)?,
+            Self::Field if fields.get(PROMPT_FIELD).and_then(Json::string).is_none() => {
+                let problem = "the row has no `prompt` string; add one, or make it with \
+                               --prompt 'Classify {{text}}'";
+                return Err(problem.to_owned());
+            }
+            Self::Field => row_prompt("{{prompt}}", fields)?,
+            Self::Template(template) => row_prompt(template, fields)?,
             Self::Task { render, .. } => render(fields)?,
         };
-        if prompt.trim().is_empty() {
+        if prompt.text.trim().is_empty() {
             return Err("the prompt is empty".to_owned());
         }
         Ok(prompt)

@@ -13,6 +13,7 @@ use crate::template::{fill_prompt, prompt_fields};
 use crate::text::clip;
 use crate::types::arguments::{Arguments, Json};
 use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::Prompt;
 
 /// Which field holds a row's id.
 #[derive(Clone, Debug, PartialEq)]
@@ -168,7 +169,7 @@ impl RowError {
 
 /// The part of a valid row that is run and remembered.
 pub struct Job {
-    pub prompt: String,
+    pub prompt: Prompt,
     pub files: Vec<Attachment>,
     /// The digest of the prompt and of the files' paths.
     pub prompt_digest: Key,
@@ -262,7 +263,9 @@ impl<'a> RowBuilder<'a> {
         let mut keys = Vec::new();
         let others = self.earlier.iter().filter(|way| **way != known_by);
         for way in [&known_by].into_iter().chain(others) {
-            let Some(identity) = way.identity(fields, prompt.as_deref().ok()) else {
+            let Some(identity) =
+                way.identity(fields, prompt.as_ref().ok().map(|it| it.text.as_str()))
+            else {
                 continue;
             };
             // Rows with an id are counted apart, so that adding one changes no other row's key.
@@ -292,7 +295,7 @@ impl<'a> RowBuilder<'a> {
         }
         let prompt = prompt.map_err(RowError::Invalid)?;
         let files = self.config.attachments(fields).map_err(RowError::Invalid)?;
-        let mut prompt_digest = Key::of(&prompt);
+        let mut prompt_digest = Key::of(&prompt.text);
         for file in &files {
             prompt_digest = prompt_digest.with(Key::of(&file.path));
         }

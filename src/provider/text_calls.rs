@@ -69,7 +69,10 @@ fn results_as_text(results: &[&ToolOutput]) -> Content {
     }
     let mut parts = vec![Part::Text(responses.join("\n"))];
     parts.extend(images);
-    Content { parts, name: None }
+    Content {
+        parts,
+        ..Content::default()
+    }
 }
 
 /// Keeps a result from closing its own tags, in any letter case or spacing.

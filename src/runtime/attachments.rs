@@ -15,7 +15,7 @@ use crate::provider::wire::chat::read_messages;
 use crate::text::{MIB, decode};
 use crate::tool::output::is_binary;
 use crate::types::error::{Error, ErrorKind, Result};
-use crate::types::message::{Content, Message, Part};
+use crate::types::message::{Content, Message, Part, Prompt};
 
 const MAX_INPUT_BYTES: usize = 64 * MIB;
 /// After this long with nothing on stdin, the user is told what is being waited for.
@@ -42,15 +42,19 @@ pub struct InputReader<'a> {
 
 impl Attachments {
     /// Builds one message from `prompt` and then the attachments. Returns None if both are empty.
-    pub fn into_message(mut self, prompt: String) -> Option<Message> {
-        self.texts.insert(0, prompt);
+    pub fn into_message(mut self, prompt: Prompt) -> Option<Message> {
+        self.texts.insert(0, prompt.text);
         self.texts.retain(|text| !text.trim().is_empty());
         let mut parts = Vec::new();
         if !self.texts.is_empty() {
             parts.push(Part::Text(self.texts.join("\n\n")));
         }
         parts.extend(self.files);
-        (!parts.is_empty()).then_some(Message::User(Content { parts, name: None }))
+        (!parts.is_empty()).then_some(Message::User(Content {
+            parts,
+            name: None,
+            given: Some(prompt.given.into()),
+        }))
     }
 }
 

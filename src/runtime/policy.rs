@@ -6,7 +6,9 @@ use globset::{GlobMatcher, GlobSet};
 
 use super::host::Console;
 use crate::config::Location;
-use crate::config::tools::{Action, Builtin, McpSpec, NameFilter, Origin, Rule, globs};
+use crate::config::tools::{
+    Action, Builtin, Condition, McpSpec, NameFilter, Origin, Rule, ValueSource, globs,
+};
 use crate::text::suggest;
 use crate::tool::approval::{Grants, Policy};
 use crate::tool::{Tool, Toolbox};
@@ -67,7 +69,10 @@ impl KnownTools<'_> {
         let has_tools = !self.toolbox.is_empty() || !self.unlisted.is_empty();
         for glob in deny.all {
             let rule = Rule::denying(glob).map_err(|cause| invalid_glob("--deny", &cause))?;
-            if has_tools && !deny.inherited.contains(glob) && !self.may_match(&rule.tool, console) {
+            if has_tools
+                && !deny.inherited.contains(glob)
+                && !self.may_match(&rule.tool.0[0], console)
+            {
                 let message = format!("no tool matches --deny {glob}");
                 return Err(Error::usage(ErrorKind::UnknownTool, message).hint(self.suggest(glob)));
             }
@@ -116,21 +121,26 @@ impl KnownTools<'_> {
         };
         // The user's own file is in force in every project, whatever tools that has.
         let is_general = rule.origin == Origin::ConfigFolder;
-        for glob in [Some(&rule.tool), rule.after.as_ref()]
-            .into_iter()
-            .flatten()
-        {
+        let mut globs = Vec::from_iter(&rule.tool.0);
+        globs.extend(rule.after.iter().flat_map(|after| &after.0));
+        for source in rule.args.iter().flat_map(Condition::sources) {
+            if let ValueSource::Tools(tools) = source {
+                globs.push(tools);
+            }
+        }
+        for glob in globs {
             if !is_general && !self.may_match(glob, console) {
                 let written = glob.glob().glob();
                 let message = format!("this rule can never hold: no tool matches `{written}`");
                 return Err(location.find(written).error(message, self.suggest(written)));
             }
         }
-        let written = rule.tool.glob().glob();
-        let mut servers = self.unlisted.iter().chain(&self.changeable);
-        let may_match_others = (is_general && written.contains(['*', '?']))
-            || (self.toolbox.get(written).is_none()
-                && servers.any(|server| server.may_offer(written)));
+        let may_match_others = rule.tool.patterns().any(|written| {
+            let mut servers = self.unlisted.iter().chain(&self.changeable);
+            (is_general && written.contains(['*', '?']))
+                || (self.toolbox.get(written).is_none()
+                    && servers.any(|server| server.may_offer(written)))
+        });
         let tools = self
             .toolbox
             .iter()

@@ -245,7 +245,7 @@ impl Reviewer<'_> {
         // No rule names this tool, so it shows what happens to any of the server's.
         let any_tool = format!("{}_\0", spec.name);
         let mut rules = policy.rules.clone();
-        rules.retain(|rule| spec.may_offer(rule.tool.glob().glob()));
+        rules.retain(|rule| rule.tool.patterns().any(|it| spec.may_offer(it)));
         let is_allowing = |rule: &Rule| rule.action == Action::Allow && rule.origin.is_trusted();
         let has_allowed_tool = rules.iter().any(|rule| is_allowing(rule))
             || spec.tools.iter().any(|(name, tool)| {
@@ -397,7 +397,7 @@ impl Reviewer<'_> {
 fn describe_rule(rule: &Rule) -> RuleReview {
     RuleReview {
         rule: rule.name(),
-        tool: rule.tool.glob().to_string(),
+        tool: rule.tool.to_string(),
         action: rule.action,
         conditions: rule.conditions(),
         reason: rule.reason.clone(),

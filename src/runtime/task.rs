@@ -6,9 +6,10 @@ use crate::template::Kind;
 use crate::tool::{accept_within, typed};
 use crate::types::arguments::Arguments;
 use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::Prompt;
 
 /// Returns the prompt for these arguments, which are JSON and are validated as a tool's are.
-pub fn task_prompt(task: &TaskSpec, arguments: &str) -> Result<String> {
+pub fn task_prompt(task: &TaskSpec, arguments: &str) -> Result<Prompt> {
     render(task, arguments).map_err(|problem| {
         let inputs = task.signature.summary();
         let inputs = if inputs.is_empty() {
@@ -23,7 +24,7 @@ pub fn task_prompt(task: &TaskSpec, arguments: &str) -> Result<String> {
 
 /// Returns the prompt for one row of a batch. A spreadsheet's cells are all text, so each takes the
 /// type of its input, and an empty one or a `null` is absent unless a required text is wanted.
-pub fn prompt_from_row(task: &TaskSpec, row: &Arguments) -> Result<String, String> {
+pub fn prompt_from_row(task: &TaskSpec, row: &Arguments) -> Result<Prompt, String> {
     let mut arguments = Arguments::default();
     for (name, input) in &task.signature.inputs {
         let Some(value) = row.0.get(name) else {
@@ -51,10 +52,18 @@ pub fn prompt_from_row(task: &TaskSpec, row: &Arguments) -> Result<String, Strin
             }
         }
     }
-    render(task, arguments.json().text())
+    let mut prompt = render(task, arguments.json().text())?;
+    for (name, value) in &row.0 {
+        prompt
+            .given
+            .inputs
+            .entry(name)
+            .or_insert_with(|| value.value());
+    }
+    Ok(prompt)
 }
 
-fn render(task: &TaskSpec, arguments: &str) -> Result<String, String> {
+fn render(task: &TaskSpec, arguments: &str) -> Result<Prompt, String> {
     if let Err(cause) = task.signature.schema.compiled() {
         return Err(format!(
             "the inputs of the task `{}` are invalid: {cause}",

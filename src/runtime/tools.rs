@@ -13,7 +13,7 @@ use crate::config::{RunConfig, ToolsChoice, VerifyChoice};
 use crate::mcp::{Servers, mask_saved_tokens};
 use crate::secrets::Secrets;
 use crate::text::suggest;
-use crate::tool::approval::Policy;
+use crate::tool::approval::{Policy, SettingsFiles};
 use crate::tool::backend::HttpPool;
 use crate::tool::{Gate, PreparedCall, Tool, Toolbox};
 use crate::types::call::DecidedBy;
@@ -84,9 +84,10 @@ impl LoadedTools {
         self.policy = self
             .known()
             .policy(&self.files.rules, deny, approvals, host.console)?;
+        self.policy.settings = SettingsFiles::new(&self.files, host.environment);
         for rule in &self.policy.rules {
             if rule.action == Action::Deny && rule.is_unconditional() {
-                self.all.denied.push(rule.tool.clone());
+                self.all.denied.extend_from_slice(&rule.tool.0);
             }
         }
         Ok(())

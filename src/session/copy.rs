@@ -10,8 +10,9 @@ use crate::types::message::{Message, Usage};
 const NOT_COPIED: &str = "This call was not run: the conversation was copied while it waited.";
 
 /// Returns the events that give a log's messages and calls, with none of its usage, and with every
-/// call ended. Nothing in the copy can therefore be approved, or replayed.
-pub fn copied_events(log: LogContents) -> Vec<Event> {
+/// call ended. Nothing in the copy can therefore be approved, or replayed. Its questions are no
+/// source for a rule, and neither are the results of a log that `is_untrusted`.
+pub fn copied_events(log: LogContents, is_untrusted: bool) -> Vec<Event> {
     let conversation = log.conversation();
     let mut events = Vec::new();
     for event in log.events {
@@ -40,9 +41,15 @@ pub fn copied_events(log: LogContents) -> Vec<Event> {
                     key: None,
                 });
             }
-            Event::Message(_) | Event::Reminder { .. } | Event::Result(_) | Event::Undo => {
-                events.push(event)
+            Event::Message(Message::User(mut content)) => {
+                content.given = None;
+                events.push(Event::Message(Message::User(content)));
             }
+            Event::Result(mut call) => {
+                call.result.is_imported |= is_untrusted;
+                events.push(Event::Result(call));
+            }
+            Event::Message(_) | Event::Reminder { .. } | Event::Undo => events.push(event),
             _ => {}
         }
     }

@@ -134,7 +134,7 @@ impl Session {
             );
         }
         let found = Store::new(environment)?.locate(Some(from), &environment.cwd)?;
-        self.copied = copied_events(LogContents::read(&found.path)?);
+        self.copied = copied_events(LogContents::read(&found.path)?, found.is_untrusted);
         for event in &self.copied {
             self.conversation.apply(event.clone());
         }

@@ -140,7 +140,11 @@ impl Replay {
         is_prompt: bool,
     ) -> Result<()> {
         let is_reply = |message: Option<&Message>| matches!(message, Some(Message::Assistant(_)));
-        if then == now || (is_reply(then) && is_reply(now)) {
+        let is_same_question = matches!(
+            (then, now),
+            (Some(Message::User(then)), Some(Message::User(now))) if then.parts == now.parts
+        );
+        if then == now || is_same_question || (is_reply(then) && is_reply(now)) {
             return Ok(());
         }
         if self.is_old_format

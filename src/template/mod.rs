@@ -37,7 +37,9 @@ pub use self::command::{Source, Template};
 pub use self::error::{Field, TemplateError};
 pub use self::http::{HttpRequest, HttpSource, HttpTemplate, Part, PartValue};
 pub use self::input::{Input, Inputs, Kind};
-pub use self::prompt::{PromptTemplate, fill_prompt, prompt_fields, prompt_takes_whole_row};
+pub use self::prompt::{
+    PromptTemplate, fill_prompt, prompt_fields, prompt_takes_whole_row, row_prompt,
+};
 pub use self::render::Invocation;
 pub use self::shell::Shell;
 pub use self::variables::{

@@ -10,6 +10,7 @@ use super::syntax::{self, ALL, Parser, Piece, Placeholder};
 use super::variables::push_new;
 use crate::text::suggest;
 use crate::types::arguments::{Arguments, Json};
+use crate::types::message::{Given, Prompt};
 
 /// The prompt of a task, whose placeholders name its inputs.
 #[derive(Debug)]
@@ -39,14 +40,16 @@ impl PromptTemplate {
     }
 
     /// Fills in the values. An absent input is empty.
-    pub fn render(&self, arguments: &Arguments) -> String {
-        fill(&self.pieces, |index| {
+    pub fn render(&self, arguments: &Arguments) -> Prompt {
+        let text = fill(&self.pieces, |index| {
             let placeholder = &self.placeholders[index];
             match placeholder.value(arguments) {
                 Some(value) => format_value(&value, placeholder.filter),
                 None => String::new(),
             }
-        })
+        });
+        let given = given(&self.pieces, arguments);
+        Prompt { text, given }
     }
 }
 
@@ -66,6 +69,24 @@ pub fn fill_prompt(template: &str, row: &Arguments) -> Result<String, String> {
         values.push(format_value(&value, prompt_filter(filter.as_deref())?));
     }
     Ok(fill(&pieces, |index| std::mem::take(&mut values[index])))
+}
+
+/// Fills a batch's prompt, and notes which of its words are the user's own.
+pub fn row_prompt(template: &str, row: &Arguments) -> Result<Prompt, String> {
+    Ok(Prompt {
+        text: fill_prompt(template, row)?,
+        given: given(&parse_columns(template).0, row),
+    })
+}
+
+fn given(pieces: &[Piece], inputs: &Arguments) -> Given {
+    let inputs = inputs.0.iter();
+    Given {
+        words: fill(pieces, |_| Given::GAP.into()),
+        inputs: inputs
+            .map(|(name, it)| (name.clone(), it.value()))
+            .collect(),
+    }
 }
 
 /// Lists the fields that a batch's prompt names, each once. `{{*}}` names none.

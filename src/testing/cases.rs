@@ -15,6 +15,7 @@ use crate::text::digest;
 use crate::types::arguments::{Arguments, Json};
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::message::Prompt;
 
 /// How much of a case's id goes into the name of its recording.
 const MAX_FILE_STEM_CHARS: usize = 64;
@@ -27,7 +28,7 @@ pub struct Case {
     /// For a row with no id, a digest of its inputs. Unlike its line, that survives an insertion.
     pub key: Option<String>,
     /// None if the test has no prompt of its own.
-    pub prompt: Option<String>,
+    pub prompt: Option<Prompt>,
     row: Option<Arguments>,
 }
 
@@ -48,7 +49,7 @@ pub fn load_cases(
         });
     }
     let prompt = match &test.prompt {
-        TestPrompt::Text(text) => Some(text.clone()),
+        TestPrompt::Text(text) => Some(Prompt::typed(text.clone())),
         TestPrompt::Task { name, args } => Some(task_prompt(
             tools.files.task(name)?,
             &Value::from(args.clone()).to_string(),

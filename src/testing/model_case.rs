@@ -12,7 +12,7 @@ use crate::config::RunConfig;
 use crate::config::tools::ModelTest;
 use crate::files::folder_of;
 use crate::provider::Model;
-use crate::runtime::{Runtime, choose_model};
+use crate::runtime::{Attachments, Runtime, choose_model};
 use crate::session::{Replay, Saving, Session, SessionChoice};
 use crate::tool::approval::Approver;
 use crate::types::error::{Error, ErrorKind, Result, Status};
@@ -94,7 +94,7 @@ impl CaseRun<'_> {
 
     fn input(&self, replay: Option<&Replay>) -> Vec<Message> {
         match &self.case.prompt {
-            Some(prompt) => vec![Message::user(prompt)],
+            Some(prompt) => Vec::from_iter(Attachments::default().into_message(prompt.clone())),
             None => replay.map(Replay::prompt).unwrap_or_default(),
         }
     }

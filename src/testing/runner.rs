@@ -14,18 +14,18 @@ use super::results::TestResult;
 use crate::agent::Budget;
 use crate::config::RunConfig;
 use crate::config::tools::{
-    Action, ExpectedCall, ModelTest, TaskSpec, TestKind, TestPrompt, TestSpec, ToolTest,
+    Action, EarlierCall, ModelTest, TaskSpec, TestKind, TestPrompt, TestSpec, ToolTest,
 };
 use crate::provider::Model;
 use crate::runtime::{Connection, Host, LoadedTools, only_filter};
 use crate::session::Replay;
 use crate::text::suggest;
-use crate::tool::approval::Approver;
+use crate::tool::approval::{Approver, Sources};
 use crate::tool::{Gate, PreparedCall, Ruling, Step};
 use crate::types::call::{CallStatus, DecidedBy};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{Event, Sink};
-use crate::types::message::ToolCall;
+use crate::types::message::{Message, ToolCall};
 
 /// How often the user is told that a request was made to fit the window.
 const MAX_CONTEXT_NOTES: u32 = 20;
@@ -194,16 +194,21 @@ impl Runner<'_> {
         let call = self.prepare(&test.tool, &test.args)?;
         if let Some(action) = test.action {
             let mut earlier = Vec::new();
-            for ExpectedCall { tool, args } in &test.earlier {
+            let mut sources = Sources::default();
+            sources.add_question(Some(test.given.clone().into()));
+            for EarlierCall { tool, args, output } in &test.earlier {
                 let call = self.prepare(tool, args)?;
                 if gate.verdict(&call).is_none() {
                     return Ok(vec![format!(
                         "the arguments of the earlier call of `{tool}` are not valid"
                     )]);
                 }
+                let result = Some(Rc::new(Message::user(output)));
+                sources.add_call(tool, call.call.arguments.clone(), result);
                 earlier.push(call);
             }
-            let mut difference = expect::of_action(gate.verdict_after(&earlier, &call), action);
+            let mut difference =
+                expect::of_action(gate.verdict_after(&earlier, sources, &call), action);
             let is_untrusted = gate
                 .toolbox
                 .get(&test.tool)

@@ -72,7 +72,7 @@ impl Decider<'_> {
         let counts = self.step.counts;
         // After each answer the call is judged again, since it may have been edited.
         loop {
-            prepared.refresh_paths(&secrets.masker);
+            prepared.refresh_paths(secrets)?;
             self.check_write(prepared);
             self.judge.end_if_refused(prepared, &counts.borrow());
             let (Ok(valid), CallStatus::Pending) = (&prepared.valid, prepared.call.status) else {
@@ -177,7 +177,8 @@ impl Decider<'_> {
         let change_now = |prepared: &PreparedCall| prepared.valid.as_ref().ok()?.file_write()?.ok();
         let mut draft = prepared.call.arguments.text().to_owned();
         let mut problem = None;
-        prepared.call.approval.rule = rule.map(Rule::name);
+        self.judge
+            .explain(prepared, rule, &self.step.counts.borrow());
         loop {
             let change = change_now(prepared);
             let valid = prepared.valid.as_ref().ok();
@@ -240,6 +241,7 @@ impl Decider<'_> {
             |valid: &ValidCall| self.judge.policy.awaits_trust(name, &valid.tool.limits);
         Waiting {
             tool: name.clone(),
+            cautions: prepared.call.approval.cautions.clone(),
             rule,
             lacks_trust: prepared.valid.as_ref().is_ok_and(awaits_trust),
         }

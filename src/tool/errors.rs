@@ -12,6 +12,7 @@ pub struct Waiting<'a> {
     pub tool: String,
     /// The rule that asks, if it is a rule that does.
     pub rule: Option<&'a Rule>,
+    pub cautions: Vec<String>,
     /// It has `confirm = false` or an `allow` rule, in a file that is not trusted.
     pub lacks_trust: bool,
 }
@@ -25,6 +26,7 @@ pub fn needs_approval(waiting: &[Waiting], cause: Option<String>) -> Error {
     for call in waiting {
         let name = call.tool.as_str();
         names.insert(name);
+        hints.extend(call.cautions.iter().cloned());
         if let Some(rule) = call.rule {
             let mut hint = format!("the rule at {} asks about `{name}`", rule.name());
             if let Some(reason) = &rule.reason {
@@ -33,7 +35,10 @@ pub fn needs_approval(waiting: &[Waiting], cause: Option<String>) -> Error {
             hints.insert(hint);
             continue;
         }
-        allowable.insert(name);
+        // `--allow` would set aside the very rule that has stopped it.
+        if call.cautions.is_empty() {
+            allowable.insert(name);
+        }
         if call.lacks_trust {
             let hint = "a new or edited tools file allows nothing until you have read it and run \
                 `atlas-tools trust`";

@@ -1,10 +1,11 @@
 //! The one way that a call gets run.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use futures_util::{StreamExt, stream};
 
-use super::approval::{Approver, Policy, RuleCounts, Verdict};
+use super::approval::{Approver, Policy, RuleCounts, Sources, Verdict};
 use super::backend::ToolExit;
 use super::decide::Decider;
 use super::errors;
@@ -15,14 +16,14 @@ use super::judge::Judge;
 use super::prepare::{PreparedCall, ValidCall};
 use super::step::Step;
 use super::toolbox::Toolbox;
-use crate::config::tools::{Action, Rule};
+use crate::config::tools::Action;
 use crate::process::OutputSink;
 use crate::secrets::Masker;
 use crate::types::call::{Call, CallStatus, DecidedBy, SeenText};
 use crate::types::cancel::Cancellation;
 use crate::types::error::Result;
 use crate::types::event::Event;
-use crate::types::message::ToolCall;
+use crate::types::message::{Message, ToolCall};
 
 /// Approves and runs calls, whichever command they come from.
 #[derive(Clone, Copy)]
@@ -73,6 +74,20 @@ impl<'a> Gate<'a> {
         self.announce(&mut prepared, step)?;
         let outcome = self.run_calls(prepared, step).await;
         outcome.ended?;
+        let mut counts = step.counts.borrow_mut();
+        for GateResult { call, .. } in outcome
+            .results
+            .iter()
+            .filter(|_| self.policy.needs_results())
+        {
+            let output = call
+                .result
+                .output
+                .clone()
+                .filter(|_| call.status == CallStatus::Ok);
+            let result = output.map(|text| Rc::new(Message::user(text)));
+            Rc::make_mut(&mut counts.sources).add_call(&call.name, call.arguments.clone(), result);
+        }
         if let Some(files) = step.files {
             let seen = outcome
                 .results
@@ -96,7 +111,7 @@ impl<'a> Gate<'a> {
             if let Some(verdict) = self.judge().predict_verdict(prepared, &mut counts)
                 && verdict.action == Action::Ask
             {
-                prepared.call.approval.rule = verdict.rule.map(Rule::name);
+                self.judge().explain(prepared, verdict.rule, &counts);
             }
             step.sink.accept(&Event::Call(prepared.call.clone()))?;
         }
@@ -117,16 +132,18 @@ impl<'a> Gate<'a> {
 
     /// Returns what the policy says of a call on its own. Returns None if the call is not valid.
     pub fn verdict(&self, prepared: &PreparedCall) -> Option<Verdict<'a>> {
-        self.verdict_after(&[], prepared)
+        self.verdict_after(&[], Sources::default(), prepared)
     }
 
     /// Returns what the policy says of a call once the `earlier` ones have run.
     pub fn verdict_after(
         &self,
         earlier: &[PreparedCall],
+        sources: Sources,
         prepared: &PreparedCall,
     ) -> Option<Verdict<'a>> {
         let mut counts = RuleCounts::default();
+        counts.sources = sources.into();
         for call in earlier {
             self.judge().count(call.valid.as_ref().ok()?, &mut counts);
         }

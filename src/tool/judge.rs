@@ -9,9 +9,13 @@ use super::files::FileGuard;
 use super::prepare::{PreparedCall, Ruling, ValidCall};
 use super::toolbox::{Tool, Toolbox};
 use crate::config::tools::{Action, Builtin, Rule, ToolLimits};
+use crate::text::clip;
 use crate::types::arguments::Arguments;
 use crate::types::call::CallStatus;
 use crate::types::message::ToolCall;
+
+const MAX_CAUTIONS: usize = 10;
+const MAX_CAUTION_COLUMNS: usize = 300;
 
 /// A policy, and the tools that it is about.
 #[derive(Clone, Copy)]
@@ -64,6 +68,8 @@ impl<'a> Judge<'a> {
             paths: &Default::default(),
             cwd: tool.map_or(Path::new("."), |tool| &tool.cwd),
             walked_input: None,
+            written: None,
+            command_inputs: None,
         };
         self.policy.count(&subject, counts);
     }
@@ -82,6 +88,19 @@ impl<'a> Judge<'a> {
             self.count(valid, counts);
         }
         Some(verdict)
+    }
+
+    /// Notes in a call why it is asked about.
+    pub fn explain(&self, prepared: &mut PreparedCall, rule: Option<&Rule>, counts: &RuleCounts) {
+        let Ok(valid) = &prepared.valid else { return };
+        let masker = &self.toolbox.secrets.review_masker;
+        let cautions = self.policy.cautions(&valid.subject(), counts);
+        let shortened =
+            |text: &String| clip(&masker.masked(text), MAX_CAUTION_COLUMNS).into_owned();
+        let approval = &mut prepared.call.approval;
+        approval.rule = rule.map(Rule::name);
+        approval.reason = rule.and_then(|rule| rule.reason.clone());
+        approval.cautions = cautions.iter().take(MAX_CAUTIONS).map(shortened).collect();
     }
 
     /// Ends a call that is invalid, denied or declined, and leaves any other as it is.

@@ -30,6 +30,6 @@ pub use self::files::{FileGuard, SeenFiles};
 pub use self::gate::Gate;
 pub use self::loop_detector::LoopDetector;
 pub use self::offer::{MAX_OFFERED_MATCHES, Offer};
-pub use self::prepare::{PreparedCall, Ruling, accept_within};
+pub use self::prepare::{PreparedCall, Ruling, accept_within, check_same_links};
 pub use self::step::Step;
 pub use self::toolbox::{Tool, ToolKind, ToolUpdates, Toolbox};

@@ -9,7 +9,7 @@ use ignore::WalkBuilder;
 use serde_json::Value;
 
 use crate::config::tools::Signature;
-use crate::files::{follow_links, without_dots};
+use crate::files::{follow_links, repository_root, without_dots};
 use crate::text::clip;
 use crate::types::arguments::Arguments;
 
@@ -53,6 +53,29 @@ impl ResolvedPath {
     /// Returns the working folder.
     pub fn root(&self) -> Self {
         Self::new(self.root.to_path_buf(), &self.root)
+    }
+
+    pub fn working_folder(folder: &Path) -> Option<Self> {
+        resolve(Path::new("."), folder)
+    }
+
+    /// If it names no file and could be a pattern, returns the folder in which that begins.
+    pub fn pattern_folder(&self) -> Option<Self> {
+        let has_wildcard = |path: &Path| {
+            let relative = path.strip_prefix(&self.root).unwrap_or(path);
+            relative
+                .to_string_lossy()
+                .contains(['*', '?', '[', '{', '\\'])
+        };
+        // Git reads `:/` and `:(top)` from the top of the repository.
+        if self.relative.starts_with(':') {
+            let top = repository_root(&self.root).unwrap_or(&self.root);
+            return Some(Self::new(top.to_owned(), &self.root));
+        }
+        let folder = self.absolute.ancestors().find(|it| !has_wildcard(it))?;
+        // A file such as `[id].ts` is meant as it is. One named `*` could be a decoy.
+        let is_file = self.absolute.exists() && !self.relative.contains(['*', '?']);
+        (folder != self.absolute && !is_file).then(|| Self::new(folder.to_owned(), &self.root))
     }
 
     /// Resolves an entry that was found by walking this folder.

@@ -176,7 +176,31 @@ impl ValidCall {
             paths: &self.paths,
             cwd: &self.tool.cwd,
             walked_input: self.tool.builtin.and_then(Builtin::walked_input),
+            written: self.written_path(),
+            command_inputs: self
+                .tool
+                .builtin
+                .is_none()
+                .then_some(&self.tool.signature.inputs),
         }
+    }
+
+    /// Says where each path that goes through a link leads.
+    fn link_details(&self, masker: &Masker) -> Vec<Detail> {
+        let mut details = Vec::new();
+        for path in self
+            .arguments
+            .0
+            .keys()
+            .filter_map(|name| self.paths.get(name))
+            .flatten()
+        {
+            if let Some(link) = &path.link {
+                let text = format!("{} leads to {}", link.relative, path.relative);
+                details.push(Detail::new(Detail::LINK, masker.masked(&text)));
+            }
+        }
+        details
     }
 }
 
@@ -210,7 +234,11 @@ fn validate(
         details,
         fingerprint: Some(fingerprint),
         lists_variables: true,
+        lists_links: true,
     };
+    call.preview
+        .details
+        .extend(valid.link_details(&secrets.review_masker));
     if let Some(Ok(write)) = valid.file_write() {
         call.preview.details.push(write.as_detail(secrets));
     }
@@ -221,6 +249,36 @@ fn validate(
 /// key.
 fn fresh_key() -> String {
     uuid::Uuid::new_v4().to_string()
+}
+
+/// Fails if a path of a call leads elsewhere than was shown.
+pub fn check_same_links(shown: &Call, now: &Call) -> Result<()> {
+    let links = |call: &Call| {
+        let details = call
+            .preview
+            .details
+            .iter()
+            .filter(|it| it.name == Detail::LINK);
+        Vec::from_iter(details.map(|it| it.value.as_str())).join(", ")
+    };
+    let (before, after) = (links(shown), links(now));
+    if before == after || !shown.preview.lists_links {
+        return Ok(());
+    }
+    let or_none = |text: &str| {
+        if text.is_empty() {
+            "no link".to_owned()
+        } else {
+            text.to_owned()
+        }
+    };
+    let message = format!(
+        "a link in a path of `{}` has moved since the call was shown",
+        shown.name
+    );
+    Err(Error::usage(ErrorKind::CommandChanged, message)
+        .hint(format!("then: {}", or_none(&before)))
+        .hint(format!("now:  {}", or_none(&after))))
 }
 
 impl PreparedCall {
@@ -310,13 +368,31 @@ impl PreparedCall {
         Ok(())
     }
 
-    /// Resolves its paths again, since an earlier call may have made a link.
-    pub(super) fn refresh_paths(&mut self, masker: &Masker) {
-        let Ok(valid) = &mut self.valid else { return };
+    /// Resolves its paths again, since an earlier call may have made a link. It fails if they no
+    /// longer lead where they did when the call was approved.
+    pub(super) fn refresh_paths(&mut self, secrets: &Secrets) -> Result<()> {
+        let Ok(valid) = &mut self.valid else {
+            return Ok(());
+        };
         match paths::resolve_all(&valid.tool.signature, &valid.arguments, &valid.tool.cwd) {
             Ok(paths) => valid.paths = paths,
-            Err(problem) => self.valid = Err(feedback::invalid(&problem, None, masker)),
+            Err(problem) => {
+                self.valid = Err(feedback::invalid(&problem, None, &secrets.masker));
+                return Ok(());
+            }
         }
+        let mut now = self.call.clone();
+        now.preview.details.retain(|it| it.name != Detail::LINK);
+        now.preview
+            .details
+            .extend(valid.link_details(&secrets.review_masker));
+        if let Some(Ruling::Approved(DecidedBy::Person | DecidedBy::Approver | DecidedBy::Resume)) =
+            self.ruling
+        {
+            check_same_links(&self.call, &now)?;
+        }
+        self.call = now;
+        Ok(())
     }
 
     /// Refuses a call that has side effects and repeats one of the `earlier` calls of its reply.

@@ -40,6 +40,9 @@ pub struct CallPreview {
     /// `details` has every variable that the call uses. Logs before format 3 have none.
     #[serde(skip)]
     pub lists_variables: bool,
+    /// `details` has every link that its paths go through. Logs before format 4 have none.
+    #[serde(skip)]
+    pub lists_links: bool,
 }
 
 /// Why a call may or may not run.
@@ -52,6 +55,12 @@ pub struct CallApproval {
     /// The rule that asked about it, allowed it or denied it, as `FILE:LINE`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rule: Option<String>,
+    /// The `reason` of a rule that asks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// What else whoever is asked should know, such as that a value has no source.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cautions: Vec<String>,
 }
 
 /// What came of a call.
@@ -75,6 +84,9 @@ pub struct CallResult {
     /// What the model is told after the output, such as that it is repeating itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    /// It was copied from a log that may have come from anywhere.
+    #[serde(skip)]
+    pub is_imported: bool,
     #[serde(skip)]
     pub images: Vec<Image>,
     /// The texts of files that it shows, or that the call wrote for the model.
@@ -130,6 +142,8 @@ impl Detail {
     pub const CWD: &str = "cwd";
     /// The name of what a write would change in its file.
     pub const DIFF: &str = "diff";
+    /// The name of a path that goes through a link, with where it leads.
+    pub const LINK: &str = "link";
     pub const STDIN: &str = "stdin";
     /// The name of an inherited variable that the call uses, with its value.
     pub const VARIABLE: &str = "variable";
@@ -198,7 +212,9 @@ impl Call {
             .clone()
             .unwrap_or("(cannot run)".into());
         for detail in &self.preview.details {
-            if ![Detail::CWD, Detail::DIFF, Detail::VARIABLE].contains(&detail.name.as_str()) {
+            if ![Detail::CWD, Detail::DIFF, Detail::LINK, Detail::VARIABLE]
+                .contains(&detail.name.as_str())
+            {
                 text += &format!("; {detail}");
             }
         }

@@ -33,6 +33,39 @@ pub struct Content {
     pub parts: Vec<Part>,
     /// The speaker's name, which only `--messages` can set.
     pub name: Option<String>,
+    /// It is never sent. None for `--messages`, for our own reminders, and before format 4.
+    pub given: Option<Rc<Given>>,
+}
+
+/// The parts of a question that come from the user, for the rules with `from`. Logs store it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Given {
+    /// The user's own words. Each placeholder of a template is a [`Given::GAP`].
+    pub words: String,
+    /// A task's inputs, or a row's fields.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub inputs: Map<String, Value>,
+}
+
+impl Given {
+    pub const GAP: char = '\u{fffc}';
+}
+
+/// The text of a question, before any attachment.
+#[derive(Clone, Debug, Default)]
+pub struct Prompt {
+    pub text: String,
+    pub given: Given,
+}
+
+impl Prompt {
+    pub fn typed(text: String) -> Self {
+        let given = Given {
+            words: text.clone(),
+            ..Given::default()
+        };
+        Self { text, given }
+    }
 }
 
 /// One piece of a message's content.
@@ -202,7 +235,7 @@ impl Message {
     pub fn user(text: impl Into<String>) -> Self {
         Self::User(Content {
             parts: vec![Part::Text(text.into())],
-            name: None,
+            ..Content::default()
         })
     }
 
@@ -242,6 +275,14 @@ impl Content {
     }
 
     fn mask(&mut self, masker: &Masker) {
+        if let Some(given) = self.given.as_mut().map(Rc::make_mut) {
+            masker.apply(&mut given.words);
+            let mut inputs = std::mem::take(&mut given.inputs).into();
+            masker.apply_json(&mut inputs);
+            if let Value::Object(inputs) = inputs {
+                given.inputs = inputs;
+            }
+        }
         for part in &mut self.parts {
             match part {
                 Part::Text(text) => masker.apply(text),

@@ -6,7 +6,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::style::{self, ATTENTION, BAD, BOLD, DIM, GOOD, PLAIN, Palette};
 use crate::text::{clip, visible};
 use crate::types::arguments::Arguments;
-use crate::types::call::{Call, CallStatus, DecidedBy};
+use crate::types::call::{Call, CallApproval, CallStatus, DecidedBy};
 
 /// A call's one-line summary is clipped to this width, however wide the terminal is.
 const MAX_HEADLINE_COLUMNS: usize = 200;
@@ -63,11 +63,9 @@ impl CallFormatter {
 
     /// Formats a call that awaits approval, with everything that the approver needs to see.
     pub fn waiting(self, call: &Call) -> String {
-        let mut facts = format!("id {}", call.id);
-        if let Some(rule) = &call.approval.rule {
-            facts += &format!(" · asked by the rule at {rule}");
-        }
-        let facts = self.palette.paint(DIM, &visible(&facts));
+        let mut facts = vec![format!("id {}", call.id)];
+        facts.extend(why_asked(&call.approval));
+        let facts = self.palette.paint(DIM, &visible(&facts.join(" · ")));
         format!("{}\n{}  {facts}\n", self.outcome(call), self.review(call))
     }
 
@@ -117,6 +115,19 @@ impl CallFormatter {
         }
         rows
     }
+}
+
+/// Lists the rule that asks about a call, with its reason, and then any cautions.
+pub fn why_asked(approval: &CallApproval) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(rule) = &approval.rule {
+        lines.push(match &approval.reason {
+            Some(reason) => format!("asked by the rule at {rule}: {reason}"),
+            None => format!("asked by the rule at {rule}"),
+        });
+    }
+    lines.extend_from_slice(&approval.cautions);
+    lines
 }
 
 /// Returns the arguments as ` name=value`, with quotes only where a value needs them.

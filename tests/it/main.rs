@@ -43,6 +43,7 @@ mod scripts;
 mod select;
 mod sessions;
 mod soak;
+mod sources;
 mod stored;
 mod support;
 mod tasks;

@@ -31,7 +31,10 @@ impl Growing {
     fn new() -> Self {
         let mut growing = Self::default();
         let parts = vec![Part::Text(SYSTEM.into())];
-        growing.push(Message::System(Content { parts, name: None }));
+        growing.push(Message::System(Content {
+            parts,
+            ..Content::default()
+        }));
         growing.ask(10);
         growing
     }

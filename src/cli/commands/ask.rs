@@ -10,10 +10,10 @@ use crate::runtime::{
 };
 use crate::session::{Inherit, Replay, Saving, Session};
 use crate::types::error::{Error, ErrorKind, Result};
-use crate::types::message::Message;
+use crate::types::message::{Message, Prompt};
 use crate::ui::{Format, columns, inputs_help};
 
-enum Prompt<'a> {
+enum Question<'a> {
     Words(String),
     Task {
         name: String,
@@ -22,7 +22,7 @@ enum Prompt<'a> {
 }
 
 pub async fn ask(args: AskArgs, context: &mut Context) -> Result<()> {
-    let prompt = Prompt::Words(args.prompt.join(" "));
+    let prompt = Question::Words(args.prompt.join(" "));
     answer(prompt, &args.question, context).await
 }
 
@@ -46,10 +46,10 @@ pub async fn task(args: TaskArgs, context: &mut Context) -> Result<()> {
         pairs: &args.values,
         json: args.args.as_deref(),
     };
-    answer(Prompt::Task { name, inputs }, &args.question, context).await
+    answer(Question::Task { name, inputs }, &args.question, context).await
 }
 
-async fn answer(prompt: Prompt<'_>, args: &QuestionArgs, context: &mut Context) -> Result<()> {
+async fn answer(prompt: Question<'_>, args: &QuestionArgs, context: &mut Context) -> Result<()> {
     context.cancellation = context.cancellation.within(args.run.bounds.max_time);
     let replay = args.replay.as_deref().map(Replay::load).transpose()?;
     if replay.as_ref().is_some_and(|replay| replay.has_more_turns) {
@@ -75,7 +75,7 @@ async fn answer(prompt: Prompt<'_>, args: &QuestionArgs, context: &mut Context) 
         replay,
         ..args.run.layers()?
     };
-    if let Prompt::Task { name, .. } = &prompt {
+    if let Question::Task { name, .. } = &prompt {
         layers.task = Some(name.clone());
     }
 
@@ -83,11 +83,11 @@ async fn answer(prompt: Prompt<'_>, args: &QuestionArgs, context: &mut Context) 
     let mut reader = InputReader::new(context.host());
     reader.encoding = args.encoding;
     let text = match (prompt, &builder.task) {
-        (Prompt::Task { inputs, .. }, Some(task)) => task_prompt(
+        (Question::Task { inputs, .. }, Some(task)) => task_prompt(
             task,
             &inputs.json(&task.signature, &mut reader, context).await?,
         )?,
-        (Prompt::Words(text) | Prompt::Task { name: text, .. }, _) => text,
+        (Question::Words(text) | Question::Task { name: text, .. }, _) => Prompt::typed(text),
     };
     builder.find_credentials().await?;
     let mut input = read_input(text, args, &mut reader, &builder.origin()).await?;
@@ -104,7 +104,7 @@ async fn answer(prompt: Prompt<'_>, args: &QuestionArgs, context: &mut Context) 
 
 /// Returns the messages to add to the conversation. Empty if nothing was given.
 async fn read_input(
-    prompt: String,
+    prompt: Prompt,
     args: &QuestionArgs,
     reader: &mut InputReader<'_>,
     origin: &str,

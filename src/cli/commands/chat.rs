@@ -14,7 +14,7 @@ use crate::text::{clip, count, suggest, visible};
 use crate::tool::approval::Approver;
 use crate::types::error::{Error, ErrorKind, Result, Status};
 use crate::types::event::Event;
-use crate::types::message::Usage;
+use crate::types::message::{Prompt, Usage};
 use crate::ui::{Editor, LineInput, OutputMode, Questions, View, last_exchange, usage_report};
 
 const HELP: &str = "\
@@ -210,8 +210,9 @@ impl Chat<'_> {
             is_data: self.runtime.config.schema.is_some(),
             ..OutputMode::default()
         };
-        let mut input =
-            Vec::from_iter(std::mem::take(&mut self.attachments).into_message(question));
+        let mut input = Vec::from_iter(
+            std::mem::take(&mut self.attachments).into_message(Prompt::typed(question)),
+        );
         loop {
             let agent = self.runtime.agent(Some(&*self.approver));
             let input = std::mem::take(&mut input);

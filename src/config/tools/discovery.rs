@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::format::Action;
-use super::include::{FileTree, ParsedFile, identity};
+use super::include::{FileTree, IncludePattern, ParsedFile, identity};
 use super::resolve::Resolver;
 use super::spec::{McpSpec, Origin, Rule, TaskSpec, TestSpec, ToolSpec};
 use super::trust;
@@ -23,6 +23,7 @@ const FILE_NAME: &str = "tools.toml";
 #[derive(Default)]
 pub struct ToolsFiles {
     pub files: Vec<LoadedFile>,
+    pub includes: Vec<IncludePattern>,
     pub system: Option<String>,
     pub tools: Vec<ToolSpec>,
     pub servers: Vec<Rc<McpSpec>>,
@@ -187,6 +188,10 @@ impl ToolsFiles {
                 boundary: (!origin.is_trusted()).then_some(&cwd),
                 environment,
             };
+            for written in &file.tables.include {
+                let pattern = environment.expand(Path::new(written.as_str()));
+                self.includes.extend(IncludePattern::new(&folder, &pattern));
+            }
             self.add_tables(file.tables, &resolver)?;
             self.warnings.extend(file.warnings);
             self.files.push(LoadedFile {

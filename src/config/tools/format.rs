@@ -138,13 +138,14 @@ pub struct Http {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
-    /// A glob for the tool's name.
-    pub tool: At<String>,
-    /// What inputs must be: a glob, an array of choices, or a JSON Schema.
+    /// A glob for the tool's name, or a list of them.
+    pub tool: At<Strings>,
+    /// What inputs must be: a glob, an array of choices, or a JSON Schema. A schema may also have
+    /// `from` or `not_from`, with the sources `prompt`, `inputs.NAME` and `tools.GLOB`.
     #[serde(default)]
     pub args: IndexMap<At<String>, Value>,
-    /// Applies only after a tool that matches this glob has run in the conversation.
-    pub after: Option<At<String>>,
+    /// Applies only after a tool that matches one of these globs has run in the conversation.
+    pub after: Option<At<Strings>>,
     /// Applies only after this many matching calls have run in the conversation.
     pub after_calls: Option<u32>,
     pub action: Action,
@@ -232,6 +233,23 @@ pub struct Task {
 pub enum Command {
     Shell(String),
     Direct(Vec<String>),
+}
+
+/// One string, or a list of them.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a string, or an array of strings")]
+pub enum Strings {
+    One(String),
+    Several(Vec<String>),
+}
+
+impl Strings {
+    pub fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(text) => std::slice::from_ref(text),
+            Self::Several(texts) => texts,
+        }
+    }
 }
 
 /// A time, a size or a sum of money.
@@ -364,8 +382,10 @@ pub struct Test {
     /// What the rules must do with the call. Nothing is run.
     pub action: Option<Action>,
     /// With `action`: the calls that have run before this one.
-    pub earlier: Option<Vec<ExpectedCall>>,
-    /// Instead of `tool`: asks the model this.
+    pub earlier: Option<Vec<EarlierCall>>,
+    /// With `action`: the inputs of the task, or the fields of the row.
+    pub inputs: Option<Map<String, Value>>,
+    /// Instead of `tool`: asks the model this. With `action`: what the user wrote.
     pub prompt: Option<String>,
     /// Instead of `prompt`: runs this task.
     pub task: Option<String>,
@@ -406,7 +426,19 @@ pub struct MockEntry {
     pub output: String,
 }
 
-/// A call that a model must make, or that has run before.
+/// A call that has run before the one that a test is about.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct EarlierCall {
+    pub tool: String,
+    #[serde(default)]
+    pub args: Map<String, Value>,
+    /// What it printed.
+    #[serde(default)]
+    pub output: String,
+}
+
+/// A call that a model must make.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ExpectedCall {

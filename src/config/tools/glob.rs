@@ -1,6 +1,7 @@
 //! The globs of rules, and of lists of tools' names.
 
 use std::cell::OnceCell;
+use std::fmt;
 use std::path::Path;
 
 use globset::{Glob, GlobMatcher, GlobSet};
@@ -49,4 +50,24 @@ pub fn globs(patterns: &[String]) -> Result<GlobSet, globset::Error> {
         set.add(Glob::new(pattern.trim())?);
     }
     set.build()
+}
+
+/// The globs that a rule lists for tools' names.
+#[derive(Clone)]
+pub struct NameGlobs(pub Vec<GlobMatcher>);
+
+impl NameGlobs {
+    pub fn is_match(&self, name: &str) -> bool {
+        self.0.iter().any(|glob| glob.is_match(name))
+    }
+
+    pub fn patterns(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|matcher| matcher.glob().glob())
+    }
+}
+
+impl fmt::Display for NameGlobs {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&Vec::from_iter(self.patterns()).join(", "))
+    }
 }

@@ -1,6 +1,7 @@
 //! Reads a tools file together with all that it includes.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -20,6 +21,36 @@ pub struct ParsedFile {
     pub tables: format::File,
     /// What in its `include` is unlikely to be meant.
     pub warnings: Vec<String>,
+}
+
+/// An entry of `include`, which may match files that do not exist yet.
+#[derive(Clone)]
+pub struct IncludePattern {
+    /// Where the names before the first wildcard lead.
+    root: PathBuf,
+    rest: glob::Pattern,
+}
+
+impl IncludePattern {
+    pub fn new(folder: &Path, pattern: &Path) -> Option<Self> {
+        let has_no_wildcard = |name: &&OsStr| !name.to_string_lossy().contains(['*', '?', '[']);
+        let fixed = PathBuf::from_iter(pattern.iter().take_while(has_no_wildcard));
+        let rest = pattern.strip_prefix(&fixed).ok()?;
+        Some(Self {
+            root: follow_links(&identity(folder), &fixed)?,
+            rest: glob::Pattern::new(&rest.to_string_lossy()).ok()?,
+        })
+    }
+
+    pub fn matches(&self, path: &Path) -> bool {
+        let options = glob::MatchOptions {
+            case_sensitive: !cfg!(target_os = "macos"),
+            require_literal_separator: true,
+            require_literal_leading_dot: false,
+        };
+        let below = path.strip_prefix(&self.root);
+        below.is_ok_and(|below| self.rest.matches_path_with(below, options))
+    }
 }
 
 /// A file, and after it all that it includes, each once.

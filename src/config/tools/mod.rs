@@ -20,13 +20,14 @@ pub mod trust;
 
 pub use self::builtin::Builtin;
 pub use self::discovery::{LoadedFile, STARTER_TOOLS, ToolsFiles, project_file, top_folder};
-pub use self::format::{Action, ExpectedCall, Grant, MockEntry, OAuth, json_schema};
+pub use self::format::{Action, EarlierCall, ExpectedCall, Grant, MockEntry, OAuth, json_schema};
 pub use self::glob::globs;
+pub use self::include::IncludePattern;
 pub use self::name_filter::NameFilter;
 pub use self::path_pattern::PathMatcher;
 pub use self::signature::{DiffInputs, Signature};
 pub use self::spec::{
     CommandSpec, Condition, HttpSpec, McpSpec, McpTransport, ModelTest, Origin, ProcessSpec, Rule,
     TaskSpec, TestKind, TestPrompt, TestSpec, ToolAction, ToolLimits, ToolSpec, ToolTest,
-    ValuePattern,
+    ValuePattern, ValueSource,
 };

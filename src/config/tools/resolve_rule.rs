@@ -1,14 +1,15 @@
 //! Resolves the `[[rules]]` of one file. A rule that cannot be read is a mistake, never skipped.
 
 use globset::{Glob, GlobBuilder};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::format::{self, Action, At};
-use super::glob::LazyGlob;
+use super::format::{self, Action, At, Strings};
+use super::glob::{LazyGlob, NameGlobs};
 use super::path_pattern::PathPattern;
 use super::resolve::Resolver;
-use super::spec::{Condition, Rule, ValuePattern};
+use super::spec::{Condition, Rule, ValuePattern, ValueSource};
 use crate::config::source::Location;
+use crate::template::{Token, is_variable_name, tokens};
 use crate::text::suggest;
 use crate::types::error::{Error, Result};
 use crate::types::schema::Schema;
@@ -44,12 +45,19 @@ impl Resolver<'_> {
                 let advice = "list at least one value";
                 return Err(location.error("an empty array matches nothing", advice));
             }
+            refuse_placeholders(&written, &location)?;
             let mut patterns = Vec::new();
             for choice in choices {
-                patterns.push(match choice {
-                    Value::String(text) => self.glob_pattern(text, rule.action, &location)?,
-                    other => value_pattern(other, &location)?,
-                });
+                let Value::String(text) = choice else {
+                    patterns.push(value_pattern(choice, rule.action, &location)?);
+                    continue;
+                };
+                patterns.push(self.glob_pattern(text, rule.action, &location)?);
+                // `app/{-lang}/**` may mean the folder of that very name.
+                if rule.action != Action::Allow && text.contains(['{', '[']) {
+                    let literal = with_brackets_escaped(text);
+                    patterns.extend(self.glob_pattern(&literal, rule.action, &location).ok());
+                }
             }
             args.push(Condition {
                 input: (*input).clone(),
@@ -57,13 +65,21 @@ impl Resolver<'_> {
                 written,
             });
         }
-        let name_glob = |text: &At<String>| -> Result<_> {
-            Ok(glob(text.trim(), &self.at(text))?.compile_matcher())
+        let name_globs = |written: &At<Strings>| {
+            let location = self.at(written);
+            if written.as_slice().is_empty() {
+                return Err(location.error("an empty array matches nothing", "name a tool"));
+            }
+            let mut matchers = Vec::new();
+            for text in written.as_slice() {
+                matchers.push(glob(text.trim(), &location)?.compile_matcher());
+            }
+            Ok(NameGlobs(matchers))
         };
         Ok(Rule {
-            tool: name_glob(&rule.tool)?,
+            tool: name_globs(&rule.tool)?,
             args,
-            after: rule.after.as_ref().map(name_glob).transpose()?,
+            after: rule.after.as_ref().map(name_globs).transpose()?,
             after_calls: rule.after_calls,
             action: rule.action,
             reason: rule.reason,
@@ -129,7 +145,7 @@ impl Condition {
             _ => [STRING_KEYWORDS, NUMBER_KEYWORDS].concat(),
         };
         for pattern in &self.patterns {
-            if let ValuePattern::Schema(schema) = pattern
+            if let ValuePattern::Schema(schema) | ValuePattern::Sourced { schema, .. } = pattern
                 && schema.written.get("type").is_none()
                 && let Some(key) = misfits.iter().find(|key| schema.written.get(key).is_some())
             {
@@ -143,20 +159,30 @@ impl Condition {
     }
 }
 
-fn value_pattern(written: &Value, location: &Location) -> Result<ValuePattern> {
+fn value_pattern(written: &Value, action: Action, location: &Location) -> Result<ValuePattern> {
     match written {
         // TOML's dates reach JSON as a table with a private key.
         Value::Object(table) if table.keys().any(|key| key.starts_with("$__toml")) => {
             Err(location.error("no input is a date", "put it in quotes"))
         }
         Value::Null => Err(location.error("no input is `nan` or `inf`", "give a finite number")),
-        Value::Object(_) => {
-            check_keywords(written, location)?;
-            let schema = Schema::new(written.clone());
+        Value::Object(table) => {
+            let mut keywords = table.clone();
+            let sources = take_sources(&mut keywords, action, location)?;
+            let keywords = Value::from(keywords);
+            check_keywords(&keywords, location)?;
+            let schema = Box::new(Schema::new(keywords));
             if let Err(cause) = schema.compiled() {
                 return Err(location.error("this is not a usable JSON Schema", cause));
             }
-            Ok(ValuePattern::Schema(Box::new(schema)))
+            let Some(sources) = sources else {
+                return Ok(ValuePattern::Schema(schema));
+            };
+            Ok(ValuePattern::Sourced {
+                sources,
+                is_negated: action != Action::Allow,
+                schema,
+            })
         }
         Value::Array(_) => Err(location.error(
             "an array of choices cannot hold another",
@@ -164,6 +190,80 @@ fn value_pattern(written: &Value, location: &Location) -> Result<ValuePattern> {
         )),
         _ => Ok(ValuePattern::Equal(written.clone())),
     }
+}
+
+/// Removes `from` or `not_from` from a table, and reads its sources.
+fn take_sources(
+    table: &mut Map<String, Value>,
+    action: Action,
+    location: &Location,
+) -> Result<Option<Vec<ValueSource>>> {
+    let (key, other) = match action {
+        Action::Allow => ("from", "not_from"),
+        Action::Ask | Action::Deny => ("not_from", "from"),
+    };
+    if table.contains_key(other) {
+        let message = format!("a rule with `action = \"{action}\"` cannot have `{other}`");
+        let advice = "`from` goes with `allow`, and `not_from` with `ask` or `deny`";
+        return Err(location.find(other).error(message, advice));
+    }
+    let Some(written) = table.shift_remove(key) else {
+        return Ok(None);
+    };
+    let advice = "a source is \"prompt\", \"inputs.NAME\" or \"tools.GLOB\"";
+    let names = serde_json::from_value::<Strings>(written).ok();
+    let Some(names) = names.filter(|names| !names.as_slice().is_empty()) else {
+        return Err(location
+            .find(key)
+            .error(format!("`{key}` names no source"), advice));
+    };
+    let mut sources = Vec::new();
+    for name in names.as_slice() {
+        let location = location.find_string(name);
+        sources.push(match name.split_once('.') {
+            None if name == "prompt" => ValueSource::Prompt,
+            Some(("inputs", input)) if !input.is_empty() => ValueSource::Input(input.to_owned()),
+            Some(("tools", tools)) => ValueSource::Tools(glob(tools, &location)?.compile_matcher()),
+            _ => return Err(location.error(format!("unknown source `{name}`"), advice)),
+        });
+    }
+    Ok(Some(sources))
+}
+
+/// Refuses `{{name}}`, which would be compared as it is written.
+fn refuse_placeholders(written: &Value, location: &Location) -> Result<()> {
+    for after_braces in written.to_string().split("{{").skip(1) {
+        let Some((inside, _)) = after_braces.split_once("}}") else {
+            continue;
+        };
+        let name = inside.split('|').next().unwrap_or_default().trim();
+        if is_variable_name(&name.replace(['.', '-', ' '], "_")) {
+            let name = name.trim_start_matches("inputs.");
+            let advice = format!("to compare with an input, write {{ from = \"inputs.{name}\" }}");
+            return Err(location
+                .find("{{")
+                .error("a rule takes no placeholder", advice));
+        }
+    }
+    Ok(())
+}
+
+fn with_brackets_escaped(pattern: &str) -> String {
+    let mut escaped = String::new();
+    for token in tokens(pattern) {
+        match token {
+            Token::Variable(name) => escaped += &format!("${{{name}}}"),
+            Token::Text(text) | Token::Malformed(text) => {
+                for c in text.chars() {
+                    if "{}[]".contains(c) && !escaped.ends_with('\\') {
+                        escaped.push('\\');
+                    }
+                    escaped.push(c);
+                }
+            }
+        }
+    }
+    escaped
 }
 
 fn check_keywords(schema: &Value, location: &Location) -> Result<()> {

@@ -13,13 +13,15 @@ use crate::config::source::Location;
 use crate::template::{fill_prompt, prompt_fields};
 use crate::types::arguments::{Arguments, Json};
 use crate::types::error::{Error, Result};
+use crate::types::message::Given;
 
 impl Resolver<'_> {
     /// Checks one `[[tests]]` table, and decides which kind of test it is.
     pub fn test(&self, test: format::Test) -> Result<TestSpec> {
         let location = self.at(&test.name);
         let name = (*test.name).clone();
-        let asks = test.prompt.is_some() || test.replay.is_some() || test.task.is_some();
+        let has_prompt = test.prompt.is_some() && test.action.is_none();
+        let asks = has_prompt || test.replay.is_some() || test.task.is_some();
         let has_model_keys = test.mock.is_some()
             || test.calls.is_some()
             || test.answer.is_some()
@@ -28,6 +30,7 @@ impl Resolver<'_> {
         let min_pass = self.min_pass(&test.min_pass)?;
         let has_tool_keys = test.output.is_some()
             || test.earlier.is_some()
+            || test.inputs.is_some()
             || test.exit_code.is_some()
             || test.action.is_some()
             || (test.args.is_some() && test.task.is_none());
@@ -74,10 +77,20 @@ impl Resolver<'_> {
             let advice = "move `output` and `exit_code` to a test of their own";
             return Err(location.error("a test with `action` runs nothing", advice));
         }
-        if expects_a_run && test.earlier.is_some() {
-            return Err(location.error("`earlier` is for a test of rules", "use it with `action`"));
+        for (key, is_given) in [
+            ("earlier", test.earlier.is_some()),
+            ("inputs", test.inputs.is_some()),
+        ] {
+            if expects_a_run && is_given {
+                let message = format!("`{key}` is for a test of rules");
+                return Err(location.error(message, "use it with `action`"));
+            }
         }
         Ok(ToolTest {
+            given: Given {
+                words: test.prompt.clone().unwrap_or_default(),
+                inputs: test.inputs.clone().unwrap_or_default(),
+            },
             earlier: test.earlier.clone().unwrap_or_default(),
             tool: tool.to_owned(),
             args: test.args.clone().unwrap_or_default(),

@@ -1,5 +1,6 @@
 //! What a tools file declares, once it has been checked.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
@@ -11,8 +12,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::builtin::Builtin;
-use super::format::{Action, ExpectedCall, MockEntry, OAuth};
-use super::glob::LazyGlob;
+use super::format::{Action, EarlierCall, ExpectedCall, MockEntry, OAuth};
+use super::glob::{LazyGlob, NameGlobs};
 use super::path_pattern::PathPattern;
 use super::signature::{DiffInputs, Signature};
 use crate::config::providers::Address;
@@ -23,7 +24,7 @@ use crate::secrets::Confinement;
 use crate::template::{HttpTemplate, PromptTemplate, Template, shell_variables, variables_in};
 use crate::text::{count, shell_word, shell_words};
 use crate::types::error::Error;
-use crate::types::message::Definition;
+use crate::types::message::{Definition, Given};
 use crate::types::schema::Schema;
 
 /// How a tools file came to be loaded, which decides how far it is trusted.
@@ -248,10 +249,10 @@ impl McpSpec {
 
 /// A rule for calls, from a tools file or from `--deny`.
 pub struct Rule {
-    pub tool: GlobMatcher,
+    pub tool: NameGlobs,
     /// What each named input must be.
     pub args: Vec<Condition>,
-    pub after: Option<GlobMatcher>,
+    pub after: Option<NameGlobs>,
     pub after_calls: Option<u32>,
     pub action: Action,
     pub reason: Option<String>,
@@ -279,13 +280,74 @@ pub enum ValuePattern {
     /// A number or a boolean.
     Equal(Value),
     Schema(Box<Schema>),
+    /// A table with `from` in an `allow` rule, or with `not_from` in any other.
+    Sourced {
+        sources: Vec<ValueSource>,
+        is_negated: bool,
+        /// The table's other keywords.
+        schema: Box<Schema>,
+    },
+}
+
+/// Where a value may come from.
+pub enum ValueSource {
+    Prompt,
+    Input(String),
+    /// The results of the tools that match.
+    Tools(GlobMatcher),
+}
+
+impl fmt::Display for ValueSource {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Prompt => write!(formatter, "prompt"),
+            Self::Input(name) => write!(formatter, "inputs.{name}"),
+            Self::Tools(tools) => write!(formatter, "tools.{}", tools.glob()),
+        }
+    }
+}
+
+impl Condition {
+    pub fn sources(&self) -> Vec<&ValueSource> {
+        let mut all = Vec::new();
+        for pattern in &self.patterns {
+            if let ValuePattern::Sourced { sources, .. } = pattern {
+                all.extend(sources);
+            }
+        }
+        all
+    }
+
+    fn describe(&self) -> String {
+        let [
+            ValuePattern::Sourced {
+                sources,
+                is_negated,
+                schema,
+            },
+        ] = &self.patterns[..]
+        else {
+            return format!("when {} is {}", self.input, self.written);
+        };
+        let sources = Vec::from_iter(sources.iter().map(ValueSource::to_string)).join(" or ");
+        let verb = if *is_negated {
+            "does not come"
+        } else {
+            "comes"
+        };
+        let mut text = format!("when {} {verb} from {sources}", self.input);
+        if schema.written.as_object().is_some_and(|it| !it.is_empty()) {
+            text += &format!(" and is {}", schema.written);
+        }
+        text
+    }
 }
 
 impl Rule {
     /// Returns the rule for one glob of `--deny`.
     pub fn denying(glob: &str) -> Result<Self, globset::Error> {
         Ok(Self {
-            tool: Glob::new(glob.trim())?.compile_matcher(),
+            tool: NameGlobs(vec![Glob::new(glob.trim())?.compile_matcher()]),
             args: Vec::new(),
             after: None,
             after_calls: None,
@@ -300,7 +362,7 @@ impl Rule {
     pub fn name(&self) -> String {
         match &self.location {
             Some(location) => location.to_string(),
-            None => format!("--deny {}", self.tool.glob()),
+            None => format!("--deny {}", self.tool),
         }
     }
 
@@ -313,10 +375,10 @@ impl Rule {
     pub fn conditions(&self) -> String {
         let mut conditions = Vec::new();
         for condition in &self.args {
-            conditions.push(format!("when {} is {}", condition.input, condition.written));
+            conditions.push(condition.describe());
         }
         if let Some(after) = &self.after {
-            conditions.push(format!("after {}", after.glob()));
+            conditions.push(format!("after {after}"));
         }
         if let Some(calls) = self.after_calls {
             conditions.push(format!("after {}", count(calls as usize, "call")));
@@ -404,7 +466,9 @@ pub struct ToolTest {
     /// The verdict to expect. With one, nothing runs.
     pub action: Option<Action>,
     /// The calls that the rules count as having run.
-    pub earlier: Vec<ExpectedCall>,
+    pub earlier: Vec<EarlierCall>,
+    /// What the rules take the user to have written and given.
+    pub given: Given,
 }
 
 /// A test that runs the loop, with a live model or a recording.

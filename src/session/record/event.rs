@@ -123,6 +123,14 @@ pub struct Call {
     seen: Vec<SeenText>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     lists_variables: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    lists_links: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    imported: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    cautions: Vec<String>,
 }
 
 /// The error with which a run ended.
@@ -296,6 +304,10 @@ impl From<live::Call> for Call {
             note: call.result.note,
             images: call.result.images,
             seen: call.result.seen,
+            imported: call.result.is_imported,
+            reason: call.approval.reason,
+            cautions: call.approval.cautions,
+            lists_links: call.preview.lists_links && call.status == CallStatus::Pending,
             lists_variables: call.preview.lists_variables && call.status == CallStatus::Pending,
         }
     }
@@ -318,10 +330,13 @@ impl From<Call> for live::Call {
                 details: call.details.iter().map(detail).collect(),
                 fingerprint: call.fingerprint,
                 lists_variables: call.lists_variables,
+                lists_links: call.lists_links,
             },
             approval: live::CallApproval {
                 decided_by: call.decided_by,
                 rule: call.rule,
+                reason: call.reason,
+                cautions: call.cautions,
                 decided_by_name: call.decided_by_name,
             },
             result: live::CallResult {
@@ -335,6 +350,7 @@ impl From<Call> for live::Call {
                 note: call.note,
                 images: call.images,
                 seen: call.seen,
+                is_imported: call.imported,
             },
         }
     }

@@ -1,5 +1,7 @@
 //! Messages as a log holds them, which is close to the form of Chat Completions.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -27,6 +29,8 @@ pub struct Content {
     content: Parts,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    given: Option<Rc<live::Given>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -93,10 +97,20 @@ impl From<Message> for live::Message {
 }
 
 impl From<live::Content> for Content {
-    fn from(live::Content { mut parts, name }: live::Content) -> Self {
+    fn from(
+        live::Content {
+            mut parts,
+            name,
+            given,
+        }: live::Content,
+    ) -> Self {
         if let [live::Part::Text(text)] = &mut parts[..] {
             let content = Parts::Text(std::mem::take(text));
-            return Self { content, name };
+            return Self {
+                content,
+                name,
+                given,
+            };
         }
         let stored = parts.into_iter().map(|part| match part {
             live::Part::Text(text) => Part::Text { text },
@@ -104,12 +118,22 @@ impl From<live::Content> for Content {
             live::Part::Other(part) => Part::Other(part),
         });
         let content = Parts::Several(stored.collect());
-        Self { content, name }
+        Self {
+            content,
+            name,
+            given,
+        }
     }
 }
 
 impl From<Content> for live::Content {
-    fn from(Content { content, name }: Content) -> Self {
+    fn from(
+        Content {
+            content,
+            name,
+            given,
+        }: Content,
+    ) -> Self {
         let live_part = |part| match part {
             Part::Text { text } => live::Part::Text(text),
             Part::ImageUrl { image_url } => live::Part::Image(image_url),
@@ -121,6 +145,6 @@ impl From<Content> for live::Content {
             Parts::Other(Value::Null) => Vec::new(),
             Parts::Other(value) => vec![live::Part::Text(value.to_string())],
         };
-        Self { parts, name }
+        Self { parts, name, given }
     }
 }

@@ -4,8 +4,12 @@ mod approver;
 mod command;
 mod conditions;
 mod policy;
+mod settings_files;
+mod sources;
 
 pub use self::approver::{Approver, Decision, FileChange, Outline, Question};
 pub use self::command::CommandApprover;
 pub use self::conditions::Subject;
 pub use self::policy::{Grants, HiddenFiles, Policy, RuleCounts, Verdict};
+pub use self::settings_files::SettingsFiles;
+pub use self::sources::Sources;

@@ -6,9 +6,12 @@ use std::path::Path;
 use std::rc::Rc;
 
 use globset::GlobSet;
+use indexmap::IndexSet;
 
-use super::conditions::{PathCondition, Subject, holds};
-use crate::config::tools::{Action, Rule, ToolLimits};
+use super::conditions::{PathCondition, Subject, holds, unsourced};
+use super::settings_files::SettingsFiles;
+use super::sources::Sources;
+use crate::config::tools::{Action, Condition, Rule, ToolLimits, ValueSource};
 use crate::tool::Tool;
 use crate::tool::paths::ResolvedPath;
 use crate::types::call::DecidedBy;
@@ -27,6 +30,7 @@ pub struct Policy {
     pub rules: Vec<Rc<Rule>>,
     /// The `read_file` built-ins, offered or not. A search skips what the rules keep from them.
     pub file_readers: Vec<Rc<Tool>>,
+    pub settings: SettingsFiles,
     grants: Grants,
     /// The tools for which a person has answered "always".
     always: RefCell<HashSet<String>>,
@@ -48,6 +52,8 @@ pub struct RuleCounts {
     matching: HashMap<usize, u32>,
     /// The rules whose `after` is met.
     triggered: HashSet<usize>,
+    /// As they stood when this step began.
+    pub sources: Rc<Sources>,
 }
 
 /// The files that a built-in must leave out of a listing or a search.
@@ -70,6 +76,7 @@ impl Policy {
         Self {
             rules,
             file_readers: Vec::new(),
+            settings: SettingsFiles::default(),
             grants,
             always: RefCell::default(),
         }
@@ -87,9 +94,17 @@ impl Policy {
         let mut strictest: Option<&Rule> = None;
         for (index, rule) in self.rules.iter().enumerate() {
             let is_stricter = strictest.is_none_or(|other| rule.action > other.action);
-            if is_stricter && is_due(rule, index, counts) && matches(rule, call) {
+            if is_stricter && is_due(rule, index, counts) && matches(rule, call, counts) {
                 strictest = Some(rule);
             }
+        }
+        if self.changes_settings(call) && strictest.is_none_or(|rule| rule.action == Action::Allow)
+        {
+            return Verdict {
+                action: Action::Ask,
+                decided_by: None,
+                rule: None,
+            };
         }
         let Some(rule) = strictest else {
             let decided_by = self.standing_approval(call.tool, call.limits);
@@ -116,6 +131,30 @@ impl Policy {
         }
     }
 
+    pub fn changes_settings(&self, call: &Subject) -> bool {
+        call.written
+            .is_some_and(|path| self.settings.contains(&path.absolute))
+    }
+
+    /// Lists what whoever is asked about a call should know, beside the rule that asks.
+    pub fn cautions(&self, call: &Subject, counts: &RuleCounts) -> IndexSet<String> {
+        let mut cautions = IndexSet::new();
+        if self.changes_settings(call) {
+            cautions
+                .insert("it would change the tools or their rules, which always asks".to_owned());
+        }
+        for (index, rule) in self.rules.iter().enumerate() {
+            if is_due(rule, index, counts) && covers_tool(rule, call.tool, call.limits) {
+                let values = rule
+                    .args
+                    .iter()
+                    .flat_map(|it| unsourced(it, call, &counts.sources));
+                cautions.extend(values);
+            }
+        }
+        cautions
+    }
+
     /// Finds the files that the `deny` and `ask` rules keep from a call that walks folders. If it
     /// `reads_files`, those of the rules for `read_file` count too.
     pub fn hidden_files(
@@ -130,15 +169,25 @@ impl Policy {
         };
         for (index, rule) in self.rules.iter().enumerate() {
             // A rule that holds for the call itself has been answered by whoever approved it.
-            if rule.action == Action::Allow || !is_due(rule, index, counts) || matches(rule, call) {
+            if rule.action == Action::Allow
+                || !is_due(rule, index, counts)
+                || matches(rule, call, counts)
+            {
                 continue;
             }
             let on_input = |input: &str, cwd: &Path| {
                 let condition = rule.args.iter().find(|it| it.input == input)?;
-                Some(PathCondition::new(condition, cwd, rule.action))
+                Some(PathCondition::new(
+                    condition,
+                    cwd,
+                    rule.action,
+                    &counts.sources,
+                ))
             };
             let mut others = rule.args.iter().filter(|it| it.input != walked_input);
-            if rule.tool.is_match(call.tool) && others.all(|it| holds(it, call, rule.action)) {
+            if rule.tool.is_match(call.tool)
+                && others.all(|it| holds(it, call, rule.action, &counts.sources))
+            {
                 hidden.conditions.push(on_input(walked_input, call.cwd));
             }
             for reader in &self.file_readers {
@@ -161,7 +210,8 @@ impl Policy {
             let mut conditions = rule.args.iter();
             let on_path = conditions.find(|it| matches!(it.input.as_str(), "path" | "paths"));
             for reader in readers.iter().filter(|it| rule.tool.is_match(it.name())) {
-                let condition = on_path.map(|it| PathCondition::new(it, &reader.cwd, rule.action));
+                let condition = on_path
+                    .map(|it| PathCondition::new(it, &reader.cwd, rule.action, &counts.sources));
                 hidden.conditions.push(condition);
             }
         }
@@ -179,10 +229,17 @@ impl Policy {
             {
                 counts.triggered.insert(index);
             }
-            if rule.after_calls.is_some() && matches(rule, call) {
+            if rule.after_calls.is_some() && matches(rule, call, counts) {
                 *counts.matching.entry(index).or_default() += 1;
             }
         }
+    }
+
+    /// Returns whether any rule looks for values in the results of tools.
+    pub fn needs_results(&self) -> bool {
+        let conditions = self.rules.iter().flat_map(|rule| &rule.args);
+        let mut sources = conditions.flat_map(Condition::sources);
+        sources.any(|source| matches!(source, ValueSource::Tools(_)))
     }
 
     /// Returns whether any rule depends on the calls so far.
@@ -279,10 +336,10 @@ fn covers_tool(rule: &Rule, tool: &str, limits: &ToolLimits) -> bool {
     counts && rule.tool.is_match(tool)
 }
 
-fn matches(rule: &Rule, call: &Subject) -> bool {
+fn matches(rule: &Rule, call: &Subject, counts: &RuleCounts) -> bool {
     covers_tool(rule, call.tool, call.limits)
         && rule
             .args
             .iter()
-            .all(|condition| holds(condition, call, rule.action))
+            .all(|condition| holds(condition, call, rule.action, &counts.sources))
 }

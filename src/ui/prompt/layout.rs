@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 use super::blocks::Block;
 use crate::text::{count, visible};
 use crate::tool::approval::Question;
-use crate::ui::calls::CallFormatter;
+use crate::ui::calls::{CallFormatter, why_asked};
 use crate::ui::markdown::fold;
 use crate::ui::screen::Size;
 use crate::ui::style::{ATTENTION, BAD, BOLD, DIM, Palette};
@@ -57,7 +57,8 @@ impl PromptLayout {
             head: head(question, formatter),
             blocks: Vec::new(),
             replaced: Vec::new(),
-            is_asked_by_rule: question.rule.is_some(),
+            is_asked_by_rule: question.rule.is_some()
+                || !question.call.approval.cautions.is_empty(),
         };
         layout.blocks.extend(
             question
@@ -191,11 +192,7 @@ fn head(question: &Question, formatter: CallFormatter) -> Vec<String> {
     for detail in details {
         rows.extend(formatter.quoted(&detail.to_string()));
     }
-    if let Some(rule) = question.rule {
-        let mut line = format!("asked by the rule at {}", rule.name());
-        if let Some(reason) = &rule.reason {
-            line += &format!(": {reason}");
-        }
+    for line in why_asked(&question.call.approval) {
         for row in fold(&visible(&line), formatter.columns, "  ").lines() {
             rows.push(palette.paint(DIM, row));
         }

@@ -127,6 +127,7 @@ fn content_of(given: InputContent) -> serde_json::Result<Content> {
         }
     };
     Ok(Content {
+        given: None,
         parts,
         name: given.name,
     })
