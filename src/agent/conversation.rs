@@ -68,6 +68,7 @@ impl Conversation {
                 decided_by,
                 ..
             } => self.open.start(&id, started_at, decided_by),
+            Event::NotSent { id } => self.open.take_back_start(&id),
             Event::Result(call) => self.add_result(&call),
             Event::Context(change) => {
                 // Any earlier result may now be out of the model's sight.

@@ -2,6 +2,7 @@
 
 use crate::secrets::Masker;
 use crate::text::clip;
+use crate::tool::backend::is_machine_variable;
 use crate::tool::{PreparedCall, Ruling};
 use crate::types::call::{Call, DecidedBy, Detail};
 use crate::types::error::{Error, ErrorKind, Result};
@@ -100,7 +101,9 @@ pub(super) fn check_same_variables(shown: &Call, now: &Call) -> Result<()> {
             .preview
             .details
             .iter()
-            .filter(|it| it.name == Detail::VARIABLE);
+            .filter(|it| it.name == Detail::VARIABLE)
+            // An older log may list more of them.
+            .filter(|it| !is_machine_variable(it.value.split('=').next().unwrap_or_default()));
         Vec::from_iter(details.map(|detail| detail.value.as_str())).join(" ")
     };
     let before = variables(shown);

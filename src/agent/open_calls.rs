@@ -104,6 +104,16 @@ impl OpenCalls {
         }
     }
 
+    pub fn take_back_start(&mut self, id: &str) {
+        if let Some(open) = self.calls.get_mut(id) {
+            open.started = false;
+            if let Some(call) = &mut open.latest {
+                call.result.started_at = None;
+                call.approval.decided_by = None;
+            }
+        }
+    }
+
     /// Gives a call its result, and returns whether all now have one.
     pub fn answer(&mut self, id: &str, output: ToolOutput) -> bool {
         if let Some(open) = self.calls.get_mut(id)

@@ -247,7 +247,10 @@ async fn a_result_goes_back_to_the_model_and_the_answer_ends_the_run() {
     let mut fixture = Fixture::new("sunny", [Move::Call, Move::Say("Sunny.")]);
     assert_eq!(fixture.ask("weather?").await.unwrap(), "Sunny.");
     assert_eq!(fixture.last_texts(), ["weather?", "", "sunny"]);
-    assert_eq!(fixture.events.types(), "step call started result step text end");
+    assert_eq!(
+        fixture.events.types(),
+        "step call started result step text end"
+    );
 }
 
 #[tokio::test]

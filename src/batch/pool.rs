@@ -4,7 +4,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
 use crate::provider::is_permanent;
-use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::error::{Error, ErrorKind, Result, Status};
 
 /// Runs each job that `next` returns, at most `max` at once. After an error from either function no
 /// job starts, and those under way finish. `next` must be cancel safe.
@@ -42,5 +42,6 @@ pub fn is_fatal(error: &Error) -> bool {
         error.kind,
         ErrorKind::InvalidFile | ErrorKind::NoPrice | ErrorKind::Output | ErrorKind::System
     );
-    is_ours || is_permanent(error)
+    let needs_sign_in = error.kind == ErrorKind::McpServer && error.status == Status::UsageError;
+    is_ours || needs_sign_in || is_permanent(error)
 }

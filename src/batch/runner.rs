@@ -17,7 +17,7 @@ use crate::agent::{Agent, Budget, Turn};
 use crate::files::follow_links;
 use crate::runtime::{Attachments, Host, InputReader, is_stdin};
 use crate::secrets::Masker;
-use crate::session::{limit_to_reviewed, review_digest};
+use crate::session::{Claims, limit_to_reviewed, review_digest};
 use crate::text::{count, shell_word};
 use crate::types::arguments::Json;
 use crate::types::call::{Call, CallStatus};
@@ -200,8 +200,11 @@ impl Runner<'_> {
         let decisions = &self.config.decisions;
         conversation.decisions = limit_to_reviewed(&conversation, decisions.clone(), &reviewed);
         let output_file = self.output_file.filter(|_| self.config.output.is_some());
+        let claims = output_file.and_then(|_| Claims::new(self.host.environment));
+        let redo = self.config.rerun.redo;
+        let log = RowLog::new(output_file, job, resumed.log, progress, claims, redo);
         let sink = RowSink {
-            log: RefCell::new(RowLog::new(output_file, job, resumed.log, progress)),
+            log: RefCell::new(log),
             context: Cell::default(),
             notices: RefCell::default(),
         };
@@ -223,6 +226,7 @@ impl Runner<'_> {
         if shown == reviewed {
             shown.clear();
         }
+        let is_copy = matches!(&ended, Err(error) if error.kind == ErrorKind::NeedsRedo);
         let log = sink.log.into_inner();
         report.calls.splice(..0, resumed.ended_calls);
         Outcome {
@@ -231,7 +235,7 @@ impl Runner<'_> {
             context: sink.context.take(),
             notices: sink.notices.take(),
             shown,
-            redo_repeats: 0,
+            redo_repeats: u32::from(is_copy),
             fatal: ended.err().filter(is_fatal).or(log.failure),
         }
     }

@@ -109,8 +109,17 @@ impl McpTool {
         let mut params =
             CallToolRequestParams::new(self.name.clone()).with_arguments(fields.collect());
         let mut declined_rounds = 0;
+        let mut was_taken = false;
         loop {
-            let unfinished = match self.send_signed_in(&params, job).await? {
+            let answer = match self.send_signed_in(&params, job).await {
+                // The server may have acted in an earlier round.
+                Err(ToolExit::NeedsSignIn { .. }) if was_taken => {
+                    return Err(self.no_result("the sign-in lapsed during the call"));
+                }
+                answer => answer?,
+            };
+            was_taken = true;
+            let unfinished = match answer {
                 ServerResult::CallToolResult(result) => return Ok(result),
                 ServerResult::InputRequiredResult(unfinished) => unfinished,
                 _ => {
@@ -286,12 +295,13 @@ impl Backend for McpTool {
             let Err(failure) = self.server.connect(secrets).await else {
                 return Ok(());
             };
-            let mut hint = "repair the server, and run the same command again".to_owned();
-            if failure.asks_for_sign_in() {
-                hint = self.server.sign_in_hint();
-            }
             let message = self.refusal_message(&failure, secrets);
-            Err(Error::failed(ErrorKind::McpServer, message).hint(hint))
+            if failure.asks_for_sign_in() {
+                let hint = self.server.sign_in_hint();
+                return Err(Error::usage(ErrorKind::McpServer, message).hint(hint));
+            }
+            Err(Error::failed(ErrorKind::McpServer, message)
+                .hint("repair the server, and run the same command again"))
         })
     }
 

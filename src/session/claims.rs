@@ -1,6 +1,8 @@
 //! Remembers which calls have started, whichever copy of a log they were started from.
 
-use std::fs::File;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
@@ -12,13 +14,18 @@ use crate::types::error::{self, Error};
 /// which only one process can win.
 pub struct Claims {
     folder: PathBuf,
+    /// The keys of the running calls that were claimed through this value, by their ids.
+    running: RefCell<HashMap<String, String>>,
 }
 
 impl Claims {
     /// Returns None if the user has no data folder.
     pub fn new(environment: &Environment) -> Option<Self> {
         let folder = environment.data_path("started").ok()?;
-        Some(Self { folder })
+        Some(Self {
+            folder,
+            running: RefCell::default(),
+        })
     }
 
     /// Returns whether the call with this key has started.
@@ -51,6 +58,26 @@ impl Claims {
         }
     }
 
+    /// Claims a call as it starts, in such a way that `release` can take the claim back.
+    pub fn start(&self, id: &str, key: &str) -> io::Result<()> {
+        self.claim(key)?;
+        self.running.borrow_mut().insert(id.into(), key.into());
+        Ok(())
+    }
+
+    /// Takes back the claim of a call that did nothing, unless that claim is another run's.
+    pub fn release(&self, id: &str) {
+        if let Some(key) = self.running.borrow_mut().remove(id) {
+            // If this fails, the call only counts as one that may have run.
+            let _ = fs::remove_file(self.path(&key));
+        }
+    }
+
+    /// Makes the claim of a call that has ended final.
+    pub fn keep(&self, id: &str) {
+        self.running.borrow_mut().remove(id);
+    }
+
     /// Flushes the claims to disk, so that they survive a power cut.
     pub fn sync(&self) -> io::Result<()> {
         match File::open(&self.folder) {
@@ -63,6 +90,12 @@ impl Claims {
     fn path(&self, key: &str) -> PathBuf {
         self.folder.join(&digest(key)[..32])
     }
+}
+
+/// Returns the error for a call of `tool` whose claim could not be written.
+pub fn unwritable_claim(tool: &str, cause: &io::Error) -> Error {
+    let message = format!("cannot note that a call of `{tool}` has started: {cause}");
+    Error::failed(error::ErrorKind::LogWrite, message).hint("make room in the data folder")
 }
 
 /// Returns the error for the calls with these `ids`, which are claimed already. One is of `tool`.

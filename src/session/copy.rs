@@ -40,9 +40,11 @@ pub fn copied_events(log: LogContents) -> Vec<Event> {
                     key: None,
                 });
             }
-            Event::Message(_) | Event::Reminder { .. } | Event::Result(_) | Event::Undo => {
-                events.push(event)
-            }
+            Event::Message(_)
+            | Event::Reminder { .. }
+            | Event::NotSent { .. }
+            | Event::Result(_)
+            | Event::Undo => events.push(event),
             _ => {}
         }
     }

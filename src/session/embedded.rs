@@ -15,6 +15,8 @@ pub struct EmbeddedLog {
     unsaved: Vec<Record>,
     /// The digests of the waiting calls that the stored records show already.
     stored_calls: HashSet<String>,
+    /// The id of a call for each time that the stored records have it start.
+    starts: Vec<String>,
 }
 
 /// A conversation that has been read back, and can go on.
@@ -40,6 +42,11 @@ impl EmbeddedLog {
         self.unsaved.extend(Record::of_event(event));
     }
 
+    /// Returns whether an earlier run started the call from this very log.
+    pub fn has_started(&self, id: &str) -> bool {
+        self.starts.iter().any(|started| started == id)
+    }
+
     pub fn has_unsaved(&self) -> bool {
         !self.unsaved.is_empty()
     }
@@ -60,8 +67,14 @@ impl Resumed {
                 Event::Started { id, read_only, .. } => {
                     if !read_only {
                         running.insert(id.clone());
+                        resumed.log.starts.push(id.clone());
                     }
                     continue;
+                }
+                Event::NotSent { id } => {
+                    if running.remove(id) {
+                        resumed.log.starts.pop_if(|last| last == id);
+                    }
                 }
                 Event::Result(call) if call.status == CallStatus::Interrupted => continue,
                 Event::Result(call) => {

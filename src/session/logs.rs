@@ -1,9 +1,9 @@
 //! Writes a run's events to its logs, and lets no call start that could then start again.
 
-use super::claims::{Claims, already_ran};
+use super::claims::{Claims, already_ran, unwritable_claim};
 use super::log::Log;
 use super::record::Record;
-use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::error::Result;
 use crate::types::event::{Event, Sink};
 
 /// Where a conversation is written. With none of them, calls run unrecorded.
@@ -22,6 +22,11 @@ impl Logs {
     /// Records that a call has started, so that it cannot run twice. If that fails, a call that may
     /// change things does not start.
     fn claim_call(&self, event: &Event) -> Result<()> {
+        match (event, &self.claims) {
+            (Event::NotSent { id }, Some(claims)) => claims.release(id),
+            (Event::Result(call), Some(claims)) => claims.keep(&call.id),
+            _ => {}
+        }
         let Event::Started {
             id,
             name,
@@ -32,10 +37,6 @@ impl Logs {
         else {
             return Ok(());
         };
-        let unwritable = |cause: std::io::Error| {
-            let message = format!("cannot note that a call of `{name}` has started: {cause}");
-            Error::failed(ErrorKind::LogWrite, message).hint("make room in the data folder")
-        };
         if !read_only {
             for log in self.all() {
                 log.sync();
@@ -45,12 +46,14 @@ impl Logs {
         let Some(claims) = &self.claims else {
             return Ok(());
         };
-        match claims.claim(key) {
+        match claims.start(id, key) {
             Err(cause) if cause.kind() == std::io::ErrorKind::AlreadyExists => {
                 Err(already_ran(name, &[id]))
             }
             _ if *read_only => Ok(()),
-            claimed => claimed.and_then(|()| claims.sync()).map_err(unwritable),
+            claimed => claimed
+                .and_then(|()| claims.sync())
+                .map_err(|cause| unwritable_claim(name, &cause)),
         }
     }
 }

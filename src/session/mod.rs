@@ -15,6 +15,7 @@ mod store;
 mod summary;
 mod waiting;
 
+pub use self::claims::{Claims, unwritable_claim};
 pub use self::contents::LogContents;
 pub use self::embedded::{EmbeddedLog, Resumed};
 pub use self::open::{Saving, Session, SessionChoice};

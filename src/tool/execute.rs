@@ -89,8 +89,15 @@ impl Execution<'_> {
         let mut notes = Vec::new();
         let exit = tokio::select! {
             biased;
-            exit = self.run(&stdout, &stderr, Some(max_output), &mut notes) => exit?,
+            exit = self.run(&stdout, &stderr, Some(max_output), &mut notes) => exit,
             never = self.watch(&stdout, &stderr, sink), if is_watched => match never {},
+        };
+        let exit = match exit {
+            Ok(exit) => exit,
+            Err(error) => {
+                sink.accept(&Event::NotSent { id: call.id })?;
+                return Err(error);
+            }
         };
         call.result.duration_ms = began.elapsed().as_millis() as u64;
         stdout.close();

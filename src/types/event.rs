@@ -81,6 +81,9 @@ pub enum Event {
         #[serde(skip)]
         key: Option<String>,
     },
+    /// A call that was announced as started is known to have done nothing, and waits again.
+    #[serde(skip)]
+    NotSent { id: String },
     /// A running call has printed `text`. A last line that ends in `\r` is not finished yet, and
     /// comes again.
     Output {
@@ -103,6 +106,7 @@ impl Event {
                 | Self::Reminder { .. }
                 | Self::Reply { .. }
                 | Self::Offer { .. }
+                | Self::NotSent { .. }
                 | Self::Undo
                 | Self::Compacted { .. }
         )

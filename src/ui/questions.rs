@@ -2,10 +2,10 @@
 //! may be a pipe.
 
 use console::Term;
-use dialoguer::{Confirm, Input as TextInput, Select};
+use dialoguer::{Input as TextInput, Select};
 
 use super::screen::Screen;
-use super::tty::terminal_error;
+use super::tty::{Tty, terminal_error};
 use crate::process::SavedModes;
 use crate::runtime::Host;
 use crate::template::{Input, Kind};
@@ -30,16 +30,29 @@ impl<'a> Questions<'a> {
         })
     }
 
-    /// Asks for yes or no, and then Enter. Enter alone gives the `default`, if there is one.
+    /// Asks for one key, `y` or `n`. Enter gives the `default`, if there is one.
     pub async fn confirm(&self, prompt: String, default: Option<bool>) -> Result<bool> {
-        self.ask(move || {
-            let mut question = Confirm::new().with_prompt(prompt).wait_for_newline(true);
-            if let Some(default) = default {
-                question = question.default(default);
+        let tty = Tty::open().ok_or_else(|| terminal_error("it cannot be opened"))?;
+        let (choices, keys) = match default {
+            Some(true) => ("Y/n", "yn\r\n"),
+            Some(false) => ("y/N", "yn\r\n"),
+            None => ("y/n", "yn"),
+        };
+        let question = format!("{prompt} [{choices}] ");
+        let cancellation = self.host.cancellation;
+        let chosen = tty.choose(&question, keys.as_bytes(), cancellation).await;
+        let is_yes = match chosen {
+            Ok(b'y') => true,
+            Ok(b'n') => false,
+            Ok(_) => default == Some(true),
+            Err(error) => {
+                let _ = tty.write("\n");
+                return Err(error);
             }
-            question.interact()
-        })
-        .await
+        };
+        tty.write(if is_yes { "yes\n" } else { "no\n" })?;
+        tty.discard_typing(cancellation).await?;
+        Ok(is_yes)
     }
 
     /// Asks for an input by its type, and returns it as it would be typed after `name=`.

@@ -133,6 +133,13 @@ impl TranscriptPage {
                     call.approval.decided_by = *decided_by;
                 }
             }
+            Event::NotSent { id } => {
+                if let Some(call) = self.open.get_mut(id) {
+                    call.status = CallStatus::Pending;
+                    call.result = Default::default();
+                    call.approval.decided_by = None;
+                }
+            }
             Event::Result(call) => {
                 self.open.shift_remove(&call.id);
                 self.add_ended_call(call);

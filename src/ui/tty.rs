@@ -19,6 +19,9 @@ use crate::types::error::{Error, ErrorKind, Result, Status};
 /// A key that comes later than this after the last one begins a new answer.
 const WORD_PAUSE: Duration = Duration::from_secs(1);
 
+/// A key counts only after this long without one, since it may be part of something else.
+const STILLNESS: Duration = Duration::from_millis(400);
+
 /// The terminal, for asking questions on.
 pub struct Tty {
     file: File,
@@ -60,38 +63,60 @@ impl Tty {
         let _ = termios::tcflush(&self.file, QueueSelector::IFlush);
     }
 
-    /// Shows `question`, and waits for one of `keys` that is typed after it.
+    /// Shows `question`, and waits for one of `keys` that is typed after a pause.
     pub async fn choose(
         &self,
         question: &str,
         keys: &[u8],
         cancellation: &Cancellation,
     ) -> Result<u8> {
-        let saved = SavedModes::now().ok_or_else(|| terminal_error("its modes cannot be read"))?;
-        let changed = saved.change(|modes| {
-            modes.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
-            // A read gives up after a tenth of a second, so that a request to stop is seen.
-            modes.special_codes[SpecialCodeIndex::VMIN] = 0;
-            modes.special_codes[SpecialCodeIndex::VTIME] = 1;
-        });
-        changed.map_err(terminal_error)?;
+        let _modes = take_single_keys()?;
         if rustix::io::ioctl_fionread(&self.file).is_ok_and(|waiting| waiting > 0) {
             self.strip_word(&self.read().await.map_err(terminal_error)?);
         }
         self.discard_input();
         self.write(question)?;
         loop {
-            cancellation.check()?;
-            let typed = self.read().await;
-            cancellation.check()?;
+            self.wait_for_stillness(cancellation).await?;
+            let mut typed = Vec::new();
+            while typed.is_empty() {
+                typed = self.read_unless_stopped(cancellation).await?;
+            }
             // An arrow key ends in a letter, and pasted text has many. Neither is an answer.
-            if let [key] | [key, b'\n' | b'\r'] =
-                self.strip_word(&typed.map_err(terminal_error)?)[..]
+            if let [key] | [key, b'\n' | b'\r'] = self.strip_word(&typed)[..]
                 && keys.contains(&key)
             {
                 return Ok(key);
             }
         }
+    }
+
+    /// Drops what is still being typed, such as the rest of a word whose first letter answered.
+    pub async fn discard_typing(&self, cancellation: &Cancellation) -> Result<()> {
+        let _modes = take_single_keys()?;
+        self.wait_for_stillness(cancellation).await
+    }
+
+    /// Drops keys until none has come for a while. Only a read that finds nothing shows that, as
+    /// a busy machine may read a key long after it was typed.
+    async fn wait_for_stillness(&self, cancellation: &Cancellation) -> Result<()> {
+        let mut since = Instant::now();
+        loop {
+            let typed = self.read_unless_stopped(cancellation).await?;
+            if !typed.is_empty() {
+                self.strip_word(&typed);
+                since = Instant::now();
+            } else if since.elapsed() >= STILLNESS {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn read_unless_stopped(&self, cancellation: &Cancellation) -> Result<Vec<u8>> {
+        cancellation.check()?;
+        let typed = self.read().await;
+        cancellation.check()?;
+        typed.map_err(terminal_error)
     }
 
     /// Keeps the rest of `word` and an Enter from answering the next question. Typed in full,
@@ -150,4 +175,17 @@ impl Tty {
         };
         tokio::task::spawn_blocking(reading).await?
     }
+}
+
+/// Makes keys readable as they are typed, and unseen, until the result is dropped.
+fn take_single_keys() -> Result<SavedModes> {
+    let saved = SavedModes::now().ok_or_else(|| terminal_error("its modes cannot be read"))?;
+    let changed = saved.change(|modes| {
+        modes.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
+        // A read gives up after a tenth of a second, so that a request to stop is seen.
+        modes.special_codes[SpecialCodeIndex::VMIN] = 0;
+        modes.special_codes[SpecialCodeIndex::VTIME] = 1;
+    });
+    changed.map_err(terminal_error)?;
+    Ok(saved)
 }

@@ -139,6 +139,31 @@ fn keys_typed_before_the_prompt_do_not_answer_it() {
 }
 
 #[test]
+fn someone_who_is_still_typing_approves_nothing() {
+    let project = project();
+    let mut terminal = project.terminal(80, ASK);
+    terminal.sees(CHOICES).types("x");
+    for key in "a day away".chars() {
+        terminal.wait_until_read();
+        terminal.types(&key.to_string());
+    }
+    terminal.answers(CHOICES, "n");
+    terminal.exits(0);
+    assert!(!project.has("ran"));
+}
+
+#[test]
+fn another_github_run_can_approve_a_call() {
+    let tools = tool("echo $GITHUB_RUN_ID $GITHUB_JOB > ran", "");
+    let project = Project::new(&tools, [call("t", json!({})), answer("Done.")]);
+    let plan = "GITHUB_RUN_ID=1 GITHUB_JOB=plan atlas-tools ask --session s go";
+    project.shell(plan).exits(5);
+    let apply = "GITHUB_RUN_ID=2 GITHUB_JOB=apply atlas-tools resume s -y";
+    project.shell(apply).exits(0);
+    assert_eq!(project.read("ran"), "2 apply\n");
+}
+
+#[test]
 fn nothing_that_will_run_can_be_hidden() {
     let text = format!("a{}b\n\n\n\x1b[2K\u{202e}c", " ".repeat(4000));
     let tools = tool(
@@ -209,9 +234,11 @@ fn an_answer_that_is_typed_out_does_not_answer_the_next_call() {
     let project = Project::new(&(tool("true", "") + WEATHER), [both, answer("Done.")]);
     let mut terminal = project.terminal(80, ASK);
     terminal.answers(CHOICES, "a").sees("Run weather?");
-    for key in ["l", "w", "a", "y", "s", "\r", "r"] {
-        terminal.answers(CHOICES, key).wait_until_read();
+    for key in ["l", "w", "a", "y", "s", "\r"] {
+        terminal.types(key);
+        terminal.wait_until_read();
     }
+    terminal.answers(CHOICES, "r");
     terminal.answers("Why not?", "\r");
     terminal.exits(0);
     assert!(!project.has("ran"));

@@ -138,6 +138,7 @@ fn run_as_a_person(project: &Project) {
     wait_until("the example", || {
         let screen = terminal.screen();
         if screen.ends_with("[r]eason:") {
+            terminal.pause();
             terminal.types("y");
         }
         screen.ends_with("finished")

@@ -211,7 +211,7 @@ fn a_terminal_is_asked_for_each_missing_input_by_its_type() {
     terminal.sees("to (Who gets it)").types("Ada L\r");
     terminal.sees("copies").types("two\r");
     terminal.sees("expected a whole number").types("2\r");
-    terminal.sees("urgent").types("y\r");
+    terminal.answers("[y/n]", "y");
     terminal.sees("high").types("j\r");
     assert!(terminal.exits(0).is_as_found());
     assert_eq!(project.read("ran"), "Ada L 2 true high\n");
@@ -238,7 +238,7 @@ fn a_chat_asks_whether_to_go_past_the_step_limit() {
     );
     let terminal = project.terminal(80, "atlas-tools chat -y --max-steps 2");
     terminal.sees(">").types("go\r");
-    terminal.sees("Continue?").types("y\r");
+    terminal.answers("Continue? [y/N]", "y");
     terminal.sees("Both said.");
     assert!(project.server.told()[1].ends_with("two\n"));
 }

@@ -312,3 +312,51 @@ fn settings_that_cannot_work_are_refused() {
         .run("logout file")
         .fails(2, &["no MCP server `file`", "files"]);
 }
+
+/// Returns a project whose sign-in lapses for good just before its first call.
+fn lapsing() -> (Project, std::sync::Arc<Server>) {
+    let (project, server) = protected("");
+    project.run("login s").exits(0);
+    let server = std::sync::Arc::new(server);
+    let revoking = server.clone();
+    project.server.responds(move |request| {
+        if request["messages"].as_array().unwrap().len() > 2 {
+            return answer("done");
+        }
+        accepts(&revoking, "second", "read");
+        call("s_a", json!({}))
+    });
+    (project, server)
+}
+
+#[test]
+fn a_call_that_was_never_sent_runs_after_login() {
+    let (project, server) = lapsing();
+    project.run("ask -y --session s go").fails(2, &["login s"]);
+    issues(&server, "second", 3600);
+    project.run("login s").exits(0);
+    project.run("resume s -y").exits(0);
+    assert!(project.server.told()[0].contains("I saw"));
+}
+
+#[test]
+fn a_lapsed_sign_in_stops_a_batch_and_leaves_no_side_effect() {
+    for prompt in ["a", "reworded"] {
+        let (project, server) = lapsing();
+        let write_rows = |prompt: &str| {
+            let [a, b] = [1, 2].map(|id| json!({ "id": id, "prompt": prompt }));
+            project.write("rows", format!("{a}\n{b}\n"));
+        };
+        write_rows("a");
+        project
+            .run("batch rows -j 1 -y -o out")
+            .fails(2, &["login s"]);
+        assert_eq!(project.server.requests().len(), 1);
+        assert!(!project.read("out").contains(r#""side_effects":true"#));
+        issues(&server, "second", 3600);
+        project.run("login s").exits(0);
+        write_rows(prompt);
+        project.run("batch rows -j 1 -y -o out").exits(0);
+        assert!(project.server.told().concat().contains("I saw"));
+    }
+}

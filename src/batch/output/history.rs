@@ -37,7 +37,8 @@ struct RowEntry {
     last_offset: u64,
     /// Where its last result that is `ok` begins.
     last_ok: Option<u64>,
-    /// The most side effects that one of its conversations began.
+    /// The most side effects that one of its conversations began, apart from what `conversation`
+    /// says. There, a later entry may take back a call that was never sent.
     side_effects: u32,
     /// Whether the output says that it had side effects, so that the journal need not.
     is_reported: bool,
@@ -85,6 +86,12 @@ pub struct RowHistory {
 }
 
 impl RowEntry {
+    fn side_effects(&self) -> u32 {
+        let logged = self.conversation.as_deref();
+        let in_journal = logged.map_or(0, |logged| logged.progress.side_effects);
+        self.side_effects.max(in_journal)
+    }
+
     /// Returns the row's last conversation, if that is unfinished and the journal has all of it.
     fn unfinished(&self) -> Option<&Logged> {
         let logged = self.conversation.as_deref()?;
@@ -170,6 +177,7 @@ impl History {
         let progress = entry.progress;
         self.known_by.insert(entry.known_by.clone());
         let row = self.rows.entry(entry.row_key).or_default();
+        let without_entry = row.side_effects;
         row.side_effects = row.side_effects.max(entry.side_effects());
         row.latest = row.latest.max(progress);
         let index = progress.entries.checked_sub(1)? as usize;
@@ -181,10 +189,15 @@ impl History {
                 }
                 logged.offsets.push(offset);
                 logged.progress = progress;
+                row.side_effects = without_entry;
             }
             _ if index == 0 => {
+                let prompt = entry.prompt?;
+                row.side_effects = without_entry;
+                // What the conversation that is replaced did still counts.
+                row.side_effects = row.side_effects();
                 row.conversation = Some(Box::new(Logged {
-                    prompt: entry.prompt?,
+                    prompt,
                     progress,
                     offsets: vec![offset],
                 }));
@@ -206,7 +219,7 @@ impl History {
     /// Closes the conversations of the rows that had no side effect, so that they are not resumed.
     pub(super) fn abandon_harmless_conversations(&mut self) {
         for row in self.rows.values_mut() {
-            if row.side_effects == 0 {
+            if row.side_effects() == 0 {
                 row.closed_attempt = row.latest.attempt;
             }
         }
@@ -222,7 +235,7 @@ impl History {
             Some(logged) if logged.progress.attempt == entry.progress.attempt => {
                 logged.offsets.binary_search(&offset).is_ok()
             }
-            _ => entry.side_effects() > 0 && !row.is_reported,
+            _ => entry.side_effects() > 0 && row.side_effects() > 0 && !row.is_reported,
         }
     }
 
@@ -239,7 +252,7 @@ impl History {
                 continue;
             };
             past.is_known = true;
-            past.side_effects = past.side_effects.max(row.side_effects);
+            past.side_effects = past.side_effects.max(row.side_effects());
             past.last_offset = past.last_offset.max(row.last_offset);
             past.last_ok = past.last_ok.max(row.last_ok);
             past.attempt = past.attempt.max(row.latest.attempt);
@@ -280,7 +293,7 @@ impl History {
     }
 
     pub fn has_side_effects(&self) -> bool {
-        self.rows.values().any(|row| row.side_effects > 0)
+        self.rows.values().any(|row| row.side_effects() > 0)
     }
 
     /// Counts the rows with side effects that match no key `present` in the input.
@@ -290,7 +303,7 @@ impl History {
         for (key, row) in &self.rows {
             let id_key = self.id_keys.get(key).unwrap_or(key);
             let is_present = present.contains(key) || present.contains(id_key);
-            if row.side_effects > 0 && !is_present && !id_keys.contains(key) {
+            if row.side_effects() > 0 && !is_present && !id_keys.contains(key) {
                 orphans += 1;
             }
         }

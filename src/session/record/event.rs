@@ -50,6 +50,9 @@ pub enum Record {
         #[serde(default)]
         key: Option<String>,
     },
+    NotSent {
+        id: String,
+    },
     Result(Call),
     Context {
         window: u64,
@@ -170,6 +173,7 @@ impl Record {
                 decided_by: *decided_by,
                 key: key.clone(),
             },
+            Event::NotSent { id } => Self::NotSent { id: id.clone() },
             Event::Result(call) => Self::Result(call.clone().into()),
             Event::Context(change) => Self::Context {
                 window: change.window,
@@ -237,6 +241,7 @@ impl Record {
                 decided_by,
                 key,
             },
+            Self::NotSent { id } => Event::NotSent { id },
             Self::Result(call) => Event::Result(call.into()),
             Self::Context {
                 window,

@@ -330,7 +330,11 @@ fn safe_spellings_are_accepted() {
     ] {
         accepted(sh(script));
     }
-    accepted(array(&["sqlite3", "db", "select * from t where a = {{text|sql}}"]));
+    accepted(array(&[
+        "sqlite3",
+        "db",
+        "select * from t where a = {{text|sql}}",
+    ]));
     accepted(array(&["bash", "-c", "diff <(sort {{text|sh}}) file"]));
     accepted(bash(
         "x={{text}}; [[ $x =~ ^(a|b)$ && -n $x ]] && echo \"${x:0:3}\"",

@@ -12,4 +12,4 @@ pub use self::command::{CommandTool, process_details, process_environment};
 pub use self::http::{HttpPool, HttpTool};
 pub use self::job::{Backend, Job, Preview, ToolExit};
 pub use self::mock::{Mock, MockOutput, NO_MOCK_OUTPUT};
-pub use self::variables::{TOOLS_DIR, look_up, variable_details};
+pub use self::variables::{TOOLS_DIR, is_machine_variable, look_up, variable_details};

@@ -27,25 +27,37 @@ const MACHINE_VARIABLES: &[&str] = &[
     "TMPDIR",
     "USER",
     "_",
+    "GITHUB_ACTION",
     "GITHUB_ENV",
+    "GITHUB_JOB",
     "GITHUB_OUTPUT",
     "GITHUB_PATH",
+    "GITHUB_RUN_ATTEMPT",
+    "GITHUB_RUN_ID",
+    "GITHUB_RUN_NUMBER",
     "GITHUB_STATE",
     "GITHUB_STEP_SUMMARY",
+    "GITHUB_WORKFLOW",
+    "GITHUB_WORKFLOW_REF",
+    "GITHUB_WORKFLOW_SHA",
 ];
 const MACHINE_PREFIXES: [&str; 2] = ["ATLAS_", "RUNNER_"];
 const MAX_SHOWN_VALUE_BYTES: usize = 200;
+
+/// Returns whether a variable only describes the machine or the job, and so is not compared.
+pub fn is_machine_variable(name: &str) -> bool {
+    MACHINE_VARIABLES.contains(&name)
+        || MACHINE_PREFIXES
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
+}
 
 /// Describes the values of the variables that are set among `names`. A later approval compares
 /// these details, so they must change with the value, and hold no secret.
 pub fn variable_details(names: Vec<String>, secrets: &Secrets) -> Vec<Detail> {
     let mut details = Vec::new();
     for name in IndexSet::<String>::from_iter(names) {
-        let is_exempt = MACHINE_VARIABLES.contains(&name.as_str())
-            || MACHINE_PREFIXES
-                .iter()
-                .any(|prefix| name.starts_with(prefix));
-        if !is_exempt
+        if !is_machine_variable(&name)
             && let Some(value) = secrets.value(&name)
             && let Some(shown) = shown_value(&name, value, secrets)
         {

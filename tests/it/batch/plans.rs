@@ -223,7 +223,7 @@ fn copies_that_went_on_apart_do_not_go_on_once_they_are_joined() {
     let project = planned(&["a"]);
     project.server.responds(|_| failure(400, "no"));
     let script = "cp out copy; cp out.started copy.started
-        for name in out copy; do atlas-tools batch rows -o $name --approve-waiting || true; done
+        for name in out copy; do atlas-tools batch rows -o $name --approve-waiting --redo || true; done
         cat copy.started >> out.started";
     project.shell(script).exits(0);
     project.run(APPLY).fails(1, &["cannot go on"]);
@@ -258,4 +258,20 @@ fn a_check_that_needs_approval_waits_like_any_call() {
     run(APPLY).exits(0);
     assert_eq!(project.read("ran"), "checked\n");
     assert_eq!(project.server.requests().len(), 1);
+}
+
+#[test]
+fn copies_of_a_plan_apply_once_unless_redone() {
+    let project = planned(&["a"]);
+    project
+        .shell("cp out copy; cp out.started copy.started")
+        .exits(0);
+    project.run(APPLY).exits(0);
+    let again = "batch rows -o copy --approve-waiting";
+    for _ in 0..2 {
+        project.run(again).fails(1, &["another copy", "--redo"]);
+    }
+    assert_eq!(project.read("ran"), "a\n");
+    project.run(&format!("{again} --redo")).exits(0);
+    assert_eq!(project.read("ran"), "a\na\n");
 }

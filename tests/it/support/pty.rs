@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Child;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
@@ -131,8 +132,16 @@ impl Terminal {
         wait_until(prompt, || {
             self.screen().ends_with(prompt) && !self.is_as_found()
         });
+        if prompt.contains(']') && prompt.ends_with([':', ']']) {
+            self.pause();
+        }
         self.types(keys);
         self
+    }
+
+    /// Leaves the keyboard still for long enough that a question takes the next key.
+    pub fn pause(&self) {
+        std::thread::sleep(Duration::from_millis(900));
     }
 
     /// Types at once.
