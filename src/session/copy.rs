@@ -49,7 +49,9 @@ pub fn copied_events(log: LogContents, is_untrusted: bool) -> Vec<Event> {
                 call.result.is_imported |= is_untrusted;
                 events.push(Event::Result(call));
             }
-            Event::Message(_) | Event::Reminder { .. } | Event::Undo => events.push(event),
+            Event::Message(_) | Event::Reminder { .. } | Event::NotSent { .. } | Event::Undo => {
+                events.push(event)
+            }
             _ => {}
         }
     }

@@ -11,7 +11,7 @@ fn a_tasks_prompt_is_filled_once() {
     let filled = prompt
         .unwrap()
         .render(&arguments(&json!({ "text": "{{n}}", "n": 1 })));
-    assert_eq!(filled, r#"{{n}} "{{n}}" <> {{"#);
+    assert_eq!(filled.text, r#"{{n}} "{{n}}" <> {{"#);
 }
 
 #[test]
