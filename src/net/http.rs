@@ -1,8 +1,14 @@
 //! The HTTP policy for everything that we contact: providers, HTTP tools and MCP servers.
 
+use std::io;
+use std::pin::Pin;
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use async_compression::tokio::bufread::{GzipDecoder, ZlibDecoder};
+use futures_util::{StreamExt, stream};
+use reqwest::header::{CONTENT_ENCODING, HeaderMap, HeaderName, HeaderValue};
+use tokio::io::{AsyncBufReadExt, AsyncRead};
+use tokio_util::io::StreamReader;
 
 use super::tls;
 use crate::config::Address;
@@ -20,21 +26,11 @@ pub fn client<'a>(
     address: &Address,
     headers: impl IntoIterator<Item = (&'a str, String)>,
 ) -> Result<reqwest::Client> {
-    // A server that compresses a stream of events may hold them back.
-    let builder = reqwest::Client::builder().no_gzip().no_deflate();
-    build(builder.default_headers(header_map(headers)?), address)
-}
-
-/// Builds a client like `client`, which accepts compressed bodies and decompresses them.
-pub fn decompressing_client(address: &Address) -> Result<reqwest::Client> {
-    build(reqwest::Client::builder(), address)
-}
-
-fn build(builder: reqwest::ClientBuilder, address: &Address) -> Result<reqwest::Client> {
     if address.url().scheme() == "https" {
         tls::preload_certificates();
     }
-    let mut builder = builder
+    let mut builder = reqwest::Client::builder()
+        .default_headers(header_map(headers)?)
         .user_agent(concat!("atlas-tools/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .tls_backend_preconfigured(tls::client_config())
@@ -45,6 +41,39 @@ fn build(builder: reqwest::ClientBuilder, address: &Address) -> Result<reqwest::
     builder.build().map_err(|cause| {
         let message = format!("cannot set up HTTP: {}", with_causes(&cause));
         Error::failed(ErrorKind::System, message)
+    })
+}
+
+/// Builds a client like `client`, which asks for the compression that `body_of` undoes.
+pub fn decompressing_client(address: &Address) -> Result<reqwest::Client> {
+    client(address, [("accept-encoding", "gzip, deflate".to_owned())])
+}
+
+/// Returns a body, decompressed. reqwest's own decoder stops at the end of gzip's first member.
+pub async fn body_of(response: reqwest::Response) -> io::Result<Pin<Box<dyn AsyncRead>>> {
+    let encoding = response.headers().get(CONTENT_ENCODING);
+    let encoding = encoding.map(|it| it.as_bytes().trim_ascii().to_ascii_lowercase());
+    let chunks = stream::try_unfold(response, async |mut response| {
+        let chunk = response.chunk().await;
+        let chunk = chunk.map_err(|cause| io::Error::other(with_causes(&cause.without_url())))?;
+        Ok::<_, io::Error>(chunk.map(|chunk| (chunk, response)))
+    });
+    let mut body = StreamReader::new(Box::pin(chunks.fuse()));
+    let is_empty = body.fill_buf().await?.is_empty();
+    Ok(match encoding.as_deref() {
+        _ if is_empty => Box::pin(body),
+        Some(b"gzip" | b"x-gzip") => {
+            let mut decoder = GzipDecoder::new(body);
+            decoder.multiple_members(true);
+            Box::pin(decoder)
+        }
+        Some(b"deflate") => Box::pin(ZlibDecoder::new(body)),
+        Some(b"br" | b"zstd" | b"compress") => {
+            return Err(io::Error::other(
+                "the body is compressed in a way that was not asked for",
+            ));
+        }
+        _ => Box::pin(body),
     })
 }
 

@@ -18,6 +18,8 @@ use super::spawn::{Launch, Spawned, Stdin};
 const EXIT_POLL: Duration = Duration::from_millis(250);
 /// How many polls in a row may bring no output before reading stops.
 const MAX_SILENT_POLLS: u32 = 6;
+/// A job in the background may never fall silent.
+const MAX_POLLS_AFTER_EXIT: u32 = 10;
 /// How long to keep reading the buffered output of a command that has exited.
 const FINAL_READ_TIMEOUT: Duration = Duration::from_millis(100);
 const MIN_READ_BYTES: usize = 1024;
@@ -40,7 +42,7 @@ pub trait OutputSink {
 pub enum Linger {
     /// Until the pipes close, as in a shell.
     UntilClosed,
-    /// Until they close, or have been silent for a second or two.
+    /// Until they close, or fall silent, and at most for three seconds.
     UntilSilent,
 }
 
@@ -148,12 +150,14 @@ pub async fn run(
     })
 }
 
-/// Resolves once the command has exited and nothing has been printed for a while.
+/// Resolves once the command has exited and its output has stopped or has been read long enough.
 async fn exited_and_silent(group: &mut Group, has_printed: &Cell<bool>) {
     let mut silent_polls = 0;
-    while silent_polls < MAX_SILENT_POLLS {
+    let mut polls_after_exit = 0;
+    while silent_polls < MAX_SILENT_POLLS && polls_after_exit < MAX_POLLS_AFTER_EXIT {
         tokio::time::sleep(EXIT_POLL).await;
         let is_running = matches!(group.try_wait(), Ok(None));
+        polls_after_exit += u32::from(!is_running);
         silent_polls = if has_printed.take() || is_running {
             0
         } else {

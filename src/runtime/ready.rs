@@ -97,6 +97,7 @@ impl Runtime {
                 approver,
                 fail_on_error: self.config.bounds.fail_on_tool_error,
                 needs_servers: false,
+                turn: None,
             },
             config: &self.agent_config,
         }

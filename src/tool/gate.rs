@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
+use tokio::sync::Mutex;
 
 use super::approval::{Approver, Policy, RuleCounts, Sources, Verdict};
 use super::backend::ToolExit;
@@ -11,7 +12,7 @@ use super::decide::Decider;
 use super::errors;
 use super::execute::{Execution, GateResult};
 use super::feedback;
-use super::files::{FileGuard, hints};
+use super::files::{FileGuard, hints, lock_for};
 use super::judge::Judge;
 use super::prepare::{PreparedCall, ValidCall};
 use super::step::Step;
@@ -37,6 +38,8 @@ pub struct Gate<'a> {
     /// A server that cannot be restarted ends the run before the call starts, so that it can go on
     /// later. Otherwise the model is told.
     pub needs_servers: bool,
+    /// Held by each call that may change local files, where concurrent runs must take turns.
+    pub turn: Option<&'a Mutex<()>>,
 }
 
 /// Every call of a step as it now stands, in order, and why the step stopped early, if it did.
@@ -57,6 +60,7 @@ impl<'a> Gate<'a> {
             approver: None,
             fail_on_error: false,
             needs_servers: false,
+            turn: None,
         }
     }
 
@@ -186,6 +190,10 @@ impl<'a> Gate<'a> {
             Err(problem) => return Ok(ToolExit::Refused(problem.clone())),
         };
         valid.check_ready(&self.toolbox.secrets)?;
+        let _lock = match cancellation.unless_stopped(lock_for(valid).map(Ok)).await? {
+            Ok(lock) => lock,
+            Err(problem) => return Ok(ToolExit::Errored(problem)),
+        };
         let execution = Execution {
             call: &prepared.call,
             valid,
@@ -344,6 +352,28 @@ impl<'a> Gate<'a> {
 
     /// Runs an approved call, and notes what the model then knows of the files that it names.
     async fn execute(&self, call: &Call, valid: &ValidCall, step: Step<'_>) -> Result<GateResult> {
+        let tool = &valid.tool;
+        let is_local = tool.backend.is_command() || tool.builtin.is_some();
+        let _turn = match self.turn.filter(|_| is_local && !tool.limits.read_only) {
+            Some(turn) => Some(
+                step.cancellation
+                    .unless_stopped(turn.lock().map(Ok))
+                    .await?,
+            ),
+            None => None,
+        };
+        let mut lock = step
+            .cancellation
+            .unless_stopped(lock_for(valid).map(Ok))
+            .await?;
+        // Another run may have written the file since this call was checked.
+        if let (Ok(Some(_)), Some(files), Some(_)) = (&lock, step.files, &tool.diff) {
+            lock = files.borrow().check(valid).and(lock);
+        }
+        if let Err(problem) = &lock {
+            let told = feedback::invalid(problem, None, self.masker());
+            return Ok(call.clone().ended(CallStatus::Invalid, told).into());
+        }
         let execution = Execution {
             call,
             valid,

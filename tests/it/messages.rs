@@ -22,6 +22,7 @@ fn stream_with_usage(blocks: &[Value], stop_reason: &str, usage: &Value) -> Repl
     for (index, block) in blocks.iter().enumerate() {
         events
             .push(json!({ "type": "content_block_start", "index": index, "content_block": block }));
+        events.push(json!({ "type": "content_block_stop", "index": index }));
     }
     events.push(
         json!({ "type": "message_delta", "delta": { "stop_reason": stop_reason }, "usage": usage }),

@@ -67,7 +67,7 @@ fn exit_5_names_the_rule_that_asks_and_no_other() {
       A rule forbids this call, and it was not run. The reason: It is protected.
     ? delete branch=old · waiting
     │ echo old >> ran
-      id id0 · asked by the rule at named.toml:11
+      id id0 · asked by the rule at named.toml:11: Ask Ann.
     ? delete branch=tmp · waiting
     │ echo tmp >> ran
       id id2

@@ -43,9 +43,11 @@ pub async fn run(args: BatchArgs, context: &Context) -> Result<()> {
     }
     // No person is asked, as many rows run at once.
     let approver = args.run.approval.approver.clone().map(CommandApprover::new);
+    let turn = tokio::sync::Mutex::new(());
     let mut agent = runtime.agent(approver.as_ref().map(|approver| approver as &dyn Approver));
     // Otherwise each later row would be `ok` without its calls, and a rerun would skip it.
     agent.gate.needs_servers = true;
+    agent.gate.turn = args.jobs.is_none().then_some(&turn);
     let ended = match configure(&args, task, &runtime, context) {
         Ok(config) => run_rows(config, source, agent, context).await,
         Err(error) => Err(error),
@@ -255,8 +257,7 @@ fn approval_hints(args: &BatchArgs) -> Vec<String> {
     };
     vec![
         review,
-        "editing the table changes nothing: choose rows with --rows, or leave them out of the input"
-            .to_owned(),
+        "editing the table chooses no rows: use --rows, or leave them out of the input".to_owned(),
         format!("to run just these calls: {}", shell_words(&words)),
     ]
 }

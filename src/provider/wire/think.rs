@@ -22,7 +22,7 @@ pub fn split_off(message: &mut Assistant) {
 }
 
 /// Moves a block that has only its closing tag, as it has when the server's template wrote the
-/// opening one. That tag must be on a line of its own, outside a code fence.
+/// opening one. That tag must be on a line of its own, before a blank one, outside a code fence.
 pub fn split_off_unopened_think_block(message: &mut Assistant) {
     if !message.think_block.is_empty() || !message.text.contains(CLOSE) {
         return;
@@ -36,7 +36,11 @@ pub fn split_off_unopened_think_block(message: &mut Assistant) {
         if line.contains(OPEN) {
             return;
         }
-        if line == CLOSE && !is_in_fence {
+        let is_before_blank = rest
+            .lines()
+            .next()
+            .is_some_and(|next| next.trim().is_empty());
+        if line == CLOSE && !is_in_fence && is_before_blank {
             let answer = message
                 .text
                 .split_off(message.text.len() - rest.trim_start().len());

@@ -131,19 +131,26 @@ impl Compiler<'_> {
         let first = self.parser.placeholders.len();
         let pieces = self.parser.parse(text, &Field::Http)?;
         variables::collect(&pieces, &Field::Http, &mut self.variables)?;
-        self.warnings
-            .extend(variables::missing_braces(&pieces, key));
+        for warning in variables::missing_braces(&pieces, key) {
+            // A body may be GraphQL, whose variables are written in this way.
+            if !matches!(key, "url" | "query" | "headers") {
+                self.warnings.push(warning);
+                continue;
+            }
+            let (message, advice) = warning.split_once("; ").unwrap_or_default();
+            return Err(Field::Http.error(text, message, advice));
+        }
 
         let own = &self.parser.placeholders[first..];
-        if key != "json"
+        if !matches!(key, "json" | "url")
             && let Some(optional) = own.iter().find(|it| it.may_give_nothing())
             && let Some(other) = own.iter().find(|it| it.name != optional.name)
         {
-            self.warnings.push(format!(
-                "without `{}`, a field of `{key}` is left out, and `{}` with it; give it a \
-                 `default`",
+            let message = format!(
+                "without `{}`, a field of `{key}` would be left out, and `{}` with it",
                 optional.name, other.name
-            ));
+            );
+            return Err(optional.error(message, "give it a `default`, or a field of its own"));
         }
         Ok(pieces)
     }

@@ -143,7 +143,12 @@ fn mistakes_in_the_table_are_refused() {
         assert!(refusal.contains(words), "{table}: {refusal}");
     };
     refused(json!({ "url": "ftp://a.test/" }), "not a web address");
-    refused(json!({ "url": "$API/a" }), "${API_URL}");
+    refused(json!({ "url": "$API/a" }), "${API}");
+    refused(json!({ "headers": { "A": "Bearer $TOKEN" } }), "${TOKEN}");
+    refused(
+        json!({ "query": { "q": "{{maybe}} {{text}}" } }),
+        "`default`",
+    );
     refused(json!({ "url": "${API}/{{maybe}}" }), "`query`");
     refused(json!({ "method": "{{text}}" }), "not an HTTP method");
     refused(json!({ "form": {}, "json": {} }), "only one body");
@@ -190,12 +195,9 @@ fn values_that_would_change_the_request_are_refused() {
 #[test]
 fn what_is_unlikely_to_be_meant_gets_a_warning() {
     let table = json!({
-        "query": { "q": "{{maybe}} {{text}}" },
-        "json": "{{*}}",
-        "headers": { "Authorization": "Bearer $TOKEN" },
+        "json": { "query": "user(id: $ID)", "variables": "{{*}}" },
     });
     insta::assert_snapshot!(compile(&table).unwrap().warnings(&inputs()).join("\n"), @r"
-    without `maybe`, a field of `query` is left out, and `text` with it; give it a `default`
-    `$TOKEN` in `headers` is passed on as written; for the variable, write `${TOKEN}`
+    `$ID` in `json` is passed on as written; for the variable, write `${ID}`
     ");
 }

@@ -212,6 +212,10 @@ impl Backend for CommandTool {
         self.spec.template.hides_failure()
     }
 
+    fn is_command(&self) -> bool {
+        true
+    }
+
     fn run<'a>(&'a self, job: Job<'a>) -> LocalBoxFuture<'a, ToolExit> {
         self.run_command(job).boxed_local()
     }

@@ -11,6 +11,7 @@ use futures_util::future::LocalBoxFuture;
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Response, StatusCode};
 use serde_json::json;
+use tokio::io::AsyncReadExt;
 use url::Url;
 
 use super::job::{Backend, Job, Preview, ToolExit};
@@ -30,6 +31,7 @@ use crate::types::call::Detail;
 use crate::types::error::{Error, ErrorKind, Result, with_causes};
 
 const MAX_REDIRECTS: usize = 10;
+const BODY_CHUNK_BYTES: usize = 32 * 1024;
 const FULL_SINK_POLL: Duration = Duration::from_millis(100);
 
 /// The connections that all HTTP tools share. A client is made when an origin is first used.
@@ -212,7 +214,7 @@ struct Exchange<'a> {
 impl Exchange<'_> {
     async fn run(&mut self) -> ToolExit {
         let mut redirects = 0;
-        let mut response = loop {
+        let response = loop {
             let builder = match self.request.build(&self.client, self.paths) {
                 Ok(builder) => builder,
                 Err(problem) => return ToolExit::Refused(problem),
@@ -220,7 +222,7 @@ impl Exchange<'_> {
             let response = match builder.send().await {
                 Ok(response) => response,
                 Err(cause) if cause.is_connect() && redirects == 0 => return unreachable(cause),
-                Err(cause) => return self.lost(cause),
+                Err(cause) => return self.lost(&cause.without_url()),
             };
             let completes_write =
                 response.status() == StatusCode::SEE_OTHER && !self.request.method.is_safe();
@@ -242,16 +244,29 @@ impl Exchange<'_> {
         if self.is_write_done && !exit.is_success() {
             return exit;
         }
+        match self.copy_body(response).await {
+            Ok(()) => exit,
+            Err(cause) => self.lost(&cause),
+        }
+    }
+
+    async fn copy_body(&self, response: Response) -> std::io::Result<()> {
         let mut decoder = BodyDecoder::of(&response);
+        let mut body = crate::net::http::body_of(response).await?;
+        let mut buffer = Vec::with_capacity(BODY_CHUNK_BYTES);
         loop {
-            let chunk = match response.chunk().await {
-                Ok(chunk) => chunk,
-                Err(cause) => return self.lost(cause),
-            };
-            let bytes = decoder.decode(chunk.as_deref().unwrap_or_default(), chunk.is_none());
-            if self.output.write(&bytes).is_err() || chunk.is_none() {
-                return exit;
+            buffer.clear();
+            let is_last = body.read_buf(&mut buffer).await? == 0;
+            if self
+                .output
+                .write(&decoder.decode(&buffer, is_last))
+                .is_err()
+                || is_last
+            {
+                return Ok(());
             }
+            // A small compressed body may be very long, and the timeout needs a turn.
+            tokio::task::coop::consume_budget().await;
             while self.output.is_full() {
                 tokio::time::sleep(FULL_SINK_POLL).await;
             }
@@ -281,8 +296,8 @@ impl Exchange<'_> {
         ToolExit::Errored(sentence)
     }
 
-    fn lost(&self, cause: reqwest::Error) -> ToolExit {
-        let cause = with_causes(&cause.without_url());
+    fn lost(&self, cause: &dyn std::error::Error) -> ToolExit {
+        let cause = with_causes(cause);
         let outcome = if self.read_only {
             ""
         } else {

@@ -49,6 +49,11 @@ pub trait Backend {
         None
     }
 
+    /// Returns whether it starts a command, which may change any file on this machine.
+    fn is_command(&self) -> bool {
+        false
+    }
+
     /// Runs the call, and ends it promptly once `job.halt` resolves.
     fn run<'a>(&'a self, job: Job<'a>) -> LocalBoxFuture<'a, ToolExit>;
 }

@@ -1,5 +1,7 @@
 //! Previews and runs a built-in, as one more kind of tool behind the gate.
 
+use std::os::unix::fs::MetadataExt;
+
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use serde_json::json;
@@ -99,12 +101,16 @@ async fn write(job: &Job<'_>, path: &ResolvedPath, write: FileWrite) -> Result<(
     if write.before.as_ref() == Some(&write.after) {
         return job.print(format!("{name} has that text already.\n")).await;
     }
+    let has_other_names = path.absolute.metadata().is_ok_and(|it| it.nlink() > 1);
     write.apply(path)?;
-    let outcome = match (&write.before, write.replacements) {
+    let mut outcome = match (&write.before, write.replacements) {
         (None, _) => format!("Created {name}.\n"),
         (_, None) => format!("Replaced the text of {name}.\n"),
         (_, Some(places)) => format!("Changed {} in {name}.\n", count(places, "place")),
     };
+    if has_other_names {
+        outcome += "[Other hard links to it keep the old text.]\n";
+    }
     // Not awaited, since a write that is done must not be reported as halted.
     let _ = job.stdout.write(outcome.as_bytes());
     Ok(())

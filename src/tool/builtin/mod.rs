@@ -3,6 +3,7 @@
 mod backend;
 mod find_tools;
 mod list;
+mod masked_text;
 mod read_file;
 mod read_output;
 mod search;

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read, Seek};
 
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::tool::backend::Job;
@@ -42,7 +43,10 @@ async fn read(job: &Job<'_>, path: &ResolvedPath) -> io::Result<()> {
     let size = file.metadata()?.len();
     let fits = job.max_output.is_none_or(|cap| size <= cap as u64);
     if is_binary(&start) || (first == 1 && wanted.is_none() && fits) {
-        return copy(job, BufReader::with_capacity(PIECE_BYTES, file)).await;
+        let is_text =
+            !is_binary(&start) && Encoding::for_bom(&start).is_none_or(|it| it.0 == UTF_8);
+        let has_invalid = copy(job, BufReader::with_capacity(PIECE_BYTES, file)).await?;
+        return note_if_replaced(job, is_text && has_invalid).await;
     }
     let decoded = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
@@ -58,12 +62,34 @@ async fn read(job: &Job<'_>, path: &ResolvedPath) -> io::Result<()> {
     print_page(job, &mut lines, first, wanted.unwrap_or(u64::MAX)).await
 }
 
-async fn copy(job: &Job<'_>, mut reader: impl BufRead) -> io::Result<()> {
+/// Returns whether a piece of text, which may begin or end inside a character, is not UTF-8.
+fn has_invalid_bytes(piece: &[u8]) -> bool {
+    let partial = piece
+        .iter()
+        .take(3)
+        .take_while(|&&it| it & 0xc0 == 0x80)
+        .count();
+    let is_whole = piece.len() < PIECE_BYTES;
+    str::from_utf8(&piece[partial..]).is_err_and(|cause| is_whole || cause.error_len().is_some())
+}
+
+async fn note_if_replaced(job: &Job<'_>, has_invalid: bool) -> io::Result<()> {
+    if !has_invalid || job.max_output.is_none() {
+        return Ok(());
+    }
+    let note = "\n[Bytes that are not UTF-8 are shown as \u{fffd}.]\n";
+    job.print(note).await.map_err(io::Error::other)
+}
+
+/// Prints all of a file, and returns whether some of it is not UTF-8.
+async fn copy(job: &Job<'_>, mut reader: impl BufRead) -> io::Result<bool> {
+    let mut has_invalid = false;
     loop {
         let bytes = reader.fill_buf()?;
         if bytes.is_empty() {
-            return Ok(());
+            return Ok(has_invalid);
         }
+        has_invalid |= has_invalid_bytes(bytes);
         let length = bytes.len();
         job.print(bytes).await.map_err(io::Error::other)?;
         reader.consume(length);
@@ -111,15 +137,19 @@ async fn print_page(
     let mut used = 0;
     let mut printed = 0;
     let mut has_more = false;
+    let mut has_invalid = false;
     let mut is_inside_line = false;
     while lines.advance()? {
         // A first line that is too long is printed anyway, and is cut as any output is.
-        let is_full = printed > 0 && used + lines.piece.len() > room;
+        let length = String::from_utf8_lossy(&lines.piece).len();
+        let needed = length + usize::from(has_invalid || length > lines.piece.len()) * NOTE_BYTES;
+        let is_full = printed > 0 && used + needed > room;
         if !is_inside_line && (printed == wanted || is_full) {
             has_more = printed < wanted;
             break;
         }
-        used += lines.piece.len();
+        used += length;
+        has_invalid |= has_invalid_bytes(&lines.piece);
         page.extend(&lines.piece);
         is_inside_line = !lines.ends_line();
         printed += u64::from(!is_inside_line);
@@ -129,10 +159,13 @@ async fn print_page(
                 .map_err(io::Error::other)?;
         }
     }
+    job.print(page).await.map_err(io::Error::other)?;
+    note_if_replaced(job, has_invalid).await?;
     if has_more && job.max_output.is_some() {
-        page.extend(notes::continuation(&format!("from_line {}", first + printed)).bytes());
+        let note = notes::continuation(&format!("from_line {}", first + printed));
+        job.print(note).await.map_err(io::Error::other)?;
     }
-    job.print(page).await.map_err(io::Error::other)
+    Ok(())
 }
 
 impl<R: BufRead> Lines<R> {

@@ -1,18 +1,22 @@
 //! `search_files`: the lines that match a regular expression, in order of file and line.
 
+use std::fmt::Write;
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures_util::{StreamExt, stream};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
-use grep_searcher::{BinaryDetection, SearcherBuilder, sinks};
+use grep_searcher::{SearcherBuilder, sinks};
 use ignore::DirEntry;
 
+use super::masked_text::MaskedText;
 use super::walk::{Skipped, StopOnDrop, walk};
-use crate::secrets::{MaskStream, is_environment_file};
+use crate::secrets::{Masker, is_environment_file};
 use crate::text::{MIB, head};
 use crate::tool::backend::Job;
 use crate::tool::output::notes;
@@ -30,15 +34,19 @@ const FILES_PER_TASK: usize = 128;
 struct Target {
     path: PathBuf,
     name: String,
+    /// The call names this very file, and not its folder.
+    is_named: bool,
 }
 
 /// What was found in some files.
 #[derive(Default)]
 struct Matches {
-    /// Each as `path:line:` and the line's text.
-    lines: Vec<(String, String)>,
-    bytes: usize,
+    /// Lines of `path:line:text`.
+    text: String,
     unreadable: usize,
+    /// The named files that turned out to be binary.
+    binary: Vec<String>,
+    not_utf_8: usize,
 }
 
 /// Prints `path:line:text` for each match. An error is a message for the model.
@@ -57,22 +65,27 @@ pub async fn run(job: &Job<'_>) -> Result<(), String> {
         let targets = targets.to_vec();
         let matcher = matcher.clone();
         let is_stopped = Arc::clone(&stop.0);
-        tokio::task::spawn_blocking(move || search(&targets, &matcher, &is_stopped))
+        let masker = job.max_output.map(|_| Masker::clone(&job.secrets.masker));
+        tokio::task::spawn_blocking(move || search(&targets, &matcher, masker, &is_stopped))
     });
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let mut results = stream::iter(tasks).buffered(2 * threads.min(8));
     let mut bytes = 0;
+    let is_ascii = job.arguments.string("pattern").is_ascii();
     while let Some(joined) = results.next().await {
         let matches = joined.map_err(|cause| cause.to_string())?;
         skipped.unreadable += matches.unreadable;
-        bytes += matches.bytes;
-        let mut text = String::new();
-        for (place, line) in matches.lines {
-            text += &place;
-            text += &shortened(line, &matcher, job);
-            text.push('\n');
+        skipped.unsearched.extend(
+            matches
+                .binary
+                .iter()
+                .map(|name| format!("{name}, which is binary")),
+        );
+        if !is_ascii {
+            skipped.not_utf_8 += matches.not_utf_8;
         }
-        job.print(text).await?;
+        bytes += matches.text.len();
+        job.print(matches.text).await?;
         if bytes > MAX_RESULT_BYTES {
             return Err("The search was stopped at 16 MiB of matches; narrow it".into());
         }
@@ -86,11 +99,24 @@ async fn find_targets(job: &Job<'_>, skipped: &mut Skipped) -> Result<Vec<Target
     };
     let mut targets = Vec::new();
     for root in job.paths.get("paths").into_iter().flatten() {
-        for entry in walk(root, None, wanted, skipped).await? {
+        let entries = walk(root, None, wanted, skipped).await?;
+        let is_named = !root.absolute.is_dir();
+        if is_named && entries.is_empty() {
+            let kind = if root.absolute.is_file() {
+                "an environment file"
+            } else {
+                "no regular file"
+            };
+            skipped
+                .unsearched
+                .push(format!("{}, which is {kind}", root.relative));
+        }
+        for entry in entries {
             if let Some(found) = skipped.unless_hidden(job, root, &entry) {
                 targets.push(Target {
                     path: entry.path,
                     name: found.relative,
+                    is_named,
                 });
             }
         }
@@ -98,37 +124,49 @@ async fn find_targets(job: &Job<'_>, skipped: &mut Skipped) -> Result<Vec<Target
     Ok(targets)
 }
 
-fn search(targets: &[Target], matcher: &RegexMatcher, is_stopped: &AtomicBool) -> Matches {
+/// With a `masker`, the search is for a model, and sees only masked text.
+fn search(
+    targets: &[Target],
+    matcher: &RegexMatcher,
+    masker: Option<Masker>,
+    is_stopped: &AtomicBool,
+) -> Matches {
+    let masker = masker.map(Rc::new);
     let mut searcher = SearcherBuilder::new()
-        .binary_detection(BinaryDetection::quit(0))
+        .bom_sniffing(false)
         .heap_limit(Some(MAX_LINE_BYTES))
         .build();
     let mut matches = Matches::default();
     for target in targets {
-        if is_stopped.load(Ordering::Relaxed) || matches.bytes > MAX_RESULT_BYTES {
+        if is_stopped.load(Ordering::Relaxed) || matches.text.len() > MAX_RESULT_BYTES {
             break;
         }
+        let opened = File::open(&target.path).and_then(|it| MaskedText::new(it, masker.as_ref()));
+        let Ok(Some(mut text)) = opened else {
+            matches.unreadable += usize::from(opened.is_err());
+            if target.is_named && opened.is_ok() {
+                matches.binary.push(target.name.clone());
+            }
+            continue;
+        };
         let sink = sinks::Lossy(|number, line| -> io::Result<bool> {
-            let place = format!("{}:{number}:", target.name);
-            let line = line.trim_end_matches(['\r', '\n']);
-            matches.bytes += place.len() + line.len();
-            matches.lines.push((place, line.to_owned()));
-            Ok(matches.bytes <= MAX_RESULT_BYTES)
+            // A NUL would make the whole result count as binary.
+            let mut line = line.trim_end_matches(['\r', '\n']).replace('\0', "␀");
+            if masker.is_some() && line.len() > MAX_SHOWN_LINE_BYTES {
+                line = shortened(&line, matcher);
+            }
+            let _ = writeln!(matches.text, "{}:{number}:{line}", target.name);
+            Ok(matches.text.len() <= MAX_RESULT_BYTES)
         });
-        if searcher.search_path(matcher, &target.path, sink).is_err() {
-            matches.unreadable += 1;
-        }
+        matches.unreadable +=
+            usize::from(searcher.search_reader(matcher, &mut text, sink).is_err());
+        matches.not_utf_8 += usize::from(text.has_invalid_bytes);
     }
     matches
 }
 
-/// Cuts a long line down to the text around its match. It is masked first, since a cut could
-/// split a secret.
-fn shortened(line: String, matcher: &RegexMatcher, job: &Job) -> String {
-    if line.len() <= MAX_SHOWN_LINE_BYTES || job.max_output.is_none() {
-        return line;
-    }
-    let line = MaskStream::mask_tool_output(&job.secrets.masker, &line);
+/// Cuts a long line down to the text around its match.
+fn shortened(line: &str, matcher: &RegexMatcher) -> String {
     let found = matcher.find(line.as_bytes()).ok().flatten();
     let start = found.map_or(0, |found| {
         found.start().saturating_sub(MAX_SHOWN_LINE_BYTES / 4)

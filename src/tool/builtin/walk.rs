@@ -23,6 +23,10 @@ pub struct Entry {
 pub struct Skipped {
     pub hidden: usize,
     pub unreadable: usize,
+    /// Each file that was named and not searched, with the reason.
+    pub unsearched: Vec<String>,
+    /// How many files were searched for text that their encoding may spell in another way.
+    pub not_utf_8: usize,
 }
 
 /// Tells work on other threads to stop once this is dropped, as it is when its call is halted.
@@ -132,6 +136,13 @@ impl Skipped {
         }
         if self.unreadable > 0 {
             text += &format!("[Could not be read: {}.]\n", count(self.unreadable, "path"));
+        }
+        for file in &self.unsearched {
+            text += &format!("[Not searched: {file}.]\n");
+        }
+        if self.not_utf_8 > 0 {
+            let files = count(self.not_utf_8, "file");
+            text += &format!("[Not searched for other than ASCII: {files} not in UTF-8.]\n");
         }
         if job.max_output.is_some() {
             return job.print(text).await;

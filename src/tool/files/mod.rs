@@ -3,9 +3,11 @@
 
 mod guard;
 pub(super) mod hints;
+mod lock;
 mod text_file;
 mod write;
 
 pub use self::guard::{FileGuard, SeenFiles};
+pub(super) use self::lock::lock_for;
 pub use self::text_file::open_regular;
 pub use self::write::FileWrite;

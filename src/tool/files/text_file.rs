@@ -107,46 +107,64 @@ impl TextFile {
             return Err("it is not UTF-8, so `new` may hold only ASCII".into());
         }
         let is_cr = self.ends_lines_in_cr();
-        let ranges = self.find(old, all, is_cr)?;
-        if ranges
-            .iter()
-            .any(|range| self.may_split_character(range, is_utf_8))
-        {
-            return Err(
-                "it is not UTF-8, and `old` could be part of a longer character there; \
-                begin it after a space or at the start of a line, or convert the file"
-                    .into(),
-            );
-        }
         let file_ending = usual_ending(&self.body, is_cr);
-        let mut body = Vec::with_capacity(self.body.len() + new.len());
+        let (text, needle) = self.find(old, all, is_cr)?;
+        let starts = || memmem::find_iter(&text, &needle);
+        let places = starts().count();
+        let longest_new = new.len() + new.matches('\n').count();
+        let kept = self.body.len() - places * needle.len();
+        if places.saturating_mul(longest_new).saturating_add(kept) > MAX_FILE_BYTES {
+            return Err("the result would be over the limit of 64 MiB".into());
+        }
+        let mut body = Vec::with_capacity(kept + places * new.len());
         let mut copied = 0;
-        for range in &ranges {
+        let mut copied_in_text = 0;
+        for start in starts() {
+            let start_in_body = self.advance(copied, start - copied_in_text);
+            let range = start_in_body..self.advance(start_in_body, needle.len());
+            if self.may_split_character(&range, is_utf_8) {
+                return Err(
+                    "it is not UTF-8, and `old` could be part of a longer character there; \
+                    begin it after a space or at the start of a line, or convert the file"
+                        .into(),
+                );
+            }
             let replaced = &self.body[range.clone()];
             let ending = usual_ending(replaced, is_cr).or(file_ending);
             body.extend(&self.body[copied..range.start]);
             body.extend(with_line_endings(new, replaced, ending, is_cr));
             copied = range.end;
+            copied_in_text = start + needle.len();
         }
         body.extend(&self.body[copied..]);
         let marked = self.marked;
-        Ok((Self { marked, body }, ranges.len()))
+        Ok((Self { marked, body }, places))
     }
 
     pub fn holds(&self, old: &str) -> bool {
         self.find(old, true, self.ends_lines_in_cr()).is_ok()
     }
 
-    /// Finds the bytes that `old` stands for, taking every kind of line ending as the same.
-    fn find(&self, old: &str, all: bool, is_cr: bool) -> Result<Vec<Range>, String> {
+    /// Returns where the text is `length` bytes on from `start`, counting each CRLF as one.
+    fn advance(&self, start: usize, length: usize) -> usize {
+        let mut end = start + length;
+        let mut at = start;
+        while let Some(found) = memchr::memchr(b'\r', &self.body[at.min(end)..end]) {
+            at += found + 1;
+            end += usize::from(self.body.get(at) == Some(&b'\n'));
+        }
+        end
+    }
+
+    /// Fails unless `old` occurs as it must. Returns the text and `old`, with every line ending LF.
+    fn find(&self, old: &str, all: bool, is_cr: bool) -> Result<(Vec<u8>, Vec<u8>), String> {
         if old.is_empty() {
             return Err("`old` is empty; give the text to replace".into());
         }
-        let (text, shortened) = with_line_feeds(&self.body, is_cr);
-        let (needle, _) = with_line_feeds(old.as_bytes(), is_cr);
+        let text = with_line_feeds(&self.body, is_cr);
+        let needle = with_line_feeds(old.as_bytes(), is_cr);
         let finder = memmem::Finder::new(&needle);
-        let starts: Vec<_> = finder.find_iter(&text).collect();
-        let Some(first) = starts.first() else {
+        let Some(first) = finder.find(&text) else {
             let advice = if old.contains('\u{fffd}') {
                 "`\u{fffd}` stands for bytes that are not UTF-8, so choose text without it"
             } else {
@@ -158,12 +176,10 @@ impl TextFile {
         if !all && finder.find(&text[first + 1..]).is_some() {
             return Err(format!(
                 "`old` occurs {} times; include more of the text around it, or set `all`",
-                starts.len().max(2)
+                finder.find_iter(&text).count().max(2)
             ));
         }
-        let in_body = |at: usize| at + shortened.partition_point(|&line_feed| line_feed < at);
-        let range = |&start: &usize| in_body(start)..in_body(start + needle.len());
-        Ok(starts.iter().map(range).collect())
+        Ok((text, needle))
     }
 
     /// Returns whether the bytes in `range` may belong to a wider character. UTF-16 and UTF-32 pad
@@ -207,20 +223,16 @@ fn lines(mut text: &[u8], is_cr: bool) -> impl Iterator<Item = (&[u8], &'static 
     })
 }
 
-/// Returns `text` with every line ending as LF, and where those that were CRLF now are.
-fn with_line_feeds(text: &[u8], is_cr: bool) -> (Vec<u8>, Vec<usize>) {
+/// Returns `text` with every line ending as LF.
+fn with_line_feeds(text: &[u8], is_cr: bool) -> Vec<u8> {
     let mut converted = Vec::with_capacity(text.len());
-    let mut shortened = Vec::new();
     for (line, ending) in lines(text, is_cr) {
         converted.extend(line);
-        if ending.len() == 2 {
-            shortened.push(converted.len());
-        }
         if !ending.is_empty() {
             converted.push(b'\n');
         }
     }
-    (converted, shortened)
+    converted
 }
 
 /// Returns the line ending that most lines of `text` have, if any line has one.

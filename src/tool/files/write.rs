@@ -10,11 +10,15 @@ use rustix::fs::Access;
 use super::text_file::TextFile;
 use crate::files::{folder_of, write_atomically};
 use crate::secrets::{MaskStream, Secrets};
-use crate::text::clip;
+use crate::text::{clip, count, digest};
 use crate::tool::approval::FileChange;
 use crate::tool::paths::ResolvedPath;
 use crate::types::arguments::Arguments;
 use crate::types::call::Detail;
+
+const MAX_DIFF_LINES: usize = 200_000;
+const SHOWN_LINES: usize = 2000;
+const CONTEXT_LINES: usize = 3;
 
 const OMISSION_WORDS: [&str; 9] = [
     "rest of",
@@ -125,12 +129,14 @@ impl FileWrite {
         if self.replacements.is_some() && new.as_bytes() != self.after.body() {
             inputs.clear();
         }
-        FileChange {
+        let mut change = FileChange {
             path: self.name.clone(),
             inputs,
             old,
             new,
-        }
+        };
+        shorten(&mut change);
+        change
     }
 
     /// Returns the change as a detail of its call, so that whoever approves later reads it, and
@@ -146,6 +152,34 @@ impl FileWrite {
             if text.is_empty() { "no change" } else { &text },
         )
     }
+}
+
+/// Narrows a change of very many lines to where it begins, since a diff takes memory for each line.
+/// Its inputs are then shown too, and digests stand for what is left out.
+fn shorten(change: &mut FileChange) {
+    let is_long = |text: &str| text.matches('\n').nth(MAX_DIFF_LINES).is_some();
+    let Some(old) = &mut change.old else { return };
+    if !is_long(old) && !is_long(&change.new) {
+        return;
+    }
+    let pairs = old
+        .split_inclusive('\n')
+        .zip(change.new.split_inclusive('\n'));
+    let same_lines = pairs.take_while(|(old, new)| old == new).count();
+    let skipped = same_lines.saturating_sub(CONTEXT_LINES);
+    for text in [old, &mut change.new] {
+        let mut lines = text.split_inclusive('\n').skip(skipped);
+        let mut shown = format!("[{} left out]\n", count(skipped, "line"));
+        shown.extend(lines.by_ref().take(SHOWN_LINES));
+        if lines.next().is_some() {
+            shown += &format!(
+                "[The rest is left out. The file's digest: {}]\n",
+                digest(&*text)
+            );
+        }
+        *text = shown;
+    }
+    change.inputs.clear();
 }
 
 /// Recognises a line such as `# ... rest unchanged ...`, or `// existing code here`.

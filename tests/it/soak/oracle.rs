@@ -210,6 +210,10 @@ impl Rule {
             return true;
         };
         let items = call.meanings.get(pattern.input).copied();
+        // A path that is left out counts as the working folder, which has both kinds of file.
+        if items.is_none() && pattern.input == "file" {
+            return self.action != Action::Allow;
+        }
         let items = items.unwrap_or_default();
         let hits = items.iter().filter(|item| pattern.matches.contains(item));
         let hits = hits.count();

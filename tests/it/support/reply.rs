@@ -8,6 +8,8 @@ pub struct Reply {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     pub body: String,
+    /// Bytes that follow `body`, and need not be text.
+    pub binary: Vec<u8>,
     pub then: Then,
 }
 
@@ -80,6 +82,7 @@ impl Reply {
             status: 200,
             headers: Vec::new(),
             body: body.to_string(),
+            binary: Vec::new(),
             then: Then::End,
         }
     }

@@ -245,14 +245,14 @@ fn write_reply(stream: &mut impl Write, reply: &Reply) -> io::Result<()> {
         "application/json"
     };
     // A body that is to be cut or to stall promises one byte more than comes.
-    let length = reply.body.len() + usize::from(reply.then != Then::End);
+    let length = reply.body.len() + reply.binary.len() + usize::from(reply.then != Then::End);
     let mut response = format!("HTTP/1.1 {} X\r\n", reply.status);
     response += &format!("content-type: {kind}\r\ncontent-length: {length}\r\n");
     for (name, value) in &reply.headers {
         response += &format!("{name}: {value}\r\n");
     }
     response += "\r\n";
-    response += &reply.body;
-    stream.write_all(response.as_bytes())?;
+    let response = [response.as_bytes(), reply.body.as_bytes(), &reply.binary].concat();
+    stream.write_all(&response)?;
     stream.flush()
 }

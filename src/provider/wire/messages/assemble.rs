@@ -12,6 +12,7 @@ use crate::provider::wire::protocol::{
     Assembled, Assembler, Completeness, StreamDelta, StreamStatus,
 };
 use crate::provider::wire::usage;
+use crate::text::clip;
 use crate::types::message::{Assistant, Finish, Reply, ToolCall};
 
 /// An event, or a whole message. Any field may be missing or null.
@@ -33,7 +34,6 @@ struct Payload<'a> {
 /// A message as `message_start` begins it, or as a body holds all of it.
 #[derive(Deserialize)]
 struct WholeMessage<'a> {
-    id: Option<String>,
     #[serde(borrow, default, deserialize_with = "null_as_empty")]
     content: Vec<&'a RawValue>,
     stop_reason: Option<String>,
@@ -67,12 +67,12 @@ struct BlockInput<'a> {
 /// The state of a Messages reply.
 #[derive(Default)]
 pub struct MessagesAssembler {
-    id: Option<String>,
     blocks: Vec<PartialBlock>,
     /// The position of the latest block with each index.
     by_index: BTreeMap<Option<i64>, usize>,
     stop_reason: String,
     explanation: Option<String>,
+    has_started: bool,
     has_ended: bool,
     /// Counts are cumulative, so a later one replaces an earlier one.
     usage: Map<String, Value>,
@@ -87,6 +87,7 @@ struct PartialBlock {
     /// The input that it began with, which counts only if none is streamed.
     first_input: String,
     streamed_input: String,
+    is_open: bool,
 }
 
 impl Assembler for MessagesAssembler {
@@ -99,13 +100,19 @@ impl Assembler for MessagesAssembler {
         let event = parse(data)?;
         match unquoted(event.r#type).map_err(malformed)?.as_ref() {
             "message_start" => {
+                if std::mem::replace(&mut self.has_started, true) {
+                    let problem = "the server began another reply in the middle of one";
+                    return Err(ProviderError::cut(problem));
+                }
                 self.start_message(event.message.map_or("{}", RawValue::get), shown)?;
             }
             "content_block_start" => {
                 let block = event.content_block.map_or("{}", RawValue::get);
                 self.start_block(event.index, block, shown)
                     .map_err(malformed)?;
+                self.set_open(event.index, true);
             }
+            "content_block_stop" => self.set_open(event.index, false),
             "content_block_delta" => {
                 let delta = event.delta.unwrap_or_default();
                 self.add_delta(event.index, delta, shown)
@@ -147,7 +154,21 @@ impl Assembler for MessagesAssembler {
     }
 
     fn finish(mut self: Box<Self>) -> Result<Assembled, ProviderError> {
-        if !self.has_ended {
+        let has_open_block = self.blocks.iter().any(|block| block.is_open);
+        let is_whole = match self.stop_reason.as_str() {
+            "end_turn" | "stop_sequence" | "tool_use" | "pause_turn" => !has_open_block,
+            "max_tokens" | "model_context_window_exceeded" => true,
+            "refusal" | "schema_enforcement_failed" => true,
+            "" => false,
+            other => {
+                let problem = format!(
+                    "the reply ended for an unknown reason, `{}`",
+                    clip(other, 100)
+                );
+                return Err(ProviderError::cut(&problem));
+            }
+        };
+        if !self.has_ended || !is_whole {
             return Err(ProviderError::cut("the stream ended before the reply did"));
         }
         let mut message = Assistant::default();
@@ -185,15 +206,6 @@ impl MessagesAssembler {
     fn start_message(&mut self, json: &str, shown: &mut StreamDelta) -> Result<(), ProviderError> {
         let malformed = |cause| ProviderError::malformed(&cause, json);
         let message: WholeMessage = serde_json::from_str(json).map_err(malformed)?;
-        if !self.blocks.is_empty() {
-            if message.id == self.id {
-                return Ok(());
-            }
-            return Err(ProviderError::cut(
-                "the server began another reply in the middle of one",
-            ));
-        }
-        self.id = message.id;
         for (index, block) in (0..).zip(message.content) {
             self.start_block(Some(index), block.get(), shown)
                 .map_err(malformed)?;
@@ -224,6 +236,12 @@ impl MessagesAssembler {
         self.by_index.insert(index, self.blocks.len());
         self.blocks.push(block);
         Ok(())
+    }
+
+    fn set_open(&mut self, index: Option<i64>, is_open: bool) {
+        if let Some(&at) = self.by_index.get(&index) {
+            self.blocks[at].is_open = is_open;
+        }
     }
 
     fn add_delta(

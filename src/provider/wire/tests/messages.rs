@@ -10,8 +10,16 @@ use crate::secrets::Masker;
 use crate::types::error::ErrorKind;
 use crate::types::message::{Finish, Reply, Usage};
 
+/// Reads a stream, with every block closed before the outcome.
 fn messages(payloads: &[Value]) -> Result<(Reply, StreamDelta), ProviderError> {
-    read(&Messages, events(payloads).as_bytes().chunks(7))
+    let mut all = Vec::new();
+    for payload in payloads {
+        if payload["type"] == "message_delta" {
+            all.extend((0..9).map(|index| json!({ "type": "content_block_stop", "index": index })));
+        }
+        all.push(payload.clone());
+    }
+    read(&Messages, events(&all).as_bytes().chunks(7))
 }
 
 fn begin(message: Value) -> Value {
@@ -118,7 +126,7 @@ fn later_counts_replace_earlier_ones_and_the_cache_is_part_of_the_input() {
     });
     let (reply, _) = messages(&[
         begin(json!({ "usage": first })),
-        json!({ "type": "message_delta", "usage": last }),
+        json!({ "type": "message_delta", "delta": { "stop_reason": "end_turn" }, "usage": last }),
         json!({ "type": "message_stop" }),
     ])
     .unwrap();
