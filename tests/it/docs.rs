@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, Reply, answer, call, require, wait_until};
+use crate::support::{Project, Reply, answer, call, calls, require, wait_until};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// Programs that the examples use and that many machines lack.
@@ -209,6 +209,26 @@ fn the_readmes_first_command_needs_no_model() {
     );
     project.run("test -y -t examples/airports.toml").exits(0);
     assert!(project.server.state().seen.is_empty());
+}
+
+#[test]
+fn the_readmes_job_makes_one_small_refund_of_the_named_order_and_no_other() {
+    let readme = blocks(&Path::new(ROOT).join("README.md"));
+    let (_, tools) = readme.iter().find(|block| block.0 == "toml").unwrap();
+    let refund = |order: u32, amount: u32| ("refund", json!({ "order": order, "amount": amount }));
+    let refunded = |steps: Vec<Reply>| {
+        let project = Project::new(tools, steps);
+        project.write("refunds.csv", "");
+        project
+            .shell("atlas-tools ask 'Order 1002 arrived broken'")
+            .exits(5);
+        project.read("refunds.csv")
+    };
+    let parts = [refund(1002, 50), refund(1002, 49)];
+    assert_eq!(refunded(vec![calls(&[refund(1002, 240)])]), "");
+    assert_eq!(refunded(vec![calls(&[refund(1001, 30)])]), "");
+    assert_eq!(refunded(vec![calls(&parts)]), "");
+    assert_eq!(refunded(parts.chunks(1).map(calls).collect()), "1002,50\n");
 }
 
 #[test]

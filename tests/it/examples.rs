@@ -1,4 +1,4 @@
-//! The assistant, the reviewer and the on-call file of `examples/`, used as their headers say.
+//! The assistants, the reviewer and the on-call file of `examples/`, used as their headers say.
 
 use insta::assert_snapshot;
 use serde_json::json;
@@ -7,6 +7,7 @@ use crate::support::ran::Ran;
 use crate::support::{Project, Reply, Server, answer, call, calls, require};
 
 const ASSISTANT: &str = include_str!("../../examples/assistant.toml");
+const MAIL: &str = include_str!("../../examples/mail.toml");
 const ON_CALL: &str = include_str!("../../examples/oncall.toml");
 const REVIEW: &str = include_str!("../../examples/review.toml");
 const COMMIT: &str = "git -c user.name=x -c user.email=x@x.test commit -qm change";
@@ -34,7 +35,8 @@ fn assert_own_tests_pass(tools: &str, summary: &str) {
 #[test]
 fn their_own_tests_pass_with_no_model() {
     assert_own_tests_pass(ASSISTANT, "5 passed, 0 failed\n");
-    assert_own_tests_pass(ON_CALL, "6 passed, 0 failed\n");
+    assert_own_tests_pass(MAIL, "4 passed, 0 failed\n");
+    assert_own_tests_pass(ON_CALL, "8 passed, 0 failed\n");
 }
 
 #[test]
