@@ -7,11 +7,12 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
+use crate::runtime::field_named;
 use crate::text::digest_bits;
 use crate::types::arguments::{Arguments, Json};
 
 /// A 128-bit digest. It is held as bytes, because a `u128` would pad the entries of large maps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key([u8; 16]);
 
 impl Key {
@@ -76,7 +77,9 @@ impl KeyScheme {
         let identity = match self {
             Self::Id(name) => return id_in(fields, name).map(id_identity),
             Self::Fields(names) => {
-                let values = names.iter().map(|name| fields.get(name).map(Json::plain));
+                let values = names
+                    .iter()
+                    .map(|name| field_named(fields, name).map(|(_, value)| value.plain()));
                 json!(["fields", values.collect::<Vec<_>>()])
             }
             Self::AllFields => json!(["row", sorted(fields)]),

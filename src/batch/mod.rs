@@ -4,6 +4,7 @@
 //! `preflight` checks them against the earlier results in `output`. `runner` runs the rows that
 //! remain, through `pool`, and `table` joins the answers to the input.
 
+mod attachment;
 mod config;
 mod file_limit;
 mod input;

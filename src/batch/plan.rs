@@ -82,7 +82,7 @@ impl Batch {
             let preflight = Preflight::run(&config, &input, history, manifest, &earlier, stop)?;
             let count = preflight.chosen_rows;
             warnings = preflight.warnings();
-            preflight.finish()?;
+            preflight.finish(output_file.as_ref())?;
             Rows::Checked { input, count }
         };
         Ok(Self {

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use super::config::BatchConfig;
 use super::input::{Format, Header, Input};
 use super::key::{Key, KeyScheme};
-use super::output::{History, Manifest, StoredSettings};
+use super::output::{History, Manifest, OutputFile, StoredSettings};
 use super::prompt::PromptSource;
 use super::row::{IdField, Job, Row, RowBuilder, RowError};
 use crate::template::prompt_fields;
@@ -23,6 +23,7 @@ pub struct Preflight<'a> {
     config: &'a BatchConfig,
     input: &'a Input,
     history: &'a History,
+    earlier: &'a [KeyScheme],
     settings: StoredSettings,
     manifest: Option<Manifest>,
     /// Whether this run begins the manifest.
@@ -63,13 +64,14 @@ impl<'a> Preflight<'a> {
         input: &'a Input,
         history: &'a History,
         manifest: Option<Manifest>,
-        earlier: &[KeyScheme],
+        earlier: &'a [KeyScheme],
         stop: &Cancellation,
     ) -> Result<Self> {
         let mut preflight = Self {
             config,
             input,
             history,
+            earlier,
             settings: config.settings.stored(),
             is_manifest_new: manifest.is_none(),
             manifest,
@@ -177,15 +179,18 @@ impl<'a> Preflight<'a> {
     }
 
     /// Fails if the batch must not run, and otherwise saves the shard manifest.
-    pub fn finish(self) -> Result<()> {
+    pub fn finish(self, output_file: Option<&OutputFile>) -> Result<()> {
         self.check_format()?;
         self.check_fields()?;
         self.check_chosen_rows()?;
-        self.check_table()?;
+        // A row that has shifted would seem to have a changed answer in the table.
+        if let Some(output) = &self.config.output {
+            self.check_shard(output)?;
+        }
+        self.check_table(output_file)?;
         let Some(output) = &self.config.output else {
             return Ok(());
         };
-        self.check_shard(output)?;
         self.check_settings(output)?;
         self.check_new_rows(output)?;
         match self.manifest {
@@ -274,16 +279,21 @@ impl<'a> Preflight<'a> {
             .hint("a row without an id is named by the number of its line"))
     }
 
-    fn check_table(&self) -> Result<()> {
-        let Some(table) = &self.config.table else {
+    fn check_table(&self, output_file: Option<&OutputFile>) -> Result<()> {
+        let (Some(table), Some(output_file)) = (&self.config.table, output_file) else {
             return Ok(());
         };
         if self.rows == 0 {
             return Err(Error::usage(ErrorKind::Input, "the input has no rows")
                 .hint("the table is left as it was"));
         }
-        let schema = self.config.settings.schema.as_ref();
-        table.check_replaceable(self.input, &self.fields, schema, self.history)
+        table.check_replaceable(
+            self.config,
+            self.input,
+            &self.fields,
+            self.earlier,
+            output_file,
+        )
     }
 
     fn check_shard(&self, output: &Path) -> Result<()> {

@@ -1,7 +1,8 @@
 //! Makes a row's prompt from its fields.
 
+use crate::runtime::TaskRow;
 use crate::template::{prompt_fields, prompt_takes_whole_row, row_prompt};
-use crate::types::arguments::{Arguments, Json};
+use crate::types::arguments::Json;
 use crate::types::message::Prompt;
 
 /// The field that holds a prompt which is written out in the row.
@@ -9,7 +10,7 @@ const PROMPT_FIELD: &str = "prompt";
 
 /// Makes a task's prompt from a row's fields, or says what is wrong with them. The cells of CSV
 /// come as JSON strings.
-pub type RenderTask = Box<dyn Fn(&Arguments) -> Result<Prompt, String>>;
+pub type RenderTask = Box<dyn Fn(TaskRow) -> Result<Prompt, String>>;
 
 /// Where the prompts of a batch come from.
 pub enum PromptSource {
@@ -26,7 +27,8 @@ pub enum PromptSource {
 
 impl PromptSource {
     /// Returns the prompt of a row, or what is wrong with the row.
-    pub(super) fn render(&self, fields: &Arguments) -> Result<Prompt, String> {
+    pub(super) fn render(&self, row: TaskRow) -> Result<Prompt, String> {
+        let fields = row.fields;
         let prompt = match self {
             Self::Field if fields.get(PROMPT_FIELD).and_then(Json::string).is_none() => {
                 let problem = "the row has no `prompt` string; add one, or make it with \
@@ -35,7 +37,7 @@ impl PromptSource {
             }
             Self::Field => row_prompt("{{prompt}}", fields)?,
             Self::Template(template) => row_prompt(template, fields)?,
-            Self::Task { render, .. } => render(fields)?,
+            Self::Task { render, .. } => render(row)?,
         };
         if prompt.text.trim().is_empty() {
             return Err("the prompt is empty".to_owned());

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
+use super::attachment::Attachment;
 use super::input::Record;
 use super::key::{Key, KeyScheme, id_in, row_key};
 use super::prompt::PromptSource;
 use super::shard::Shard;
+use crate::runtime::{Decimals, TaskRow, field_named};
 use crate::secrets::find_mask;
 use crate::template::{fill_prompt, prompt_fields};
 use crate::text::clip;
@@ -48,7 +50,7 @@ impl IdField {
         }
     }
 
-    fn name(&self) -> Option<&str> {
+    pub(super) fn name(&self) -> Option<&str> {
         match self {
             Self::Default(name) | Self::Named(name) => Some(name),
             Self::None => None,
@@ -96,7 +98,7 @@ impl RowConfig {
             names.remove(0);
         }
         names.iter().all(|name| {
-            let value = |row: &Arguments| row.0.get(name).map(Json::plain);
+            let value = |row: &Arguments| field_named(row, name).map(|(_, value)| value.plain());
             value(then).is_none_or(|old| find_mask(&old).is_some() || Some(old) == value(now))
         })
     }
@@ -138,13 +140,7 @@ pub struct Row {
     pub is_chosen: bool,
     /// Whether it looks like the totals of a spreadsheet.
     pub is_totals: bool,
-}
-
-/// A file that goes with a row's prompt.
-pub struct Attachment {
-    pub path: String,
-    /// The path holds the row's text, and so is not trusted.
-    pub is_from_row: bool,
+    pub decimals: Decimals,
 }
 
 pub enum RowError {
@@ -223,11 +219,12 @@ impl<'a> RowBuilder<'a> {
             line,
             fields,
             is_totals,
+            decimals,
         } = record;
         let is_own = self.config.shard.is_none_or(|shard| shard.takes(self.rows));
         self.rows += 1;
         let job = match &fields {
-            Ok(fields) => self.job(fields, line),
+            Ok(fields) => self.job(TaskRow { fields, decimals }, line),
             Err(problem) => Err(RowError::Invalid(problem.clone())),
         };
         let fields = fields.ok();
@@ -244,6 +241,7 @@ impl<'a> RowBuilder<'a> {
             job,
             is_own,
             is_totals,
+            decimals,
         }
     }
 
@@ -252,13 +250,14 @@ impl<'a> RowBuilder<'a> {
         Some((name, id_in(fields, name)?))
     }
 
-    fn job(&mut self, fields: &Arguments, line: u64) -> Result<Job, RowError> {
+    fn job(&mut self, row: TaskRow, line: u64) -> Result<Job, RowError> {
+        let fields = row.fields;
         let id = self.id_of(fields);
         let known_by = match id {
             Some((name, _)) => KeyScheme::Id(name.to_owned()),
             None => self.by_prompt.clone(),
         };
-        let prompt = self.config.prompts.render(fields);
+        let prompt = self.config.prompts.render(row);
 
         let mut keys = Vec::new();
         let others = self.earlier.iter().filter(|way| **way != known_by);

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::path::Path;
 
+use super::attachment::Attachment;
 use super::config::BatchConfig;
 use super::input::Records;
 use super::key::Key;
@@ -11,11 +12,10 @@ use super::output::{
 };
 use super::pool::{is_fatal, run_jobs};
 use super::progress::{EndedRow, ObserverHandle, RowCounts};
-use super::row::{Attachment, Job, Row, RowBuilder};
+use super::row::{Job, Row, RowBuilder};
 use super::row_log::RowLog;
 use crate::agent::{Agent, Budget, Turn};
-use crate::files::follow_links;
-use crate::runtime::{Attachments, Host, InputReader, is_stdin};
+use crate::runtime::{Attachments, Host, InputReader};
 use crate::secrets::Masker;
 use crate::session::{Claims, limit_to_reviewed, review_digest};
 use crate::text::{count, shell_word};
@@ -137,7 +137,7 @@ impl Runner<'_> {
             _ if row.is_totals && !is_named => Err(self.failure(totals_error(&row)).into()),
             _ if past.side_effects > 0 && !redo => {
                 let cause = "an earlier run had side effects for this row, and its prompt has \
-                             changed or its conversation cannot go on";
+                             changed, or a file of it has, or its conversation cannot go on";
                 Err(self.needs_redo(cause, past.side_effects).into())
             }
             _ => Ok(Unfinished::after(&past)),
@@ -194,7 +194,7 @@ impl Runner<'_> {
         if conversation.messages().is_empty() {
             match self.question(job).await {
                 Ok(question) => input.extend(question),
-                Err(error) => return self.failure(error),
+                Err(outcome) => return *outcome,
             }
         }
         let decisions = &self.config.decisions;
@@ -240,16 +240,25 @@ impl Runner<'_> {
         }
     }
 
-    /// Returns the row's prompt with its files.
-    async fn question(&self, job: &Job) -> Result<Option<Message>> {
+    /// Returns the row's prompt with its files. A fault in a file that every row has ends the batch.
+    async fn question(&self, job: &Job) -> Result<Option<Message>, Box<Outcome>> {
         let mut reader = InputReader::new(self.host);
         reader.encoding = self.config.encoding;
         let mut attachments = Attachments::default();
         for file in &job.files {
-            check_attachment(file, &self.host.environment.cwd)?;
-            reader
-                .attach_file(Path::new(&file.path), &mut attachments)
-                .await?;
+            let mut attached = file.check(&self.host.environment.cwd);
+            if attached.is_ok() {
+                attached = reader
+                    .attach_file(Path::new(&file.path), &mut attachments)
+                    .await;
+            }
+            if let Err(error) = attached {
+                let fatal = (!file.is_from_row).then(|| error.clone());
+                return Err(Box::new(Outcome {
+                    fatal,
+                    ..self.failure(error)
+                }));
+            }
         }
         Ok(attachments.into_message(job.prompt.clone()))
     }
@@ -320,6 +329,7 @@ impl Runner<'_> {
             rerun: job.map(|job| Rerun {
                 known_by: job.known_by.clone(),
                 prompt: job.prompt_digest,
+                files: job.files.iter().map(Attachment::digest).reduce(Key::with),
                 settings: self.settings.clone(),
                 shard: self.config.rows.shard,
                 progress: outcome.progress,
@@ -375,20 +385,6 @@ fn totals_error(row: &Row) -> Error {
     let id = row.id.plain();
     let hint = format!("remove it, or run it with --rows {}", shell_word(&id));
     Error::usage(ErrorKind::InvalidRow, message).hint(hint)
-}
-
-/// Refuses anything but a regular file, and a file outside `folder` if a row chose it.
-fn check_attachment(file: &Attachment, folder: &Path) -> Result<()> {
-    let path = Path::new(&file.path);
-    let refuse = |cause: &str| Err(Error::file("attach", path, cause));
-    let is_inside = |real: std::path::PathBuf| real.starts_with(folder);
-    if file.is_from_row && !follow_links(folder, path).is_some_and(is_inside) {
-        return refuse("it is outside the working folder");
-    }
-    if is_stdin(path) || !path.is_file() {
-        return refuse("there is no such file");
-    }
-    Ok(())
 }
 
 /// Masks the secrets in `json`, and keeps numbers as they were written where possible.

@@ -20,5 +20,5 @@ pub use self::policy::{Approvals, only_filter};
 pub use self::ready::{Runtime, choose_model};
 pub use self::review::{FileReview, ProviderReview, Review, RuleReview, ToolReview};
 pub use self::secrets::mask_with_environment;
-pub use self::task::{prompt_from_row, task_prompt};
+pub use self::task::{Decimals, TaskRow, field_named, prompt_from_row, same_name, task_prompt};
 pub use self::tools::LoadedTools;

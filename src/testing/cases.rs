@@ -4,12 +4,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use encoding_rs::Encoding;
 use regex::Regex;
 use serde_json::{Map, Value};
 
 use crate::batch::{IdField, KeyScheme, PromptSource, Row, RowBuilder, RowConfig, Source};
 use crate::config::tools::{ModelTest, TestKind, TestPrompt, TestSpec};
-use crate::runtime::{LoadedTools, prompt_from_row, task_prompt};
+use crate::runtime::{Decimals, LoadedTools, TaskRow, prompt_from_row, task_prompt};
 use crate::template::{fill_prompt, prompt_fields};
 use crate::text::digest;
 use crate::types::arguments::{Arguments, Json};
@@ -30,12 +31,14 @@ pub struct Case {
     /// None if the test has no prompt of its own.
     pub prompt: Option<Prompt>,
     row: Option<Arguments>,
+    decimals: Decimals,
 }
 
 /// Returns the cases of a test. A row that cannot be used is an error, so that no pass rate is ever
 /// about only a part of a data set.
 pub fn load_cases(
     test: &TestSpec,
+    encoding: &'static Encoding,
     tools: &LoadedTools,
     cancellation: &Cancellation,
 ) -> Result<Vec<Rc<Case>>> {
@@ -43,7 +46,7 @@ pub fn load_cases(
         return Ok(vec![Rc::default()]);
     };
     if let Some(path) = &test.cases {
-        return read_cases(path, test, tools, cancellation).map_err(|mut error| {
+        return read_cases(path, encoding, test, tools, cancellation).map_err(|mut error| {
             error.message = format!("{}: {}", path.display(), error.message);
             error.masked(&tools.all.secrets.masker)
         });
@@ -64,6 +67,7 @@ pub fn load_cases(
 
 fn read_cases(
     path: &Path,
+    encoding: &'static Encoding,
     test: &ModelTest,
     tools: &LoadedTools,
     cancellation: &Cancellation,
@@ -77,7 +81,7 @@ fn read_cases(
     };
     let file =
         File::open(path).map_err(|cause| Error::usage(ErrorKind::File, cause.to_string()))?;
-    let source = Source::open(file, Some(path), None, encoding_rs::UTF_8)?;
+    let source = Source::open(file, Some(path), None, encoding)?;
     let input = source.into_input(&config.named_fields())?;
     if let Some(header) = &input.header {
         let names = Vec::from_iter(header.columns.iter().map(|column| column.name.clone()));
@@ -118,16 +122,22 @@ fn prompt_source(test: &ModelTest, tools: &LoadedTools) -> Result<PromptSource> 
             .filter_map(Value::as_str)
             .flat_map(prompt_fields),
     );
-    let render = move |row: &Arguments| {
-        let mut fields = row.clone();
+    let render = move |row: TaskRow| {
+        let mut fields = row.fields.clone();
         for (name, value) in &args {
             let filled = match value {
-                Value::String(template) => fill_prompt(template, row)?.into(),
+                Value::String(template) => fill_prompt(template, row.fields)?.into(),
                 other => other.clone(),
             };
             fields.0.insert(name.clone(), Json::of(&filled));
         }
-        prompt_from_row(&task, &fields)
+        prompt_from_row(
+            &task,
+            TaskRow {
+                fields: &fields,
+                ..row
+            },
+        )
     };
     Ok(PromptSource::Task {
         inputs,
@@ -154,6 +164,7 @@ impl Case {
             key: (!has_id).then(|| job.key().to_string()),
             prompt: Some(job.prompt),
             row: row.fields,
+            decimals: row.decimals,
         };
         case.check(test, tools).map_err(|error| Error {
             hints: error.hints,
@@ -216,6 +227,9 @@ impl Case {
                 let stands_alone =
                     template.starts_with("{{") && template.find("}}") == Some(template.len() - 2);
                 Ok(match actual {
+                    Some(actual @ Value::Number(_)) if stands_alone => {
+                        typed_like(actual, self.decimals.normalize(&text).map_err(invalid_row)?)
+                    }
                     Some(actual) if stands_alone => typed_like(actual, text),
                     _ => text.into(),
                 })

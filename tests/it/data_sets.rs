@@ -409,3 +409,17 @@ fn a_mock_needs_no_approval_and_no_hint_runs_the_real_tool() {
     project.run("test").exits(0);
     assert!(!project.has("ran"));
 }
+
+#[test]
+fn cases_are_read_in_their_encoding_and_locale() {
+    let file = "[tasks.pay]\nprompt = '{{to}} {{amount}}'\ninputs.to = 'x'\n\
+        inputs.amount = { type = 'number' }\nschema = { type = 'object' }\n\
+        [[tests]]\nname = 'pay'\ntask = 'pay'\ncases = 'cases.csv'\ndata.paid = '{{Amount}}'\n";
+    let project = Project::new(file, [answer(r#"{"paid": 30.5}"#)]);
+    project.write("cases.csv", b"To;Amount\nZo\xeb;30,5\n");
+    project.run("test").fails(2, &["--encoding"]);
+    project.run("test --encoding windows-1252").exits(0);
+    assert_eq!(question(&project.server.requests()[0]), "Zoë 30.5");
+    project.write("cases.csv", "To;Amount\nAda;1.240\n");
+    project.run("test").fails(2, &["depends on the locale"]);
+}

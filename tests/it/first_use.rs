@@ -11,13 +11,8 @@ fn with_task() -> String {
 fn a_column_in_other_capitals_is_not_replaced_by_the_default() {
     let project = Project::new(&with_task(), [answer("a")]);
     project.write("rows.csv", "Goal\nmend it\n");
-    let ran = project.run("batch --task fix rows.csv");
-    assert!(
-        ran.code != Some(0) && ran.err.contains("rename the column `Goal`"),
-        "{}",
-        ran.err
-    );
-    assert!(project.server.requests().is_empty());
+    project.run("batch --task fix rows.csv");
+    assert!(project.server.requests()[0].to_string().contains("mend it"));
 }
 
 #[test]

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::io::Read;
 
-use super::cells::{CellReader, Cells};
+use super::cells::{CellReader, Cells, is_blank};
 use super::record::{Format, unreadable};
+use crate::runtime::same_name;
 use crate::text::clip;
 use crate::types::error::Result;
 
@@ -114,13 +115,14 @@ fn declared_delimiter(input: impl Read) -> Option<u8> {
 fn best_candidate(mut sample: Vec<Cells>, delimiter: u8, wanted: &[String]) -> Option<Candidate> {
     let mut best: Option<HeaderScore> = None;
     let mut most_filled_above = 0;
+    let mut has_names_above = false;
     for (index, cells) in sample.iter().enumerate() {
         let score = judge(&sample, index, wanted);
         let is_fuller = cells.filled() > most_filled_above;
         // Rows of several cells are passed over only for a row with names that the user gave. One
         // name alone may be a cell's value by chance.
         let may_be_header = match score.wanted_names {
-            0 => is_fuller && most_filled_above <= 1,
+            0 => is_fuller && !has_names_above,
             1 => is_fuller || cells.texts.len() != sample[0].texts.len(),
             _ => true,
         };
@@ -128,6 +130,7 @@ fn best_candidate(mut sample: Vec<Cells>, delimiter: u8, wanted: &[String]) -> O
             best = best.max(Some(score));
         }
         most_filled_above = most_filled_above.max(cells.filled());
+        has_names_above |= score.has_several_names;
     }
     let score = best?;
     Some(Candidate {
@@ -141,17 +144,24 @@ fn judge(sample: &[Cells], index: usize, wanted: &[String]) -> HeaderScore {
     let cells = &sample[index];
     let below = &sample[index + 1..];
     let length = cells.texts.len();
-    let has_name = |name: &&String| cells.texts.iter().any(|text| text.trim() == *name);
+    let has_name = |name: &&String| cells.texts.iter().any(|text| same_name(text.trim(), name));
     let as_long = below.iter().filter(|row| row.texts.len() == length).count();
     let widest_below = below.iter().map(Cells::width).max().unwrap_or(0);
+    // pandas gives the column of its index no name.
+    let has_index = cells.filled() + 1 == length
+        && is_blank(&cells.texts[0])
+        && below
+            .first()
+            .is_some_and(|row| row.texts.len() == length && !is_blank(&row.texts[0]));
+    let names = cells.filled() + usize::from(has_index);
     HeaderScore {
         wanted_names: wanted.iter().filter(has_name).count(),
-        is_mostly_filled: cells.filled() * 2 > widest_below.min(length),
+        is_mostly_filled: names * 2 > widest_below.min(length),
         is_as_long_as_most_rows: as_long * 2 > below.len() || (below.is_empty() && index == 0),
-        has_several_names: cells.filled() > 1,
+        has_several_names: names > 1,
         covers_every_row: widest_below <= length,
         title_rows: Reverse(index),
-        names: cells.filled(),
+        names,
     }
 }
 
@@ -163,7 +173,9 @@ fn name_columns(header: &Cells, wanted: &[String]) -> Result<Vec<Column>> {
     for (number, title) in (1..).zip(&header.texts) {
         let mut name = title.trim().to_owned();
         let first = *first_numbers.entry(title.trim()).or_insert(number);
-        if first != number && wanted.contains(&name) {
+        let stands_for =
+            |it: &String| *it == name || (same_name(it, &name) && !titles.contains(it.as_str()));
+        if first != number && wanted.iter().any(stands_for) {
             let name = clip(&name, 100);
             let problem = format!("columns {first} and {number} are both named `{name}`");
             return Err(unreadable(problem).hint("rename one of them"));

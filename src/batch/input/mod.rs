@@ -6,6 +6,7 @@ mod json;
 mod record;
 mod source;
 mod spreadsheet;
+mod totals;
 
 pub use self::header::Header;
 pub use self::record::{Format, Record};

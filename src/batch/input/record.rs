@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use crate::runtime::Decimals;
 use crate::text::MIB;
 use crate::types::arguments::Arguments;
 use crate::types::error::{Error, ErrorKind, Result};
@@ -44,6 +45,7 @@ pub struct Record {
     pub fields: Result<Arguments, String>,
     /// Whether it looks like the totals of a spreadsheet.
     pub is_totals: bool,
+    pub decimals: Decimals,
 }
 
 impl Record {
@@ -52,6 +54,7 @@ impl Record {
             line,
             fields,
             is_totals: false,
+            decimals: Decimals::Point,
         }
     }
 }

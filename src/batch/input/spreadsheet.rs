@@ -5,27 +5,35 @@ use std::io::Read;
 use super::cells::{CellReader, Cells, is_blank};
 use super::header::Header;
 use super::record::{Record, Visit, unreadable};
+use super::totals::{Sums, is_named_total};
+use crate::runtime::Decimals;
 use crate::types::arguments::{Arguments, Json};
 use crate::types::error::Result;
-
-/// What the first filled cell of a row of totals says.
-const TOTAL_WORDS: &[&str] = &[
-    "total",
-    "totals",
-    "grand total",
-    "subtotal",
-    "sub-total",
-    "sum",
-    "summe",
-    "gesamt",
-    "totaal",
-    "totale",
-];
 
 /// Reads each row as a record whose fields are all strings.
 pub fn read_rows(input: impl Read, header: &Header, visit: Visit) -> Result<()> {
     let mut reader = CellReader::new(input, header.delimiter);
     let is_spaced = has_spaces_after_delimiters(header);
+    let decimals = if header.delimiter == b';' {
+        Decimals::PointOrComma
+    } else {
+        Decimals::Point
+    };
+    let mut sums = Sums::new(header.columns.len());
+    let mut emit = |cells: Cells, is_last: bool| {
+        let is_totals = is_named_total(&cells) || (is_last && sums.are_in(&cells));
+        if !is_totals {
+            sums.add(&cells);
+        }
+        visit(Record {
+            line: cells.line,
+            is_totals,
+            decimals,
+            fields: Ok(fields_of(cells, header)),
+        })
+    };
+    // A row is held back until it is known whether it is the last.
+    let mut held = None;
     while let Some(mut cells) = reader.next_row()? {
         if cells.line <= header.line || repeats_header(&cells, header) || is_fence(&cells) {
             continue;
@@ -59,13 +67,11 @@ pub fn read_rows(input: impl Read, header: &Header, visit: Visit) -> Result<()> 
                 }
             }
         }
-        visit(Record {
-            line: cells.line,
-            is_totals: is_totals(&cells),
-            fields: Ok(fields_of(cells, header)),
-        })?;
+        if let Some(previous) = held.replace(cells) {
+            emit(previous, false)?;
+        }
     }
-    Ok(())
+    held.map_or(Ok(()), |last| emit(last, true))
 }
 
 /// Returns whether the row would make as much sense if a pair of its quotes were text, as in
@@ -93,25 +99,6 @@ fn has_doubtful_quote(cells: &Cells, header: &Header) -> bool {
         let have_ids = index > 0 && id.contains(is_digit) && lines[1..].iter().all(has_similar_id);
         are_whole_rows && (have_ids || (lines.len() > 2 && text.ends_with(is_digit)))
     })
-}
-
-/// Returns whether the row begins with a word such as "Total", and has a number after that. A row
-/// number may come first.
-fn is_totals(cells: &Cells) -> bool {
-    let mut filled = cells.texts.iter().filter(|text| !is_blank(text));
-    let is_numbered = cells
-        .texts
-        .first()
-        .is_some_and(|text| text.parse::<u64>().is_ok());
-    let Some(label) = filled.nth(usize::from(is_numbered)) else {
-        return false;
-    };
-    let label = label.split('(').next().unwrap_or_default().to_lowercase();
-    let label = label.trim_matches([' ', ':']);
-    // In a numbered row, `sum` is more likely to be data.
-    TOTAL_WORDS.contains(&label)
-        && !(is_numbered && label == "sum")
-        && filled.any(|text| text.contains(|character: char| character.is_ascii_digit()))
 }
 
 /// Returns whether the row repeats the header, as happens when exports are joined with `cat`.

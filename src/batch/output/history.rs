@@ -1,5 +1,6 @@
 //! An index of what the output and the journal say of each row. Their lines stay on disk.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
@@ -19,7 +20,8 @@ const MAX_DATA_FIELDS: usize = 16_384;
 pub struct History {
     /// By a row's key.
     rows: HashMap<Key, RowEntry>,
-    /// By a row's key with its prompt's digest. A key of format 1 has the prompt in it already.
+    /// By a row's key with its prompt's digest, and then with that of any files. A key of format 1
+    /// has the prompt in it already.
     results: HashMap<Key, ResultEntry>,
     settings_of: IndexSet<ResultSettings>,
     known_by: IndexSet<KeyScheme>,
@@ -27,6 +29,11 @@ pub struct History {
     shards: HashSet<Option<Shard>>,
     /// The key that its id would give to each row of format 1 that had side effects.
     id_keys: HashMap<Key, Key>,
+    /// The digest of each attached file as this run first saw it, by its path. What one row does to
+    /// a file thus does not change how another is judged.
+    found_files: RefCell<HashMap<String, Key>>,
+    /// The digest of the files of each row that has a result from this run, by the row's key.
+    left_files: HashMap<Key, Key>,
     /// The fields of the answers that are objects.
     pub data_fields: HashSet<String>,
 }
@@ -47,6 +54,8 @@ struct RowEntry {
     /// The last attempt that ended with an answer, or that must not go on.
     closed_attempt: u32,
     conversation: Option<Box<Logged>>,
+    /// How far it had got at its last result, and the digest of its files then.
+    files: Option<Box<(Progress, Key)>>,
 }
 
 /// Where the journal holds a conversation.
@@ -101,12 +110,35 @@ impl RowEntry {
 }
 
 impl History {
+    /// Indexes a result of this run.
+    pub(super) fn add_new_result(&mut self, result: StoredResult, offset: u64) {
+        if let Some(files) = result.rerun.as_ref().and_then(|rerun| rerun.files) {
+            self.left_files.insert(result.row_key, files);
+        }
+        self.add_result(result, offset);
+    }
+
+    /// Returns the digest of the contents of a row's files, if it has any.
+    pub(super) fn files_of(&self, job: &Job) -> Option<Key> {
+        if let Some(left) = self.left_files.get(&job.key()) {
+            return Some(*left);
+        }
+        let mut found = self.found_files.borrow_mut();
+        let digests = job.files.iter().map(|file| {
+            *found
+                .entry(file.path.clone())
+                .or_insert_with(|| file.digest())
+        });
+        digests.reduce(Key::with)
+    }
+
     /// Indexes the result that begins at `offset` in the output.
     pub(super) fn add_result(&mut self, result: StoredResult, offset: u64) {
         let key = result.row_key;
         let is_ok = result.status == "ok";
         let mut progress = Progress::default();
-        let (result_key, settings_of) = match (result.version, result.rerun) {
+        let files = result.rerun.as_ref().and_then(|rerun| rerun.files);
+        let (mut result_key, settings_of) = match (result.version, result.rerun) {
             (_, Some(rerun)) => {
                 self.known_by.insert(rerun.known_by);
                 self.shards.insert(rerun.shard);
@@ -133,6 +165,16 @@ impl History {
             self.data_fields.extend(fields.0.into_keys());
         }
         let row = self.rows.entry(key).or_default();
+        if let Some(files) = files {
+            if is_ok {
+                // An older release's result would otherwise hold for any contents.
+                self.results.remove(&result_key);
+            }
+            result_key = result_key.with(files);
+            if progress.attempt > 0 && row.files.as_ref().is_none_or(|old| old.0 <= progress) {
+                row.files = Some(Box::new((progress, files)));
+            }
+        }
         row.last_offset = offset;
         row.latest = row.latest.max(progress);
         if result.side_effects {
@@ -256,7 +298,11 @@ impl History {
             past.last_offset = past.last_offset.max(row.last_offset);
             past.last_ok = past.last_ok.max(row.last_ok);
             past.attempt = past.attempt.max(row.latest.attempt);
-            let result = self.results.get(&key.with(job.prompt_digest));
+            let by_name = key.with(job.prompt_digest);
+            let by_contents = self
+                .files_of(job)
+                .and_then(|files| self.results.get(&by_name.with(files)));
+            let result = by_contents.or_else(|| self.results.get(&by_name));
             if let Some(result) = result.or_else(|| self.results.get(key))
                 && past.result.is_none_or(|other| other.offset < result.offset)
             {
@@ -265,10 +311,24 @@ impl History {
         }
         // Only a row's present key is its own alone, so no two rows share a conversation.
         if let Some(logged) = self.rows.get(&job.key()).and_then(RowEntry::unfinished) {
-            past.is_unfinished =
-                logged.prompt == job.prompt_digest && logged.progress.attempt == past.attempt;
+            past.is_unfinished = logged.prompt == job.prompt_digest
+                && logged.progress.attempt == past.attempt
+                && !self.have_files_changed(job, logged.progress);
         }
         past
+    }
+
+    /// Returns whether a row's files differ from how its conversation left them. That is not known
+    /// if a side effect has begun since its last result.
+    fn have_files_changed(&self, job: &Job, now: Progress) -> bool {
+        let left = self
+            .rows
+            .get(&job.key())
+            .and_then(|row| row.files.as_deref());
+        left.is_some_and(|&(then, files)| {
+            (then.attempt, then.side_effects) == (now.attempt, now.side_effects)
+                && self.files_of(job) != Some(files)
+        })
     }
 
     pub fn settings_of(&self, result: ResultEntry) -> &ResultSettings {

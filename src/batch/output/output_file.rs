@@ -154,7 +154,12 @@ impl OutputFile {
         let (true, Some(offset), Some(fields)) = (keep, past.last_ok, &row.fields) else {
             return Ok(None);
         };
-        let input = self.answer_at(offset)?.input;
+        let StoredAnswer { input, rerun, .. } = self.answer_at(offset)?;
+        if let (Some(then), Ok(job)) = (rerun.and_then(|rerun| rerun.files), &row.job)
+            && self.history.files_of(job).is_some_and(|now| now != then)
+        {
+            return Ok(None);
+        }
         let then = input.and_then(|input| Arguments::parse(input.get()).ok());
         let is_reworded = config
             .rows
@@ -232,7 +237,7 @@ impl OutputFile {
             self.has_partial_line = true;
             return Err(unwritable(&self.path, cause));
         }
-        self.history.add_result(result, self.length);
+        self.history.add_new_result(result, self.length);
         self.length += line.len() as u64;
         Ok(())
     }
@@ -246,6 +251,20 @@ impl OutputFile {
     pub fn answer_at(&self, offset: u64) -> Result<StoredAnswer> {
         serde_json::from_slice(without_bom(&self.line_at(offset)?))
             .map_err(|cause| Error::file("read", &self.path, cause))
+    }
+
+    /// Passes every result in the file to `visit`, whether or not it still counts.
+    pub fn read_answers(&self, mut visit: impl FnMut(StoredAnswer)) -> Result<()> {
+        let unreadable = |cause| Error::file("read", &self.path, cause);
+        let mut reader = BufReader::new(&self.file);
+        reader.rewind().map_err(unreadable)?;
+        for line in reader.split(b'\n') {
+            // Opening the file has shown that any other line is blank, or half a result.
+            if let Ok(answer) = serde_json::from_slice(without_bom(&line.map_err(unreadable)?)) {
+                visit(answer);
+            }
+        }
+        Ok(())
     }
 
     fn line_at(&self, offset: u64) -> Result<Vec<u8>> {

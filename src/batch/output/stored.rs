@@ -40,6 +40,9 @@ pub struct Rerun {
     pub known_by: KeyScheme,
     /// The digest of the prompt.
     pub prompt: Key,
+    /// The digest of the attached files, as the row left them. Older releases did not record it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<Key>,
     pub settings: StoredSettings,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Shard>,
@@ -95,6 +98,8 @@ pub struct StoredAnswer {
     pub data: Option<Box<RawValue>>,
     pub error: Option<StoredError>,
     pub input: Option<Box<RawValue>>,
+    pub row_key: Key,
+    pub rerun: Option<Rerun>,
 }
 
 #[derive(Deserialize)]

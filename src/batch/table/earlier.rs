@@ -16,6 +16,9 @@ use crate::types::arguments::{Arguments, Json};
 use crate::types::error::{Error, Result};
 use crate::types::schema::declared_fields;
 
+/// A callback for each row of a table: its own cells with their titles, and its answer's.
+pub type VisitRow<'a> = &'a mut dyn FnMut(&[String], &[Json], &Arguments);
+
 /// The titles that a table of this batch may have.
 pub struct KnownTitles {
     inputs: HashSet<String>,
@@ -90,15 +93,15 @@ impl KnownTitles {
 
 impl EarlierTable {
     /// Reads the table at `path`, if there is one. Fails if the file holds anything else.
-    pub fn read(path: &Path, format: Format, known: &KnownTitles) -> Result<Self> {
+    pub fn read(path: &Path, format: Format, known: &KnownTitles, visit: VisitRow) -> Result<Self> {
         let mut table = Self::default();
         if !path.exists() {
             return Ok(table);
         }
         let read = if format.is_spreadsheet() {
-            table.read_cells(path, known)
+            table.read_cells(path, known, visit)
         } else {
-            table.read_lines(path, known)
+            table.read_lines(path, known, visit)
         };
         read.map_err(|cause| {
             Error::file("replace", path, cause).hint("move it, or name another file with --table")
@@ -106,7 +109,7 @@ impl EarlierTable {
         Ok(table)
     }
 
-    fn read_cells(&mut self, path: &Path, known: &KnownTitles) -> io::Result<()> {
+    fn read_cells(&mut self, path: &Path, known: &KnownTitles, visit: VisitRow) -> io::Result<()> {
         let texts = |record: csv::ByteRecord| {
             Vec::from_iter(
                 record
@@ -140,12 +143,12 @@ impl EarlierTable {
                 return Err(io::Error::other("it has cells beyond its last column"));
             }
             let values = cells.into_iter().map(|cell| Json::of(&cell.into()));
-            self.add_row(&titles, status, &Vec::from_iter(values))?;
+            self.add_row(&titles, status, &Vec::from_iter(values), visit)?;
         }
         Ok(())
     }
 
-    fn read_lines(&mut self, path: &Path, known: &KnownTitles) -> io::Result<()> {
+    fn read_lines(&mut self, path: &Path, known: &KnownTitles, visit: VisitRow) -> io::Result<()> {
         for line in BufReader::new(File::open(path)?).split(b'\n') {
             let line = line?;
             let text = String::from_utf8_lossy(without_bom(&line));
@@ -155,12 +158,18 @@ impl EarlierTable {
             let row = Arguments::parse(&text).unwrap_or_default();
             let (titles, values): (Vec<_>, Vec<_>) = row.0.into_iter().unzip();
             let status = known.find_status(&titles).map_err(io::Error::other)?;
-            self.add_row(&titles, status, &values)?;
+            self.add_row(&titles, status, &values, visit)?;
         }
         Ok(())
     }
 
-    fn add_row(&mut self, titles: &[String], status: usize, values: &[Json]) -> io::Result<()> {
+    fn add_row(
+        &mut self,
+        titles: &[String],
+        status: usize,
+        values: &[Json],
+        visit: VisitRow,
+    ) -> io::Result<()> {
         let cells = || titles.iter().zip(values);
         // It stands just before `error`, and a field of the answer may have its name.
         let waiting = titles[status + 2..titles.len() - 1].last();
@@ -172,6 +181,7 @@ impl EarlierTable {
                 answer.0.insert(unescaped(title).to_owned(), value.clone());
             }
         }
+        visit(&titles[..status], values, &answer);
         if answer.0.is_empty() {
             return Ok(());
         }
@@ -221,11 +231,11 @@ fn key_of<'a>(cells: impl Iterator<Item = (&'a String, &'a Json)>) -> Key {
 }
 
 /// Returns a title without the `'` that keeps it from being a formula.
-fn unescaped(title: &str) -> &str {
+pub fn unescaped(title: &str) -> &str {
     title.trim_start_matches('\'')
 }
 
 /// Returns a title without the prefixes that set it apart from the input's.
-fn base_name(title: &str) -> &str {
+pub fn base_name(title: &str) -> &str {
     unescaped(title).trim_start_matches("result_")
 }

@@ -3,6 +3,7 @@
 mod cell;
 mod columns;
 mod earlier;
+mod edits;
 mod results;
 mod writer;
 

@@ -149,7 +149,7 @@ impl From<StoredAnswer> for TableRow {
 }
 
 /// Returns whether `--approve-waiting` would approve a call of the row.
-fn is_approvable(unfinished: &Unfinished) -> bool {
+pub fn is_approvable(unfinished: &Unfinished) -> bool {
     let mut calls = unfinished.resumed.conversation.shown_calls();
     calls.any(|call| unfinished.reviewed.contains(&review_digest(call)))
 }

@@ -5,14 +5,16 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
-use serde_json::Value;
 
 use super::cell::{text_cell, value_cell};
 use super::columns::{Column, Content, columns_of};
 use super::earlier::{EarlierTable, KnownTitles};
+use super::edits::Review;
 use super::results::Results;
+use crate::batch::config::BatchConfig;
 use crate::batch::input::{Format, Input};
-use crate::batch::output::{History, replace_file, unwritable};
+use crate::batch::key::KeyScheme;
+use crate::batch::output::{OutputFile, replace_file, unwritable};
 use crate::files::Replacement;
 use crate::types::error::{Error, Result};
 
@@ -51,16 +53,31 @@ impl Table {
         self.path.exists()
     }
 
-    /// Fails if the file holds more than a table of this `input`, whose rows have these `fields`.
+    /// Fails if the file holds more than a table of this `input`, whose rows have these `fields`, or
+    /// has edits that the run would ignore.
     pub(in crate::batch) fn check_replaceable(
         &self,
+        config: &BatchConfig,
         input: &Input,
         fields: &HashSet<String>,
-        schema: Option<&Value>,
-        history: &History,
+        earlier: &[KeyScheme],
+        output_file: &OutputFile,
     ) -> Result<()> {
-        let known = KnownTitles::new(input, fields, schema, history);
-        EarlierTable::read(&self.path, self.format, &known).map(drop)
+        let schema = config.settings.schema.as_ref();
+        let known = KnownTitles::new(input, fields, schema, output_file.history());
+        let mut review = Review::new(&config.rows, input);
+        EarlierTable::read(
+            &self.path,
+            self.format,
+            &known,
+            &mut |titles, values, answer| {
+                review.add(titles, values, answer);
+            },
+        )?;
+        if config.output.is_some() && self.exists() {
+            review.check(&self.path, earlier, output_file)?;
+        }
+        Ok(())
     }
 
     /// Writes the table atomically.
@@ -71,7 +88,7 @@ impl Table {
             let schema = results.config.settings.schema.as_ref();
             let history = results.output_file.history();
             let known = KnownTitles::new(results.input, &results.fields()?, schema, history);
-            earlier = EarlierTable::read(&self.path, self.format, &known)?;
+            earlier = EarlierTable::read(&self.path, self.format, &known, &mut |_, _, _| {})?;
         }
         let columns = columns_of(results, &earlier)?;
         replace_file(&self.path, |file| {

@@ -256,6 +256,9 @@ pub struct TestArgs {
     #[arg(short, long, value_name = "N")]
     #[arg(value_parser = value_parser!(u16).range(1..=4096))]
     pub jobs: Option<u16>,
+    /// The encoding of the files of cases, such as windows-1252
+    #[arg(long, value_name = "LABEL", default_value = "utf-8", value_parser = parse_encoding)]
+    pub encoding: &'static Encoding,
     /// Compare with an earlier --json report, and fail if this run is worse beyond chance
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,

@@ -98,9 +98,10 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
     tools.agent_config(&builder.config, &tools.callable(&builder.config)?)?;
     for test in &tests {
         tools.check_test(test, args.record)?;
-        suite
-            .tests
-            .push((test, load_cases(test, &tools, &context.cancellation)?));
+        suite.tests.push((
+            test,
+            load_cases(test, args.encoding, &tools, &context.cancellation)?,
+        ));
     }
     if baseline
         .as_ref()

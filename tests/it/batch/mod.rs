@@ -7,6 +7,7 @@ mod reruns;
 mod running;
 mod seeded;
 mod shards;
+mod sheets;
 mod soak;
 mod stored;
 mod table;
