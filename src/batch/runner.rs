@@ -251,6 +251,7 @@ impl Runner<'_> {
                 .attach_file(Path::new(&file.path), &mut attachments)
                 .await?;
         }
+        reader.share_secrets(&self.agent.gate.toolbox.secrets);
         Ok(attachments.into_message(job.prompt.clone()))
     }
 

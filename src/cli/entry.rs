@@ -10,6 +10,7 @@ use super::context::Context;
 use super::exit::Outcome;
 use super::{commands, help, signals};
 use crate::config::Environment;
+use crate::mcp::finish_refreshes;
 use crate::process::hide_own_environment;
 use crate::runtime::mask_with_environment;
 use crate::types::error::{Error, ErrorKind, Result};
@@ -52,6 +53,9 @@ fn start(command: Command, screen: Screen) -> Result<Outcome> {
     let executor = executor.map_err(signals::cannot_start)?;
     let mut context = Context::new(environment, screen, signals::watch()?);
     let ended = executor.block_on(commands::dispatch(command, &mut context));
+    executor.block_on(finish_refreshes(|| {
+        screen.info("waiting to save a refreshed sign-in")
+    }));
     // A thread may still be waiting on stdin.
     executor.shutdown_background();
     Ok(ended.unwrap_or_else(|error| Outcome::Failed {

@@ -7,6 +7,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::exit;
+use crate::mcp::refresh_delays_exit;
 use crate::process::{SavedModes, kill_every_group};
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result};
@@ -75,7 +76,7 @@ fn handle_signals(mut signals: Signals, cancellation: &Cancellation, modes: Opti
         let began = Instant::now();
         // A chat withdraws the request once its turn has ended.
         while let Err(reason) = cancellation.check() {
-            if began.elapsed() > FORCED_EXIT_TIMEOUT {
+            if began.elapsed() > FORCED_EXIT_TIMEOUT && !refresh_delays_exit(began) {
                 clean_up(modes);
                 signal_hook::low_level::exit(exit::code_of(&reason).into());
             }

@@ -6,6 +6,7 @@ mod guard;
 mod login;
 mod numbers;
 mod oauth;
+mod refreshes;
 mod serve;
 mod server;
 mod servers;
@@ -13,6 +14,7 @@ mod token_file;
 mod tool;
 
 pub use self::login::{Login, logout};
+pub use self::refreshes::{finish_refreshes, refresh_delays_exit};
 pub use self::serve::serve;
 pub use self::servers::Servers;
 pub use self::token_file::mask_saved_tokens;

@@ -10,6 +10,7 @@ use rmcp::transport::auth::{
 use tokio::sync::Mutex;
 use url::Url;
 
+use super::refreshes::Refresh;
 use super::token_file::{FOLDER, Saved, TokenFile};
 use crate::config::tools::{Grant, McpSpec, OAuth};
 use crate::config::{Address, Environment};
@@ -148,6 +149,7 @@ impl Account {
         client.client_secret = (self.settings.client_secret).or(saved.client_secret.clone());
         manager.configure_client(client)?;
         store.save(credentials.clone()).await?;
+        let _refresh = Refresh::begin();
         match manager.refresh_token().await {
             Ok(_) => saved.credentials = store.load().await?,
             Err(AuthError::TokenRefreshRejected(_)) => {

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::host::Host;
 use crate::config::{read_limited, read_text};
 use crate::provider::wire::chat::read_messages;
+use crate::secrets::{Secrets, is_environment_file};
 use crate::text::{MIB, decode};
 use crate::tool::output::is_binary;
 use crate::types::error::{Error, ErrorKind, Result};
@@ -37,7 +38,8 @@ pub struct InputReader<'a> {
     pub encoding: &'static Encoding,
     room: usize,
     has_read_stdin: bool,
-    has_warned: bool,
+    /// The text of each environment file that has been attached.
+    environment_files: Vec<String>,
 }
 
 impl Attachments {
@@ -65,7 +67,7 @@ impl<'a> InputReader<'a> {
             encoding: UTF_8,
             room: MAX_INPUT_BYTES,
             has_read_stdin: false,
-            has_warned: false,
+            environment_files: Vec::new(),
         }
     }
 
@@ -77,12 +79,29 @@ impl<'a> InputReader<'a> {
             to.files.push(file);
             return Ok(());
         }
-        let text = self.lossy_text(&bytes, path)?;
+        let (text, invalid_in) = self.text(&bytes, path)?;
+        // A replaced byte could change a name or an amount.
+        if let Some(encoding) = invalid_in {
+            return Err(Error::file("read", path, format!("it is not {encoding}")).hint(
+                "name its encoding, as in `--encoding windows-1252`, or convert it with `iconv`",
+            ));
+        }
+        if is_environment_file(path) || path.canonicalize().is_ok_and(|it| is_environment_file(&it))
+        {
+            self.environment_files.push(text.clone());
+        }
         to.texts.push(format!(
             "<file name={}>\n{text}\n</file>",
             json!(path.to_string_lossy())
         ));
         Ok(())
+    }
+
+    /// Adds the secrets of the attached environment files. Call it before the message is sent.
+    pub fn share_secrets(&self, secrets: &Secrets) {
+        for text in &self.environment_files {
+            secrets.learn_variables(text);
+        }
     }
 
     /// Attaches what is piped in, unless stdin is a terminal or has been read for something else.
@@ -96,7 +115,7 @@ impl<'a> InputReader<'a> {
             .await?;
         match Part::from_file("stdin.pdf", &bytes) {
             Some(file) => to.files.push(file),
-            None => to.texts.push(self.lossy_text(&bytes, Path::new(STDIN))?),
+            None => to.texts.push(self.piped_text(&bytes)?),
         }
         Ok(())
     }
@@ -125,21 +144,27 @@ impl<'a> InputReader<'a> {
         Ok(decoded.text.into_owned())
     }
 
-    /// Decodes text for the model to read, in which a replaced byte does no harm.
-    fn lossy_text(&mut self, bytes: &[u8], path: &Path) -> Result<String> {
+    /// Decodes text for the model to read. Also names its encoding, if bytes were not valid in it.
+    fn text(&self, bytes: &[u8], path: &Path) -> Result<(String, Option<&'static str>)> {
         let (text, encoding, had_errors) = self.encoding.decode(bytes);
         if is_binary(text.as_bytes()) {
             return Err(Error::file("read", path, "it is not text")
                 .hint("give text as UTF-8, a PDF, or an image (PNG, JPEG, GIF or WebP)"));
         }
-        if had_errors && !std::mem::replace(&mut self.has_warned, true) {
+        Ok((text.into_owned(), had_errors.then(|| encoding.name())))
+    }
+
+    /// A diff or a log may mix encodings, so that none is right. Both the user and the model are
+    /// told of replaced bytes.
+    fn piped_text(&self, bytes: &[u8]) -> Result<String> {
+        let (mut text, invalid_in) = self.text(bytes, Path::new(STDIN))?;
+        if let Some(encoding) = invalid_in {
             self.host.console.warn(&format!(
-                "{} has bytes that are not {}; they are replaced, unless --encoding names theirs",
-                path.display(),
-                encoding.name()
+                "stdin has bytes that are not {encoding}; they are replaced, unless --encoding names theirs"
             ));
+            text += &format!("\n[Bytes that are not {encoding} are shown as \u{fffd}.]");
         }
-        Ok(text.into_owned())
+        Ok(text)
     }
 
     async fn bytes(&mut self, path: &Path) -> Result<Vec<u8>> {

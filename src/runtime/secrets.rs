@@ -55,6 +55,8 @@ pub fn gather(
         }
     }
 
+    add_addresses(&mut builder, files);
+
     let project = project_file(environment);
     let mut folders = IndexSet::from([environment.cwd.as_path()]);
     folders.extend(project.as_deref().and_then(|file| file.parent()));
@@ -92,6 +94,37 @@ fn from_settings<'a>(environment: &'a Environment, settings: &'a Settings) -> Se
         add_settings(&mut builder, &entry.headers);
     }
     builder
+}
+
+/// Adds the passwords that are written into addresses, anywhere in a tool or a server.
+fn add_addresses(builder: &mut SecretsBuilder, files: &ToolsFiles) {
+    for tool in &files.tools {
+        let mut texts = Vec::new();
+        match &tool.action {
+            ToolAction::Command(command) => {
+                texts.push(&command.written);
+                texts.extend(command.process.env.values());
+            }
+            ToolAction::Builtin(_) => {}
+            ToolAction::Http(http) => {
+                texts.push(&http.written);
+                texts.extend(http.named_values.iter().map(|(_, text)| text));
+            }
+        }
+        for text in texts {
+            builder.add_addresses(text, tool.limits.is_trusted);
+        }
+    }
+    for server in &files.servers {
+        let mut texts: Vec<_> = server.process.env.values().collect();
+        match &server.transport {
+            McpTransport::Direct(words) => texts.extend(words),
+            McpTransport::Shell(text) | McpTransport::Http { url: text, .. } => texts.push(text),
+        }
+        for text in texts {
+            builder.add_addresses(text, server.limits.is_trusted);
+        }
+    }
 }
 
 /// Adds the variables or headers that a file sets.

@@ -6,7 +6,9 @@
 use super::embedded::{credential_fields, holds_credential, json_fields, named_words, url_users};
 use super::names::{Secrecy, ends_with_any, is_listed, secrecy};
 use super::patterns;
-use super::values::{is_location, is_ordinary, is_placeholder, looks_generated};
+use super::values::{
+    is_location, is_ordinary, is_ordinary_password, is_placeholder, looks_generated,
+};
 
 /// Shorter values say too little to be worth masking anywhere.
 const MIN_SECRET_LENGTH: usize = 4;
@@ -58,6 +60,20 @@ pub fn secrets_in(name: &str, value: &str) -> Vec<Secret> {
     if value.contains('@') {
         for password in patterns::driver_passwords(value) {
             add_password(&mut secrets, name, &value[password]);
+        }
+    }
+    secrets
+}
+
+/// Returns the credentials that are written into the addresses in a command or a template.
+pub fn secrets_in_addresses(name: &str, template: &str) -> Vec<Secret> {
+    let mut secrets = Vec::new();
+    for range in patterns::address_passwords(template) {
+        let password = &template[range];
+        if !password.contains("{{") {
+            add_password(&mut secrets, name, password);
+            let decoded = percent_encoding::percent_decode_str(password).decode_utf8_lossy();
+            add_password(&mut secrets, name, &decoded);
         }
     }
     secrets
@@ -180,7 +196,7 @@ pub fn unwrapped(pasted: &str) -> &str {
 
 /// Adds a value that is certainly secret. It is masked everywhere, unless it is ordinary text.
 fn add_password(secrets: &mut Vec<Secret>, name: &str, text: &str) {
-    if is_ordinary(text) {
+    if is_ordinary_password(text) {
         add(secrets, text, Scope::AsPassword(name.to_owned()));
     } else {
         add(secrets, text, Scope::Everywhere);

@@ -55,7 +55,7 @@ fn assignments_in(line: &str) -> Vec<(String, String)> {
 }
 
 /// Returns each value as it is written, which is what `grep` prints, and as a program would get it.
-fn parse(text: &str) -> Vec<(String, String)> {
+pub fn parse(text: &str) -> Vec<(String, String)> {
     let mut variables = Vec::new();
     let mut computed = HashSet::new();
     for line in text.lines() {

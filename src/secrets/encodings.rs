@@ -12,7 +12,8 @@ pub fn encodings(text: &str) -> Vec<String> {
     let in_json = json_escaped(text);
     // A shell prints `$` like this between double quotes.
     let in_shell = in_json.replace('$', "\\$").replace('`', "\\`");
-    let mut encoded = vec![with_unicode_escapes(&in_json), in_shell, in_json];
+    let in_php = with_unicode_escapes(&in_json).replace('/', "\\/");
+    let mut encoded = vec![with_unicode_escapes(&in_json), in_shell, in_json, in_php];
     encoded.extend(in_urls(text));
     if text.len() >= MIN_DISTINCTIVE_LENGTH {
         encoded.extend((0..3).map(|offset| in_base64(text, offset)));

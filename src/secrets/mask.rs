@@ -12,7 +12,7 @@ use super::classify::{Scope, Secret};
 use super::encodings::{encodings, json_escaped};
 use super::names::{Secrecy, ends_with_any, secrecy};
 use super::patterns::{self, MAX_CONTEXT_BYTES, MAX_MATCH_BYTES, Match};
-use super::values::is_word_char;
+use super::values::{is_ordinary, is_word_char};
 
 const MASK_START: &str = "[masked ";
 /// What may come between a name and its value, as in `"NAME": "value"` or `<NAME>value`.
@@ -23,6 +23,8 @@ const SEPARATORS: [char; 9] = ['=', ':', ' ', '\t', '"', '\'', '\\', '>', ']'];
 pub struct Masker {
     /// Every open stream shares this, and must see the secrets that a later call adds.
     known: RefCell<KnownSecrets>,
+    /// It also masks what has a credential's place or shape. Streams ignore this.
+    finds_shapes: bool,
 }
 
 #[derive(Clone, Default)]
@@ -65,6 +67,25 @@ fn is_name_char(c: char) -> bool {
 }
 
 impl Masker {
+    /// Returns a masker for whatever has a credential's place or shape. A distinctive credential
+    /// in `source` is masked in any place.
+    pub fn of_shapes(source: &str) -> Self {
+        let mut secrets = Vec::new();
+        for (range, name) in patterns::find_all(source) {
+            let text = source[range].to_owned();
+            if !is_ordinary(&text) {
+                let scope = Scope::Everywhere;
+                secrets.push((name.to_owned(), Secret { text, scope }));
+            }
+        }
+        let masker = Self {
+            finds_shapes: true,
+            ..Self::default()
+        };
+        masker.add(&secrets);
+        masker
+    }
+
     /// Adds secrets, each with the name that its mask shows.
     pub(super) fn add(&self, secrets: &[(String, Secret)]) {
         let known = &mut *self.known.borrow_mut();
@@ -89,7 +110,7 @@ impl Masker {
     }
 
     pub fn apply(&self, text: &mut String) {
-        if !self.known.borrow().find_all(text, 0).is_empty() {
+        if self.finds_shapes || !self.known.borrow().find_all(text, 0).is_empty() {
             *text = self.masked(text);
         }
     }
@@ -98,6 +119,10 @@ impl Masker {
         let known = self.known.borrow();
         let mut masked = String::with_capacity(text.len());
         copy_masked(text, 0..text.len(), known.find_all(text, 0), &mut masked);
+        if self.finds_shapes {
+            let text = std::mem::take(&mut masked);
+            copy_masked(&text, 0..text.len(), patterns::find_all(&text), &mut masked);
+        }
         masked
     }
 
@@ -216,7 +241,7 @@ fn is_in(scope: &Scope, text: &str, range: Range<usize>) -> bool {
     if separator == ":" {
         let to_user = to_key.trim_end_matches(|c| is_name_char(c) || "@%+".contains(c));
         let to_option = to_user.trim_end_matches([' ', '=', '"', '\'']);
-        let is_in_url = to_user.ends_with("//") && after.starts_with('@');
+        let is_in_url = ends_with_any(to_user, r"// \/\/") && after.starts_with('@');
         if is_in_url || ends_with_any(to_option, "-u -user") {
             return true;
         }
@@ -312,12 +337,17 @@ impl MaskStream {
         let mut shown = String::new();
         stream.push(unfinished, &mut shown);
         let held = stream.lines.unwrap_or_default();
-        // This ending completes any pattern that has begun.
-        let completed = format!("{}{}@tcp(", held.text, "a1".repeat(32));
-        let matches = patterns::find_all(&completed).into_iter();
-        let mut starts = matches.map(|(secret, _)| secret.start);
-        let end = starts.find(|start| (held.held_from..held.text.len()).contains(start));
-        shown + &held.text[held.held_from..end.unwrap_or(held.text.len())]
+        let mut end = held.text.len();
+        // One of these endings completes any pattern that has begun.
+        for ending in ["@tcp(", ""] {
+            let completed = format!("{}{}{ending}", held.text, "a1".repeat(32));
+            for (secret, _) in patterns::find_all(&completed) {
+                if secret.start >= held.held_from {
+                    end = end.min(secret.start);
+                }
+            }
+        }
+        shown + &held.text[held.held_from..end]
     }
 
     pub fn discard(&mut self) {

@@ -8,6 +8,7 @@ mod mask;
 mod names;
 mod patterns;
 mod registry;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod values;

@@ -12,6 +12,7 @@ use regex::bytes::Regex;
 
 use super::embedded::SCHEMES;
 use super::names::{is_listed, is_secret_name};
+use super::settings;
 use super::values::{is_base64_byte, is_ordinary, is_placeholder, looks_generated};
 
 /// The most text before a secret that can decide whether it is one.
@@ -42,11 +43,12 @@ const DATABASE_KEYS: [&str; 7] = [
     "jdbc:", "host=", "server=", "source=", "uid=", "user=", "id=",
 ];
 
-/// Every secret has `@`, a token's prefix or one of these beside it. The second list is in any case.
+/// Every secret but a setting has `@`, a token's prefix or one of these beside it. The second list
+/// is in any case.
 const MARKERS: [&str; 2] = ["Basic ", "-----BEGIN"];
 const CASELESS_MARKERS: [&str; 3] = ["word=", "pwd=", "rization"];
 /// Shorter text is searched for each marker in turn, which takes less time than compiling `ANY`.
-const MIN_REGEX_BYTES: usize = 4096;
+pub const MIN_REGEX_BYTES: usize = 4096;
 
 static ANY: LazyLock<Regex> = LazyLock::new(|| {
     let exact = MARKERS.join("|").replace(' ', r"\ ");
@@ -57,7 +59,8 @@ static TOKEN: LazyLock<Regex> =
     LazyLock::new(|| regex(&format!(r"({})([\w-]+)", token_prefixes())));
 static URL_USER: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r#":// ([\w.%+~@${}<>-]*) (?: : ( [^\s/@"'`\\] [^\s@"'`\\]* (?:@[^\s/@"'`\\,;:]+)* ) )? @"#,
+        r#": \\*/ \\*/ ([\w.%+~@${}<>-]*)
+        (?: : ( [^\s/@"'`\\] (?:[^\s@"'`\\]|\\+/)* (?:@[^\s/@"'`\\,;:]+)* ) )? @"#,
     )
 });
 static PASSWORD_FIELD: LazyLock<Regex> =
@@ -71,7 +74,7 @@ static BASIC: LazyLock<Regex> = LazyLock::new(|| regex(r"Basic\ ([A-Za-z0-9+/]+=
 pub type Match<'a> = (Range<usize>, &'a str);
 
 /// Compiles a pattern in which classes are ASCII and white space is ignored.
-fn regex(pattern: &str) -> Regex {
+pub fn regex(pattern: &str) -> Regex {
     Regex::new(&format!("(?x-u){pattern}")).expect("the pattern is valid")
 }
 
@@ -99,21 +102,39 @@ fn has_marker(text: &str) -> bool {
 
 /// Returns the secrets in `text`, in order. They may overlap.
 pub fn find_all(text: &str) -> Vec<Match<'static>> {
+    let mut matches = Vec::new();
+    if has_marker(text) {
+        matches = marked_secrets(text);
+    }
+    matches.extend(settings::find_all(text));
+    matches.sort_by_key(|(at, _)| (at.start, std::cmp::Reverse(at.end)));
+    matches
+}
+
+/// Finds the passwords in URLs and database addresses.
+pub fn address_passwords(text: &str) -> Vec<Range<usize>> {
     if !has_marker(text) {
         return Vec::new();
     }
-    let mut matches = tokens(text);
-    let passwords = [
+    [
         url_passwords(text),
         driver_passwords(text),
         password_fields(text),
-    ];
-    matches.extend(passwords.concat().into_iter().map(|at| (at, "PASSWORD")));
+    ]
+    .concat()
+}
+
+fn marked_secrets(text: &str) -> Vec<Match<'static>> {
+    let mut matches = tokens(text);
+    matches.extend(
+        address_passwords(text)
+            .into_iter()
+            .map(|at| (at, "PASSWORD")),
+    );
     let credentials = header_credentials(text);
     matches.extend(credentials.into_iter().map(|at| (at, "AUTHORIZATION")));
     let keys = private_keys(text).filter(|(key, _)| !key.is_empty());
     matches.extend(keys.map(|(key, _)| (key, "PRIVATE_KEY")));
-    matches.sort_by_key(|(at, _)| (at.start, std::cmp::Reverse(at.end)));
     matches
 }
 
@@ -128,7 +149,7 @@ fn groups(regex: &Regex, text: &str) -> impl Iterator<Item = [Range<usize>; 2]> 
 }
 
 /// Returns whether the text in a credential's place is a reference, or a word such as `API_TOKEN`.
-fn is_stand_in(text: &str) -> bool {
+pub fn is_stand_in(text: &str) -> bool {
     let is_capitals = text.chars().all(|c| c.is_ascii_uppercase() || c == '_');
     is_placeholder(text)
         || is_listed(STAND_INS, text)
@@ -138,10 +159,21 @@ fn is_stand_in(text: &str) -> bool {
         || text.contains("[masked")
 }
 
+/// An escape, such as `\n`, `%20` or `\u0022`, is no word.
+fn ends_in_word(text: &str) -> bool {
+    match text.as_bytes() {
+        [.., b'\\', b'n' | b'r' | b't'] => false,
+        [.., b'%', a, b] | [.., b'\\', b'x', a, b] | [.., b'\\', b'u', _, _, a, b] => {
+            !a.is_ascii_hexdigit() || !b.is_ascii_hexdigit()
+        }
+        bytes => bytes.last().is_some_and(u8::is_ascii_alphanumeric),
+    }
+}
+
 fn tokens(text: &str) -> Vec<Match<'static>> {
     let mut matches = Vec::new();
     for [prefix, body] in groups(&TOKEN, text) {
-        let follows_word = text[..prefix.start].ends_with(|c: char| c.is_ascii_alphanumeric());
+        let follows_word = ends_in_word(&text[..prefix.start]);
         // Manuals show `ghp_xxxxxxxx…`, which hides nothing.
         let bytes = text[body.clone()].as_bytes();
         if follows_word || bytes.iter().all(|byte| *byte == bytes[0]) {
@@ -165,7 +197,7 @@ fn url_passwords(text: &str) -> Vec<Range<usize>> {
         let password = &text[range.clone()];
         // In `host:8080/a@b` and `image:1.2@sha256:…`, what follows the colon is no password.
         let is_host = password
-            .split_once(['/', ',', '?', '|'])
+            .split_once(['/', '\\', ',', '?', '|'])
             .is_some_and(|(port, _)| {
                 port.parse::<u16>().is_ok()
                     || port == "port"

@@ -121,6 +121,18 @@ impl<'a> SecretsBuilder<'a> {
         self.trusted.extend(self.overrides.secrets_in(name, value));
     }
 
+    /// Adds the passwords in the addresses that a tools file holds. Those of an untrusted file are
+    /// not masked in a call that is shown for approval.
+    pub fn add_addresses(&mut self, template: &str, is_trusted: bool) {
+        let name = "URL_PASSWORD";
+        let secrets = named(name, classify::secrets_in_addresses(name, template));
+        if is_trusted {
+            self.trusted.extend(secrets);
+        } else {
+            self.from_files.extend(secrets);
+        }
+    }
+
     pub fn add_dotenv_files(&mut self, folder: &Path) {
         for file in dotenv::files_in(folder) {
             self.from_files
@@ -209,6 +221,15 @@ impl Secrets {
         if dotenv::is_environment_file(path) {
             self.masker.add(&self.overrides.secrets_in_file(path));
         }
+    }
+
+    /// Masks the secrets in the text of an environment file from now on.
+    pub fn learn_variables(&self, text: &str) {
+        let mut secrets = Vec::new();
+        for (name, value) in dotenv::parse(text) {
+            secrets.extend(self.overrides.secrets_in(&name, &value));
+        }
+        self.masker.add(&secrets);
     }
 
     /// Masks a key or a token from now on.

@@ -48,6 +48,19 @@ pub fn is_ordinary(value: &str) -> bool {
         || is_rooted_path(value)
 }
 
+/// Returns whether a known password is a word, a short number or a path, which would damage other
+/// text if it were masked everywhere.
+pub fn is_ordinary_password(value: &str) -> bool {
+    let length = value.chars().count();
+    let is_word = |has_case: fn(char) -> bool| {
+        length < 12 && value.chars().all(|c| has_case(c) || c == '_' || c == '-')
+    };
+    is_word(char::is_lowercase)
+        || is_word(char::is_uppercase)
+        || (length < 11 && value.chars().all(|c| c.is_ascii_digit()))
+        || (is_rooted_path(value) && value.rfind('/') > Some(0))
+}
+
 /// Returns whether a value only stands for a secret, as `$TOKEN`, `{key}`, `%s` and `xxxx` do.
 pub fn is_placeholder(value: &str) -> bool {
     let is_name = |name: &str| {

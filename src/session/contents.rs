@@ -12,7 +12,7 @@ use super::old_formats;
 use super::record::{Header, Record, VERSION};
 use super::setup::Setup;
 use crate::agent::Conversation;
-use crate::text::without_bom;
+use crate::text::{count, without_bom};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::Event;
 use crate::types::message::Usage;
@@ -28,6 +28,8 @@ pub struct LogContents {
     pub version: u32,
     pub setups: Vec<Setup>,
     pub events: Vec<Event>,
+    /// The numbers of the lines that were torn, and so skipped.
+    pub torn_lines: Vec<usize>,
 }
 
 /// What every format's lines have in common.
@@ -49,19 +51,32 @@ impl LogContents {
     pub(super) fn read_without_calls(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(|cause| Error::file("read", path, cause))?;
         let is_wanted = |line: &[u8]| {
-            !line.starts_with(br#"{"type":"call""#) && !line.starts_with(br#"{"type":"result""#)
+            let is_call =
+                line.starts_with(br#"{"type":"call""#) || line.starts_with(br#"{"type":"result""#);
+            !is_call || !line.ends_with(b"}")
         };
         Self::read_chosen(&file, path, usize::MAX, is_wanted)
     }
 
-    /// Returns whether a file begins with the header of a log, of any format.
+    /// Returns whether a file begins as a log of any format does, even if its header is damaged.
     pub(super) fn begins_as_log(path: &Path) -> bool {
         let mut start = Vec::new();
-        let read = File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
+        let read = File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
+        let has_header = without_bom(&start)
+            .trim_ascii_start()
+            .starts_with(br#"{"type":"session""#);
         read.is_ok()
-            && without_bom(&start)
-                .trim_ascii_start()
-                .starts_with(br#"{"type":"session""#)
+            && (has_header || memchr::memmem::find(&start, b"\n{\"type\":\"setup\"").is_some())
+    }
+
+    /// Says which lines were skipped, if any were.
+    pub fn skipped(&self, path: &Path) -> Option<String> {
+        let first = self.torn_lines.first()?;
+        Some(format!(
+            "{}:{first}: skipped {}, cut short by a kill or a full disk",
+            path.display(),
+            count(self.torn_lines.len(), "damaged line")
+        ))
     }
 
     pub(super) fn read_lines(file: &File, path: &Path, most: usize) -> Result<Self> {
@@ -80,7 +95,7 @@ impl LogContents {
             if !is_wanted(&line) {
                 continue;
             }
-            if let Err(problem) = contents.add(without_bom(&line).trim_ascii()) {
+            if let Err(problem) = contents.add(without_bom(&line).trim_ascii(), index + 1) {
                 let message = format!("{}:{}: {problem}", path.display(), index + 1);
                 return Err(Error::usage(ErrorKind::InvalidLog, message));
             }
@@ -121,10 +136,16 @@ impl LogContents {
         total
     }
 
-    fn add(&mut self, line: &[u8]) -> Result<(), String> {
+    fn add(&mut self, line: &[u8], number: usize) -> Result<(), String> {
         let record = match serde_json::from_slice(line) {
             Ok(record) => record,
-            Err(cause) => return self.skip_if_torn(line, &cause),
+            Err(cause) => {
+                self.skip_if_torn(line, &cause)?;
+                if !line.is_empty() {
+                    self.torn_lines.push(number);
+                }
+                return Ok(());
+            }
         };
         match (record, &self.header) {
             (Record::Session(header), _) => {

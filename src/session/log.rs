@@ -85,10 +85,10 @@ impl Log {
             // A replay plays every reply, and these are only the prompt of this recording.
             let record = match event {
                 Event::Reply { kept: false, .. } | Event::End(_) => None,
-                Event::Reply { reply, .. } => {
-                    Record::of_event(&Event::Message(Message::Assistant(reply.message.clone())))
-                }
-                other => Record::of_event(other),
+                Event::Reply { reply, .. } => Record::for_recording(&Event::Message(
+                    Message::Assistant(reply.message.clone()),
+                )),
+                other => Record::for_recording(other),
             };
             if let Some(record) = record {
                 log.write(&record)?;

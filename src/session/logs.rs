@@ -60,17 +60,21 @@ impl Logs {
 
 impl Sink for Logs {
     fn accept(&self, event: &Event) -> Result<()> {
-        if self.all().next().is_none() {
-            return self.claim_call(event);
-        }
-        let Some(record) = Record::of_event(event) else {
-            return Ok(());
-        };
-        for log in self.all() {
+        let lines = [
+            self.session
+                .as_ref()
+                .map(|log| (log, Record::of_event(event))),
+            self.recording
+                .as_ref()
+                .map(|log| (log, Record::for_recording(event))),
+        ];
+        for (log, record) in lines.into_iter().flatten() {
             if matches!(event, Event::Reply { .. } | Event::Call(_)) {
                 log.replace_old()?;
             }
-            log.write(&record)?;
+            if let Some(record) = record {
+                log.write(&record)?;
+            }
         }
         self.claim_call(event)
     }

@@ -13,6 +13,7 @@ use super::store::Store;
 use super::waiting;
 use crate::agent::{Agent, Conversation, Decisions, Turn};
 use crate::config::Environment;
+use crate::secrets::Masker;
 use crate::text::shell_word;
 use crate::tool::output::OutputCache;
 use crate::types::cancel::Cancellation;
@@ -266,7 +267,11 @@ impl Session {
             ..setup.clone()
         };
         if let Some(log) = &self.logs.recording {
-            log.write(&record(portable()))?;
+            let mut shared = portable();
+            if let Some(system) = &mut shared.config.system {
+                Masker::of_shapes(system).apply(system);
+            }
+            log.write(&record(shared))?;
         }
         if let Some(log) = &self.logs.session {
             log.write(&record(if self.is_untrusted {

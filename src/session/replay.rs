@@ -139,6 +139,12 @@ impl Replay {
         now: Option<&Message>,
         is_prompt: bool,
     ) -> Result<()> {
+        if then == now {
+            return Ok(());
+        }
+        let then = then.map(Message::without_credentials);
+        let now = now.map(Message::without_credentials);
+        let (then, now) = (then.as_ref(), now.as_ref());
         let is_reply = |message: Option<&Message>| matches!(message, Some(Message::Assistant(_)));
         let is_same_question = matches!(
             (then, now),

@@ -28,6 +28,9 @@ pub struct Summary {
     /// Summed over all its runs.
     pub usage: Usage,
     pub prompt: String,
+    /// Says what of the log could not be read.
+    #[serde(skip)]
+    pub skipped: Option<String>,
 }
 
 impl Summary {
@@ -50,7 +53,12 @@ impl Summary {
         let prompt = question
             .or(damage.as_ref().map(|error| error.message.clone()))
             .unwrap_or_default();
+        let skipped = match &damage {
+            Some(error) => Some(format!("skipped a damaged log: {}", error.message)),
+            None => log.skipped(path),
+        };
         Self {
+            skipped,
             name,
             path: path.display().to_string(),
             folder: log.header.as_ref().and_then(|header| header.folder.clone()),

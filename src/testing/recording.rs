@@ -2,6 +2,7 @@
 
 use crate::config::RunConfig;
 use crate::runtime::Runtime;
+use crate::secrets::{Masker, find_mask};
 use crate::session::{Digests, Setup};
 use crate::types::error::{Error, ErrorKind, Result};
 
@@ -22,7 +23,11 @@ pub fn check_current(recorded: &Setup, runtime: &Runtime, unnarrowed: &RunConfig
 
     if let Some(digests) = &recorded.digests {
         let current = Digests::new(system, &runtime.toolbox);
-        if digests.system != current.system {
+        // A recording holds the prompt with a credential's shape masked.
+        let known = masker.masked(system.unwrap_or_default());
+        let shared = Masker::of_shapes(&known).masked(&known);
+        let is_same_masked = find_mask(&shared).is_some() && then.system == Some(shared);
+        if digests.system != current.system && !is_same_masked {
             changed.push("the system prompt");
         }
         // `--only` also chooses tests, which should not make their recordings stale.

@@ -250,6 +250,22 @@ impl Message {
         }
     }
 
+    /// Returns the message as a recording holds it: with whatever has a credential's place or shape
+    /// masked.
+    pub fn without_credentials(&self) -> Self {
+        // A row's field holds a credential apart from the place that shows it to be one.
+        let mut source = String::new();
+        if let Self::User(content) = self {
+            source = content.text();
+            if let Some(given) = &content.given {
+                source += &format!("\n{}", json!(given.inputs));
+            }
+        }
+        let mut message = self.clone();
+        message.mask(&Masker::of_shapes(&source));
+        message
+    }
+
     pub fn mask(&mut self, masker: &Masker) {
         match self {
             Self::System(content) | Self::Developer(content) | Self::User(content) => {

@@ -390,3 +390,41 @@ fn the_diff_of_an_environment_file_shows_no_secret() {
         format!("APP_TOKEN={TOKEN}\nPORT=2\n")
     );
 }
+
+#[test]
+fn an_attached_environment_file_is_masked() {
+    let project = Project::new("", [answer("ok"), answer("ok")]);
+    project.write("backend/.env", "DB_PASSWORD=madeuphorsebattery\n");
+    project.write("rows.csv", "id\n1\n");
+    project
+        .run("ask -f backend/.env madeuphorsebattery")
+        .exits(0);
+    project
+        .run("batch rows.csv --prompt {{id}} -f backend/.env")
+        .exits(0);
+    assert!(
+        !json!(project.server.requests())
+            .to_string()
+            .contains("madeup")
+    );
+}
+
+#[test]
+fn a_password_in_a_tools_address_is_a_secret() {
+    let tools = tool("echo pg://app:madeup-77@db | cut -c10-18", "");
+    let project = Project::new(&tools, []);
+    let told = project.told_of(&[("t", json!({}))]);
+    assert!(told[0].contains("[masked URL_PASSWORD]"), "{told:?}");
+}
+
+#[test]
+fn a_recording_holds_no_credential_of_its_prompt_and_still_replays() {
+    let project = Project::new("", [answer("ok")]);
+    project.write("a.txt", "glpat-madeup0123456789abcdefg pg://app:madeup@db");
+    project
+        .run("ask -f a.txt go --system pg://a:madeup@db --record r.jsonl")
+        .exits(0);
+    assert!(!project.read("r.jsonl").contains("madeup"));
+    project.run("ask -f a.txt go --replay r.jsonl").exits(0);
+    project.run("ask --replay r.jsonl").exits(0);
+}

@@ -1,5 +1,6 @@
 //! Sign-in to an MCP server, with one stand-in for it and its authorization server.
 
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
@@ -359,4 +360,35 @@ fn a_lapsed_sign_in_stops_a_batch_and_leaves_no_side_effect() {
         project.run("batch rows -j 1 -y -o out").exits(0);
         assert!(project.server.told().concat().contains("I saw"));
     }
+}
+
+#[test]
+fn ctrl_c_during_a_refresh_keeps_the_sign_in() {
+    let (project, server) = protected("");
+    issues(&server, "first", 0);
+    project.run("login s").exits(0);
+    issues(&server, "second", 3600);
+    accepts(&server, "second", "read");
+    let slow = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let tokens = {
+        let routes = &mut server.state().routes;
+        let metadata = routes
+            .get_mut("/.well-known/oauth-authorization-server")
+            .unwrap();
+        let old = format!("127.0.0.1:{}/token", server.port);
+        metadata.body = metadata
+            .body
+            .replace(&old, &format!("{}/token", slow.local_addr().unwrap()));
+        routes["/token"].body.clone()
+    };
+
+    let mut terminal = project.terminal(80, "run s_a");
+    let (mut stream, _) = slow.accept().unwrap();
+    terminal.types("\x03");
+    terminal.sees("waiting to save");
+    let head = "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length";
+    write!(stream, "{head}: {}\r\n\r\n{tokens}", tokens.len()).unwrap();
+    terminal.exits(130);
+    drop(slow);
+    assert!(project.run("run s_a").exits(0).out.contains("I saw"));
 }

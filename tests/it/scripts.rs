@@ -250,6 +250,16 @@ fn messages_stdin_and_files_make_the_prompt() {
         .fails(2, &["array of messages"]);
     let latin_1 = project.pipe("ask go", b"caf\xe9").exits(0);
     assert!(latin_1.err.contains("not UTF-8; they are replaced"));
+    assert!(
+        project
+            .server
+            .last_request()
+            .to_string()
+            .contains("[Bytes that are not UTF-8")
+    );
+    project
+        .pipe("ask -f - go", b"caf\xe9")
+        .fails(2, &["--encoding"]);
     project.run("ask").fails(2, &["no prompt"]);
 }
 
@@ -337,4 +347,30 @@ fn every_unsafe_placeholder_of_a_file_is_reported_at_once() {
     "#;
     let spellings = ["{{user|text}}", "{{dir|sh}}", "{{name|sql}}"];
     Project::new(tools, []).run("check").fails(2, &spellings);
+}
+
+#[test]
+fn text_in_another_encoding_is_refused() {
+    let project = Project::new("", [answer("ok")]);
+    project.write("a.json", b"{\"caf\xe9\": 1}");
+    project.run("ask -f a.json go").fails(2, &["--encoding"]);
+    project.run("import mcp a.json").fails(2, &["iconv"]);
+    project.run("import openapi a.json").fails(2, &["iconv"]);
+    project.run("ask -f a.json --encoding latin1 go").exits(0);
+}
+
+#[test]
+fn sessions_says_what_it_skips() {
+    let project = Project::new("", [answer("ok")]);
+    project.run("ask go --record r.jsonl").exits(0);
+    let log = project.read("r.jsonl");
+    project.write(
+        "logs/torn.jsonl",
+        format!("{log}{{\"type\":\"result\",\"id"),
+    );
+    project.write("logs/headless.jsonl", &log[5..]);
+    let shown = project.run("sessions show logs/torn.jsonl").exits(0);
+    assert!(shown.err.contains("1 damaged line"), "{}", shown.err);
+    let listed = project.run("sessions list logs").exits(0);
+    assert!(listed.err.contains("damaged line") && listed.err.contains("damaged log"));
 }

@@ -97,6 +97,7 @@ async fn answer(prompt: Question<'_>, args: &QuestionArgs, context: &mut Context
     // A task's limit is known only now, and servers that are slow to start count against it too.
     let deadline = context.cancellation.within(builder.config.bounds.max_time);
     let mut runtime = deadline.unless_stopped(builder.start()).await?;
+    reader.share_secrets(&runtime.toolbox.secrets);
     context.cancellation = deadline;
     runtime.agent_config.dry_run = args.dry_run;
     turn::run_once(session, runtime, input, &args.run, &args.output, context).await

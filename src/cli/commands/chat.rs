@@ -63,10 +63,12 @@ pub async fn run(args: ChatArgs, context: &Context) -> Result<()> {
     for path in &args.file {
         reader.attach_file(path, &mut attachments).await?;
     }
+    let runtime = builder.start().await?;
+    reader.share_secrets(&runtime.toolbox.secrets);
     let mut chat = Chat {
         args: &args,
         context,
-        runtime: builder.start().await?,
+        runtime,
         approver: context.approver(args.run.approval.approver.as_deref()),
         usage: session.earlier_usage(),
         session,
@@ -255,9 +257,9 @@ impl Chat<'_> {
             .context
             .environment
             .expand(Path::new(written.trim_matches(['\'', '"'])));
-        InputReader::new(self.context.host())
-            .attach_file(&path, &mut self.attachments)
-            .await?;
+        let mut reader = InputReader::new(self.context.host());
+        reader.attach_file(&path, &mut self.attachments).await?;
+        reader.share_secrets(&self.runtime.toolbox.secrets);
         self.context
             .screen
             .info(&format!("{} goes with your next message", path.display()));

@@ -46,10 +46,20 @@ fn convert(source: ImportSource) -> Result<Imported> {
                 base_url,
                 headers: header,
             };
-            openapi::convert(&decode(&read(&file)?).text, &options)
+            openapi::convert(&read_text(&file)?, &options)
         }
-        ImportSource::Mcp { file } => mcp::convert(&decode(&read(&file)?).text),
+        ImportSource::Mcp { file } => mcp::convert(&read_text(&file)?),
     }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let bytes = read(path)?;
+    let decoded = decode(&bytes);
+    if decoded.had_errors {
+        return Err(Error::file("read", path, "it is not UTF-8")
+            .hint("convert it first, as with `iconv -f windows-1252 -t utf-8`"));
+    }
+    Ok(decoded.text.into_owned())
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {

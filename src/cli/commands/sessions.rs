@@ -24,6 +24,9 @@ pub fn run(args: SessionsArgs, context: &Context) -> Result<()> {
         } => {
             let found = store.locate(session.as_deref(), &context.environment.cwd)?;
             let log = LogContents::read(&found.path)?;
+            if let Some(skipped) = log.skipped(&found.path) {
+                context.screen.warn(&visible(&skipped));
+            }
             if json {
                 return show_messages(&log, context);
             }
@@ -58,6 +61,9 @@ fn list(store: &Store, paths: &[PathBuf], json: bool, context: &Context) -> Resu
     } else {
         Summary::of_paths(paths)?
     };
+    for skipped in summaries.iter().filter_map(|it| it.skipped.as_ref()) {
+        context.screen.warn(&visible(skipped));
+    }
     if json {
         return context.show_json(&summaries);
     }

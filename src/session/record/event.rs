@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::message::Message;
 use super::setup::Setup;
+use crate::secrets::Masker;
 use crate::types::arguments::Json;
 use crate::types::call::{self as live, CallStatus, DecidedBy, Detail, SeenText};
 use crate::types::error::Status;
@@ -216,6 +217,20 @@ impl Record {
             | Event::Fallback { .. }
             | Event::Output { .. } => return None,
         })
+    }
+
+    /// Returns the line for a recording, which is meant to be shared.
+    pub fn for_recording(event: &Event) -> Option<Self> {
+        match event {
+            Event::Message(message) => {
+                Self::of_event(&Event::Message(message.without_credentials()))
+            }
+            Event::Compacted { summary, usage } => Some(Self::Compacted {
+                summary: Masker::of_shapes(summary).masked(summary),
+                usage: *usage,
+            }),
+            other => Self::of_event(other),
+        }
     }
 
     /// Returns the event that a line holds, unless it is a header or a setup.
