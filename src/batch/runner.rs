@@ -260,6 +260,7 @@ impl Runner<'_> {
                 }));
             }
         }
+        reader.share_secrets(&self.agent.gate.toolbox.secrets);
         Ok(attachments.into_message(job.prompt.clone()))
     }
 
