@@ -1,5 +1,6 @@
 //! A conversation, built up from events in the same way while it runs and when it is read back.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -39,6 +40,8 @@ pub struct Conversation {
     /// What the latest results show of files. The model has seen it once it replies.
     unsent_files: Vec<SeenText>,
     pub kept_outputs: KeptOutputs,
+    /// How many providers have refused it, and given way to a fallback.
+    pub(super) provider: Rc<Cell<usize>>,
     pub(super) window: Window,
     pub(super) cuts: Cuts,
 }

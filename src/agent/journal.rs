@@ -17,6 +17,8 @@ use crate::types::message::Finish;
 pub struct Journal<'a> {
     pub conversation: &'a mut Conversation,
     pub sink: &'a dyn Sink,
+    /// Some text of the latest request has gone to the sink.
+    pub has_streamed_text: bool,
     secrets: &'a Secrets,
     /// The calls of this run, each as it last stood.
     calls: IndexMap<String, Call>,
@@ -41,6 +43,7 @@ impl<'a> Journal<'a> {
             conversation,
             sink,
             secrets,
+            has_streamed_text: false,
             calls: IndexMap::new(),
         }
     }
@@ -156,11 +159,6 @@ impl Sink for StreamMasker<'_> {
                     wait_ms: *wait_ms,
                     reason: self.masker.masked(reason),
                 })
-            }
-            Event::Fallback { .. } => {
-                self.text.borrow_mut().discard();
-                self.reasoning.borrow_mut().discard();
-                self.sink.accept(event)
             }
             other => self.sink.accept(other),
         }

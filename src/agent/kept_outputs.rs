@@ -35,6 +35,17 @@ impl KeptOutputs {
             .insert(call.id.clone(), Entry { key, in_process });
     }
 
+    /// Changes to another cache, and copies to it what the one before still has.
+    pub fn move_to(&mut self, cache: Option<OutputCache>) {
+        if let (Some(from), Some(to)) = (&self.cache, &cache) {
+            for key in self.by_id.values().filter_map(|entry| entry.key.as_ref()) {
+                // If this fails, the model is told that the output is gone.
+                let _ = from.open(key).and_then(|text| to.save(key, text));
+            }
+        }
+        self.cache = cache;
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.by_id.is_empty()
     }

@@ -1,10 +1,12 @@
 //! Gets one reply from the model, making room in the request for as long as it is too long.
 
+use futures_util::FutureExt;
 use serde_json::Value;
+use tokio::sync::{Mutex, MutexGuard};
 
 use super::answer::parse_answer;
 use super::config::AgentConfig;
-use super::context::{Cuts, fit, overhead};
+use super::context::{Cuts, fit, message_size, overhead};
 use super::conversation::Conversation;
 use super::journal::{Journal, StreamMasker};
 use super::text_calls::{CallReader, MarkupFilter, without_leading_blank_lines};
@@ -13,7 +15,7 @@ use crate::tool::{Offer, Toolbox};
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{ContextChange, Event, Sink};
-use crate::types::message::{Definition, Finish, Reply, ToolChoice};
+use crate::types::message::{Content, Definition, Finish, Message, Reply, ToolChoice};
 
 /// Each refusal shrinks the request by a third or more, so this many reach any real window.
 const MAX_REFUSALS: u32 = 12;
@@ -24,6 +26,9 @@ const PROSE_BYTES_PER_TOKEN: u64 = 5;
 /// Providers cache nothing under about 1,024 tokens, which even dense text does not reach in this
 /// many bytes. Until then, the tools can change at no cost.
 const MIN_CACHED_BYTES: usize = 2560;
+
+/// About 1,024 tokens of ordinary text.
+const SURELY_CACHED_BYTES: usize = 4096;
 
 const STATE_THE_WINDOW: &str =
     "with --context-window TOKENS, requests are made to fit before they are sent";
@@ -37,6 +42,7 @@ pub struct RequestBuilder<'a> {
     pub system: Option<String>,
     pub offer: &'a Offer,
     pub choice: &'a ToolChoice,
+    pub is_cached: Option<&'a Mutex<bool>>,
     pub schema: Option<Value>,
     /// `read_output`, if it may be offered.
     pub read_output: Option<&'a Definition>,
@@ -55,10 +61,16 @@ struct Refusal {
     error: Error,
 }
 
-impl RequestBuilder<'_> {
+impl<'a> RequestBuilder<'a> {
     /// Sends what fits of the conversation.
     pub async fn send(mut self, journal: &mut Journal<'_>) -> Result<Exchange> {
+        journal.has_streamed_text = false;
+        let first = self.wait_for_cache(journal.conversation).map(Ok);
+        let first = self.cancellation.unless_stopped(first).await?;
         let mut exchanged = self.send_until_it_fits(journal, None).await;
+        if let Some(mut is_cached) = first {
+            *is_cached = true;
+        }
         if let Err(error) = &exchanged
             && error.overflow.is_suspected
         {
@@ -71,6 +83,23 @@ impl RequestBuilder<'_> {
             error.hints.extend(hint);
         }
         exchanged
+    }
+
+    /// Waits until some run has had a reply, if the start that all runs share can be cached. The
+    /// run that goes first gets the guard, and holds the others back with it.
+    async fn wait_for_cache(&self, conversation: &Conversation) -> Option<MutexGuard<'a, bool>> {
+        let is_cached = self.is_cached?;
+        let Message::User(question) = conversation.last_question()? else {
+            return None;
+        };
+        let shared = Content {
+            parts: question.parts[..question.shared_parts].to_vec(),
+            ..Content::default()
+        };
+        if self.overhead(None) + message_size(&Message::User(shared)) < SURELY_CACHED_BYTES {
+            return None;
+        }
+        Some(is_cached.lock().await).filter(|is_cached| !**is_cached)
     }
 
     /// Sends one smaller request after a refusal that may be about its size. The smaller window is
@@ -113,6 +142,7 @@ impl RequestBuilder<'_> {
                 }
                 Err(error) => error,
             };
+            journal.has_streamed_text = progress.has_passed_on_text();
             if error.kind != ErrorKind::ContextTooLong
                 || error.overflow.is_suspected
                 || attempt == MAX_REFUSALS

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::time::Instant;
 
+use tokio::sync::Mutex;
+
 use super::answer::{self, Answer};
 use super::budget::Budget;
 use super::config::AgentConfig;
@@ -36,6 +38,9 @@ pub struct Agent<'a> {
     pub model: &'a dyn Model,
     pub gate: Gate<'a>,
     pub config: &'a AgentConfig,
+    /// Shared by concurrent runs that begin alike: whether one has had a reply, and so has put their
+    /// start in the provider's cache.
+    pub is_cached: Option<&'a Mutex<bool>>,
 }
 
 /// What a command gives one run of the loop.
@@ -82,8 +87,10 @@ impl Agent<'_> {
         turn: Turn<'_>,
     ) -> (Report, Result<()>) {
         let began = Instant::now();
+        let own_model = self.model.for_conversation(conversation.provider.clone());
+        let model = own_model.as_deref().unwrap_or(self.model);
         let mut run = Run {
-            agent: *self,
+            agent: Agent { model, ..*self },
             journal: Journal::new(conversation, &turn.sinks, &self.gate.toolbox.secrets),
             cancellation: turn.cancellation.within(self.config.bounds.max_time),
             steps: 0,
@@ -100,7 +107,7 @@ impl Agent<'_> {
         };
         let answered = run.run_loop(turn.input).await;
         let mut report = Report {
-            model: Some(self.model.name().to_owned()),
+            model: Some(model.name().to_owned()),
             session: turn.session,
             steps: run.steps,
             usage: run.budget.usage,
@@ -337,16 +344,33 @@ impl Run<'_> {
         self.follow_tool_changes().await?;
         // A server's new list, or a window that is known only now, may call for it.
         self.start_search_if_needed()?;
-        let mut exchanged = self.send(choice).await;
-        // The refusal may reveal the window, and so that the tools take too much room.
-        if is_too_long(&exchanged) && self.start_search_if_needed()? {
-            exchanged = self.send(choice).await;
-        }
-        if is_too_long(&exchanged) && self.journal.conversation.ends_in_question() {
-            // Left in, the question would make every later request too long as well.
+        let error = loop {
+            let mut exchanged = self.send(choice).await;
+            // The refusal may reveal the window, and so that the tools take too much room.
+            if is_too_long(&exchanged) && self.start_search_if_needed()? {
+                exchanged = self.send(choice).await;
+            }
+            let Err(error) = exchanged else {
+                return exchanged;
+            };
+            // No other provider could take back text that has reached a pipe.
+            if self.agent.config.text_is_final && self.journal.has_streamed_text {
+                break error;
+            }
+            let Some(event) = self.agent.model.fall_back(&error) else {
+                break error;
+            };
+            self.journal.conversation.forget_window();
+            self.journal.record(event)?;
+        };
+        let is_refused = error.kind == ErrorKind::ContextTooLong
+            || (error.kind == ErrorKind::HttpError
+                && matches!(error.http_status, Some(400 | 413 | 422)));
+        if is_refused && self.journal.conversation.ends_in_question() {
+            // Left in, the question would have every later request refused as well.
             self.journal.record(Event::Undo)?;
         }
-        exchanged
+        Err(error)
     }
 
     async fn send(&mut self, choice: &ToolChoice) -> Result<Exchange> {
@@ -354,6 +378,7 @@ impl Run<'_> {
             model,
             gate,
             config,
+            is_cached,
         } = self.agent;
         let offer = self.offer(choice);
         let schema = if self.sends_schema() {
@@ -371,6 +396,7 @@ impl Run<'_> {
                 .as_deref()
                 .map(|text| gate.masker().masked(text)),
             offer: &offer,
+            is_cached: is_cached.filter(|_| self.steps == 1),
             choice,
             schema: schema.map(|schema| gate.masker().masked_json(&schema.written)),
             read_output: read_output

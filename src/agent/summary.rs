@@ -53,6 +53,7 @@ impl Agent<'_> {
             model: self.model,
             gate,
             config: &config,
+            is_cached: None,
         };
         let turn = Turn {
             input: vec![Message::user(SUM_UP)],
@@ -102,7 +103,9 @@ impl Agent<'_> {
         let messages = conversation
             .cuts
             .size(conversation.transcript(!self.gate.toolbox.is_empty()));
-        let stated = self.model.context_window(self.config.context_window);
+        let own_model = self.model.for_conversation(conversation.provider.clone());
+        let model = own_model.as_deref().unwrap_or(self.model);
+        let stated = model.context_window(self.config.context_window);
         WindowUsage {
             estimate: conversation.window.estimate(fixed + messages),
             window: conversation.window.tokens(stated),

@@ -223,6 +223,7 @@ impl Fixture {
             model: &self.model,
             gate: Gate::new(&toolbox, &policy),
             config: &self.config,
+            is_cached: None,
         };
         let input = vec![Message::user(question)];
         let cancellation = Cancellation::default();

@@ -244,13 +244,17 @@ impl Runner<'_> {
     async fn question(&self, job: &Job) -> Result<Option<Message>, Box<Outcome>> {
         let mut reader = InputReader::new(self.host);
         reader.encoding = self.config.encoding;
-        let mut attachments = Attachments::default();
+        let mut shared = Attachments::default();
+        let mut own = Attachments::default();
         for file in &job.files {
             let mut attached = file.check(&self.host.environment.cwd);
             if attached.is_ok() {
-                attached = reader
-                    .attach_file(Path::new(&file.path), &mut attachments)
-                    .await;
+                let attachments = if file.is_from_row {
+                    &mut own
+                } else {
+                    &mut shared
+                };
+                attached = reader.attach_file(Path::new(&file.path), attachments).await;
             }
             if let Err(error) = attached {
                 let fatal = (!file.is_from_row).then(|| error.clone());
@@ -261,7 +265,7 @@ impl Runner<'_> {
             }
         }
         reader.share_secrets(&self.agent.gate.toolbox.secrets);
-        Ok(attachments.into_message(job.prompt.clone()))
+        Ok(shared.into_row_message(own, job.prompt.clone()))
     }
 
     async fn record(&self, row: &Row, past: &RowHistory, outcome: Outcome) -> Result<()> {

@@ -19,6 +19,7 @@ pub fn explain(
         kind => Error::provider(kind, message),
     };
     error.overflow = failed.overflow();
+    error.http_status = failed.status;
     error.is_outage = failed.is_retryable() || failed.kind() == ErrorKind::NoCredit;
     error.hints.extend(hint(failed.cause, provider, has_key));
     error

@@ -1,12 +1,13 @@
 //! The interface between the agent loop and a model, which is a server or a recording.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use futures_util::future::LocalBoxFuture;
 use serde_json::Value;
 
-use crate::types::error::Result;
-use crate::types::event::Sink;
+use crate::types::error::{Error, Result};
+use crate::types::event::{Event, Sink};
 use crate::types::message::{Definition, Message, Reply, ToolChoice};
 
 /// Produces the assistant's replies in a conversation.
@@ -32,6 +33,17 @@ pub trait Model {
 
     /// Returns a hint on how to raise the window, if it is the server's small default.
     fn window_hint(&self) -> Option<String> {
+        None
+    }
+
+    /// Returns a copy for one conversation, if the model has fallbacks. `position` is where the
+    /// conversation keeps how many providers have refused it.
+    fn for_conversation(&self, _position: Rc<Cell<usize>>) -> Option<Box<dyn Model>> {
+        None
+    }
+
+    /// Turns to the next provider after `error`, if there is one, and returns the event that says so.
+    fn fall_back(&self, _error: &Error) -> Option<Event> {
         None
     }
 

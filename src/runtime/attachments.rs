@@ -16,9 +16,11 @@ use crate::secrets::{Secrets, is_environment_file};
 use crate::text::{MIB, decode};
 use crate::tool::output::is_binary;
 use crate::types::error::{Error, ErrorKind, Result};
-use crate::types::message::{Content, Message, Part, Prompt};
+use crate::types::message::{Content, Given, Message, Part, Prompt};
 
 const MAX_INPUT_BYTES: usize = 64 * MIB;
+/// A shorter start of a prompt is not worth a part of its own.
+const MIN_SHARED_BYTES: usize = 512;
 /// After this long with nothing on stdin, the user is told what is being waited for.
 const STDIN_NOTICE_DELAY: Duration = Duration::from_secs(2);
 const STDIN: &str = "stdin";
@@ -56,7 +58,35 @@ impl Attachments {
             parts,
             name: None,
             given: Some(prompt.given.into()),
+            shared_parts: 0,
         }))
+    }
+
+    /// Builds the message of one row. What every row has goes first, so that a provider can cache
+    /// it: these attachments, and the start of the prompt's template. The row's `own` files follow.
+    pub fn into_row_message(self, own: Self, mut prompt: Prompt) -> Option<Message> {
+        let mut shared = self.files;
+        let mut text = String::from_iter(self.texts.iter().map(|text| format!("{text}\n\n")));
+        let fixed = prompt
+            .given
+            .words
+            .split(Given::GAP)
+            .next()
+            .unwrap_or_default();
+        // A block of text cannot be blank, so the last word stays with the rest.
+        let length = fixed.trim_end().rfind([' ', '\n']).map_or(0, |at| at + 1);
+        if length >= MIN_SHARED_BYTES {
+            text.extend(prompt.text.drain(..length));
+        }
+        if !text.trim().is_empty() {
+            shared.push(Part::Text(text));
+        }
+        let mut message = own.into_message(prompt)?;
+        if let Message::User(content) = &mut message {
+            content.shared_parts = shared.len();
+            content.parts.splice(..0, shared);
+        }
+        Some(message)
     }
 }
 

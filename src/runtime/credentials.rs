@@ -103,6 +103,14 @@ impl Connection {
         options: RemoteOptions,
         console: &dyn Console,
     ) -> Result<Box<dyn Model>> {
+        let options_for = |spare: &Client| {
+            let mut options = options.clone();
+            // `--set` names the fields of one wire.
+            if spare.provider.api != self.client.provider.api {
+                options.params.fields.clear();
+            }
+            options
+        };
         let mut spares = &self.fallbacks[..];
         let mut first =
             Remote::connect(&self.client, config.provider.model.as_deref(), &options).await;
@@ -114,16 +122,17 @@ impl Connection {
         }
         // With no model named, an outage shows as soon as the models are listed.
         while let (Err(error), [next, rest @ ..]) = (&first, spares)
-            && error.is_outage
+            && error.allows_fallback()
         {
             console.notice(&fallback_notice(&error.message, &next.provider.label()));
-            first = Remote::connect(next, None, &options).await;
+            first = Remote::connect(next, None, &options_for(next)).await;
             spares = rest;
         }
         if spares.is_empty() {
             return Ok(Box::new(first?));
         }
-        let model = Fallback::new(first?, spares, options);
+        let spares = spares.iter().map(|it| (it.clone(), options_for(it)));
+        let model = Fallback::new(first?, spares.collect());
         if self.needs_price {
             model.check_prices().await?;
         }

@@ -100,6 +100,7 @@ impl Runtime {
                 turn: None,
             },
             config: &self.agent_config,
+            is_cached: None,
         }
     }
 

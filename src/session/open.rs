@@ -136,6 +136,7 @@ impl Session {
         }
         let found = Store::new(environment)?.locate(Some(from), &environment.cwd)?;
         self.copied = copied_events(LogContents::read(&found.path)?, found.is_untrusted);
+        self.conversation.kept_outputs.cache = OutputCache::for_log(&found.path, environment);
         for event in &self.copied {
             self.conversation.apply(event.clone());
         }
@@ -215,7 +216,8 @@ impl Session {
         let warning = self.create_log(&contents, environment)?;
         if let (Some(log), Some(name)) = (&self.logs.session, &self.name) {
             log.begin(&contents, &environment.cwd)?;
-            self.conversation.kept_outputs.cache = OutputCache::for_log(&log.path, environment);
+            let cache = OutputCache::for_log(&log.path, environment);
+            self.conversation.kept_outputs.move_to(cache);
             if !self.is_untrusted {
                 Store::new(environment)?.note_latest(&environment.cwd, name);
             }

@@ -94,7 +94,9 @@ impl CaseRun<'_> {
 
     fn input(&self, replay: Option<&Replay>) -> Vec<Message> {
         match &self.case.prompt {
-            Some(prompt) => Vec::from_iter(Attachments::default().into_message(prompt.clone())),
+            Some(prompt) => Vec::from_iter(
+                Attachments::default().into_row_message(Attachments::default(), prompt.clone()),
+            ),
             None => replay.map(Replay::prompt).unwrap_or_default(),
         }
     }
@@ -206,6 +208,7 @@ impl CaseRun<'_> {
     ) -> Result<TestResult> {
         let mut agent = runtime.agent(self.approver);
         agent.gate.needs_servers = true;
+        agent.is_cached = Some(&self.plan.is_cached);
         session.is_test = true;
         let (report, ended) = session
             .run_turn(agent, input, sinks, self.runner.host.cancellation)

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use serde_json::{Map, Value};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 
 use super::cases::Case;
 use super::expect;
@@ -52,6 +52,7 @@ pub struct TestPlan<'a> {
     pub(super) model: Option<&'a str>,
     /// Chosen by the first case that needs it, so that the provider's catalog is read once.
     pub(super) live: OnceCell<(Rc<dyn Model>, RunConfig)>,
+    pub(super) is_cached: Mutex<bool>,
 }
 
 impl<'a> TestPlan<'a> {
@@ -62,6 +63,7 @@ impl<'a> TestPlan<'a> {
             cases,
             model,
             live: OnceCell::new(),
+            is_cached: Mutex::new(false),
         }
     }
 }

@@ -116,6 +116,7 @@ impl Execution<'_> {
             notes: &notes,
             limits: &tool.limits,
             id: &call.id,
+            can_read_back: self.archive.is_some(),
         };
         let mut told = ran.feedback(masker);
         if self.valid.is_edited {

@@ -14,6 +14,8 @@ pub const NOT_REPEATED: &str = "This call was not run again: it has given the sa
 /// Logs hold this text, by which loop detection knows a copy.
 pub const COPY_NOT_RUN: &str = "This call was not run, because it is a copy of an earlier call in \
     the same reply. See the result of that one.";
+/// What is shown of an output so long that the model must search it anyway.
+const EXCERPT_BYTES: usize = 16 * 1024;
 const PIPES_LEFT_OPEN: &str = "[The command has exited, but something that it started still holds \
     its output open. Anything more that it prints is not read.]";
 const INTERRUPTED: &str = "The call was interrupted while it ran, so its outcome is unknown.";
@@ -29,6 +31,8 @@ pub struct CallExit<'a> {
     pub notes: &'a [String],
     pub limits: &'a ToolLimits,
     pub id: &'a str,
+    /// The model has `read_output`.
+    pub can_read_back: bool,
 }
 
 /// What the model is told of a call that has run.
@@ -102,7 +106,11 @@ impl CallExit<'_> {
                     }
                 ));
         // The two streams share the cap, and a short one leaves the other its room.
-        let cap = self.limits.max_output;
+        let mut cap = self.limits.max_output;
+        let length = self.stdout.len() + if shows_stderr { self.stderr.len() } else { 0 };
+        if self.limits.has_default_max_output && self.can_read_back && length > 2 * cap {
+            cap = EXCERPT_BYTES;
+        }
         let stderr_room = match (shows_stderr, &headline) {
             (false, _) => 0,
             (true, None) => self.stderr.len().min(cap / 2).min(2048),

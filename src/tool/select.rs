@@ -15,6 +15,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::de::IgnoredAny;
 
 use super::backend::ToolExit;
+use crate::config::read_limited;
 use crate::config::tools::jq::{self, Failure};
 use crate::process::{self, Exit, Io, Launch, Linger, OutputSink};
 use crate::secrets::{MaskStream, Masker};
@@ -88,6 +89,15 @@ pub struct FilterContext<'a> {
     pub cancellation: &'a Cancellation,
 }
 
+impl FilterContext<'_> {
+    async fn halt(&self) {
+        tokio::select! {
+            () = sleep_awake(self.timeout.min(MAX_FILTER_TIME)) => {}
+            _ = self.cancellation.requested() => {}
+        }
+    }
+}
+
 impl<'a> Selection<'a> {
     pub fn new(filter: &'a str, destination: &'a dyn OutputSink) -> Self {
         Self {
@@ -156,10 +166,10 @@ impl<'a> Selection<'a> {
             // The filter could cut a secret, or part it from the key by which it is known.
             let masked = MaskStream::mask_tool_output(context.masker, text);
             if is_json(&masked) {
-                return run_in_subprocess(self.filter, &masked, context).await;
+                return run_in_subprocess(self.filter, &masked, context.halt()).await;
             }
         }
-        run_in_subprocess(self.filter, text, context).await
+        run_in_subprocess(self.filter, text, context.halt()).await
     }
 }
 
@@ -179,10 +189,29 @@ pub fn is_json(text: &str) -> bool {
     values.all(|value| value.is_ok())
 }
 
+/// Applies a model's own filter to an output that was kept. An error is a message for the model.
+pub async fn filter_text(filter: &str, output: impl Read) -> Result<Vec<u8>, String> {
+    let unusable = |cause: &str| {
+        format!(
+            "`select` cannot be used: {}",
+            clip(cause, MAX_ERROR_COLUMNS)
+        )
+    };
+    jq::check(filter).map_err(|cause| unusable(&cause))?;
+    let bytes = read_limited(output, MAX_FILTERED_BYTES).map_err(|it| unusable(&it.to_string()))?;
+    let bytes = bytes.ok_or_else(|| unusable("the output is over 16 MiB"))?;
+    let text = str::from_utf8(&bytes).ok().filter(|text| is_json(text));
+    let text = text.ok_or_else(|| unusable("the output is not JSON; use `pattern`"))?;
+    match run_in_subprocess(filter, text, sleep_awake(MAX_FILTER_TIME)).await {
+        Ok(selected) => Ok(selected),
+        Err(Failure::Raised(cause) | Failure::Other(cause)) => Err(unusable(&cause)),
+    }
+}
+
 async fn run_in_subprocess(
     filter: &str,
     input: &str,
-    context: &FilterContext<'_>,
+    halt: impl Future<Output = ()>,
 ) -> Result<Vec<u8>, Failure> {
     let cannot_start = |cause: io::Error| Failure::Other(format!("it could not start: {cause}"));
     let program = own_program().map_err(cannot_start)?;
@@ -201,12 +230,6 @@ async fn run_in_subprocess(
         stdout: &stdout,
         stderr: &stderr,
         linger: Linger::UntilClosed,
-    };
-    let halt = async {
-        tokio::select! {
-            () = sleep_awake(context.timeout.min(MAX_FILTER_TIME)) => {}
-            _ = context.cancellation.requested() => {}
-        }
     };
     let finished = process::run(launch, io, halt).await.map_err(cannot_start)?;
     let message = String::from_utf8_lossy(&stderr.bytes.take()).into_owned();

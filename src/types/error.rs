@@ -141,8 +141,9 @@ pub struct Error {
     pub others: Box<[Error]>,
     /// What the server revealed, when the kind is `ContextTooLong`.
     pub overflow: Overflow,
-    /// The provider is down, overloaded or out of credit, so another one might succeed.
+    /// The provider is down, overloaded or out of credit, so other requests would fail too.
     pub is_outage: bool,
+    pub http_status: Option<u16>,
 }
 
 /// The figures of a request that was too long for the model's window.
@@ -178,6 +179,7 @@ impl Error {
             others: Box::default(),
             overflow: Overflow::default(),
             is_outage: false,
+            http_status: None,
         }
     }
 
@@ -236,6 +238,12 @@ impl Error {
 
     pub fn is_closed_pipe(&self) -> bool {
         self.kind == ErrorKind::ClosedPipe
+    }
+
+    /// A refused key is the user's to mend, so no other provider is tried.
+    pub fn allows_fallback(&self) -> bool {
+        self.status == Status::ProviderError
+            && !matches!(self.kind, ErrorKind::Unauthorized | ErrorKind::Forbidden)
     }
 
     /// Adds a line that says what to do.

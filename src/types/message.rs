@@ -35,6 +35,8 @@ pub struct Content {
     pub name: Option<String>,
     /// It is never sent. None for `--messages`, for our own reminders, and before format 4.
     pub given: Option<Rc<Given>>,
+    /// How many parts, from the first, every row of a batch has too. A provider may cache them.
+    pub shared_parts: usize,
 }
 
 /// The parts of a question that come from the user, for the rules with `from`. Logs store it.

@@ -177,3 +177,22 @@ fn grok_gets_the_same_conversation_id_in_every_step() {
         .collect();
     assert_eq!(ids, [ids[0], ids[0]]);
 }
+
+#[test]
+fn a_file_that_all_rows_attach_goes_first_and_one_row_is_answered_before_the_rest() {
+    let project = Project::new("", []);
+    project.write("policy.txt", "Refunds need a receipt. ".repeat(400));
+    let order = std::sync::Arc::new(std::sync::Mutex::new(String::new()));
+    let seen = order.clone();
+    project.server.responds(move |_| {
+        seen.lock().unwrap().push('<');
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        seen.lock().unwrap().push('>');
+        answer("done")
+    });
+    let rows = "{\"prompt\": \"Claim A\"}\n{\"prompt\": \"Claim B\"}\n{\"prompt\": \"Claim C\"}\n";
+    project.pipe("batch -f policy.txt", rows).exits(0);
+    assert!(order.lock().unwrap().starts_with("<>"));
+    let sent = project.server.last_request().to_string();
+    assert!(sent.rfind("receipt").unwrap() < sent.find("Claim").unwrap());
+}

@@ -383,3 +383,20 @@ fn a_recording_of_format_1_with_colour_codes_replays() {
     project.write("log.jsonl", include_str!("stored/colour-1.jsonl"));
     project.run("ask -y --replay log.jsonl go").prints("done\n");
 }
+
+#[test]
+fn very_long_json_is_shown_briefly_and_can_be_filtered_in_a_copy_of_the_session() {
+    let tools = "[tools.t]\ndescription = 'Rows'\ncommand = 'cat rows.json'\nconfirm = false";
+    let project = Project::new(tools, [call("t", json!({})), answer("It is long.")]);
+    let rows = (0..20_000).map(|n| json!({ "n": n, "ok": n != 9000 }));
+    project.write("rows.json", serde_json::Value::from_iter(rows).to_string());
+    project.run("ask --session s go").exits(0);
+    assert!(project.server.told()[0].len() < 17_000);
+
+    let filter = json!({ "call": "id0", "select": ".[] | select(.ok | not) | .n" });
+    project
+        .server
+        .replies([call("read_output", filter), answer("done")]);
+    project.run("ask --from s which").exits(0);
+    assert_eq!(project.server.told()[1], "9000\n");
+}

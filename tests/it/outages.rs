@@ -48,13 +48,14 @@ fn a_fallback_takes_over_for_the_rest_of_a_run() {
 }
 
 #[test]
-fn a_fallback_is_for_outages_and_credit_only() {
+fn a_fallback_takes_any_refusal_but_that_of_a_key() {
     for (status, takes_over) in [
         (402, true),
         (429, true),
-        (400, false),
+        (400, true),
         (401, false),
-        (404, false),
+        (403, false),
+        (404, true),
     ] {
         let (project, spare) = two_providers("fallback = ['spare']", [failure(status, "no")]);
         project
@@ -297,4 +298,44 @@ fn a_slow_row_does_not_reach_the_fallback_with_both_tools_and_a_schema() {
         assert!(request["tools"].is_array());
         assert_eq!(request["response_format"], Value::Null);
     }
+}
+
+#[test]
+fn a_refused_row_moves_only_itself_to_the_fallback() {
+    let (project, spare) = two_providers("fallback = ['spare']", []);
+    project
+        .server
+        .responds(|request| match request["messages"][0]["content"].as_str() {
+            Some("odd") => failure(400, "No."),
+            _ => answer("fine"),
+        });
+    spare.replies([call("page", json!({ "n": 1 })), answer("spared")]);
+    let rows = "{\"prompt\": \"odd\"}\n{\"prompt\": \"even\"}\n";
+    let results = project.pipe("batch -j 1", rows).exits(0).lines();
+    let outcomes = results
+        .iter()
+        .map(|row| json!([row["model"], row["answer"]]));
+    assert_eq!(
+        Value::from_iter(outcomes),
+        json!([["other", "spared"], ["model", "fine"]])
+    );
+    assert_eq!(project.server.requests().len(), 2);
+}
+
+#[test]
+fn a_refused_question_leaves_the_session() {
+    let project = Project::new(
+        PAGE,
+        [answer("Hello."), failure(422, "No."), answer("Fine.")],
+    );
+    project.run("ask --session s first").exits(0);
+    project.run("ask --session s refused").exits(3);
+    project.run("ask --session s third").prints("Fine.\n");
+    assert!(
+        !project
+            .server
+            .last_request()
+            .to_string()
+            .contains("refused")
+    );
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use indexmap::IndexSet;
+use tokio::sync::Mutex;
 
 use crate::agent::{Agent, Budget, Decisions};
 use crate::batch::{
@@ -43,10 +44,12 @@ pub async fn run(args: BatchArgs, context: &Context) -> Result<()> {
     }
     // No person is asked, as many rows run at once.
     let approver = args.run.approval.approver.clone().map(CommandApprover::new);
-    let turn = tokio::sync::Mutex::new(());
+    let turn = Mutex::new(());
+    let is_cached = Mutex::new(false);
     let mut agent = runtime.agent(approver.as_ref().map(|approver| approver as &dyn Approver));
     // Otherwise each later row would be `ok` without its calls, and a rerun would skip it.
     agent.gate.needs_servers = true;
+    agent.is_cached = Some(&is_cached);
     agent.gate.turn = args.jobs.is_none().then_some(&turn);
     let ended = match configure(&args, task, &runtime, context) {
         Ok(config) => run_rows(config, source, agent, context).await,

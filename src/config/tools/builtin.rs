@@ -116,6 +116,7 @@ impl Builtin {
                 json!({
                     "call": text("The id that the note gives"),
                     "pattern": text("A regular expression"),
+                    "select": text("A jq filter, if it is JSON"),
                     "from_line": number("The first line, from 1"),
                     "lines": number("How many lines"),
                     "from_byte": number("Where to begin in a long first line"),

@@ -340,6 +340,7 @@ impl Resolver<'_> {
             confirm: confirm.unwrap_or(true),
             is_trusted: self.origin.is_trusted(),
             timeout: timeout.unwrap_or(ToolLimits::DEFAULT.timeout),
+            has_default_max_output: max_output.is_none(),
             max_output: max_output.unwrap_or(ToolLimits::DEFAULT.max_output),
             ..ToolLimits::DEFAULT
         })

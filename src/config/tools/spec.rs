@@ -64,6 +64,8 @@ pub struct ToolLimits {
     pub pinned: bool,
     pub timeout: Duration,
     pub max_output: usize,
+    /// No `max_output` was written, so very long output is cut shorter still.
+    pub has_default_max_output: bool,
 }
 
 impl ToolLimits {
@@ -78,6 +80,7 @@ impl ToolLimits {
         pinned: false,
         timeout: Duration::from_secs(60),
         max_output: 64 * 1024,
+        has_default_max_output: true,
     };
 }
 

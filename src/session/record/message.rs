@@ -31,6 +31,12 @@ pub struct Content {
     name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     given: Option<Rc<live::Given>>,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    shared_parts: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 #[derive(Serialize, Deserialize)]
@@ -102,6 +108,7 @@ impl From<live::Content> for Content {
             mut parts,
             name,
             given,
+            shared_parts,
         }: live::Content,
     ) -> Self {
         if let [live::Part::Text(text)] = &mut parts[..] {
@@ -110,6 +117,7 @@ impl From<live::Content> for Content {
                 content,
                 name,
                 given,
+                shared_parts,
             };
         }
         let stored = parts.into_iter().map(|part| match part {
@@ -122,6 +130,7 @@ impl From<live::Content> for Content {
             content,
             name,
             given,
+            shared_parts,
         }
     }
 }
@@ -132,6 +141,7 @@ impl From<Content> for live::Content {
             content,
             name,
             given,
+            shared_parts,
         }: Content,
     ) -> Self {
         let live_part = |part| match part {
@@ -145,6 +155,11 @@ impl From<Content> for live::Content {
             Parts::Other(Value::Null) => Vec::new(),
             Parts::Other(value) => vec![live::Part::Text(value.to_string())],
         };
-        Self { parts, name, given }
+        Self {
+            parts,
+            name,
+            given,
+            shared_parts,
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! `read_output`: the tool with which a model reads what was left out of a result.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::ops::ControlFlow;
 
 use regex::bytes::Regex;
@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::text::clip;
 use crate::tool::backend::Job;
 use crate::tool::output::{Archive, notes};
+use crate::tool::select;
 use crate::types::arguments::Arguments;
 
 /// The most bytes that one call returns, before a note that says how to continue.
@@ -28,6 +29,7 @@ const CHUNKS_PER_YIELD: u64 = 20_000;
 struct Query {
     call: String,
     pattern: Option<String>,
+    select: Option<String>,
     // JSON Schema counts `5.0` as an integer.
     from_line: Option<f64>,
     lines: Option<f64>,
@@ -51,12 +53,23 @@ pub async fn run(job: &Job<'_>) -> Result<(), String> {
 async fn read(archive: &dyn Archive, arguments: &Arguments) -> Result<String, String> {
     let query: Query =
         serde_json::from_str(arguments.json().text()).map_err(|cause| cause.to_string())?;
-    let Some(readable) = archive.open(&query.call) else {
+    let Some(mut readable) = archive.open(&query.call) else {
         return Err(format!(
             "no call here has the id `{}`",
             clip(&query.call, 100)
         ));
     };
+    if let Some(filter) = query.select.as_deref().filter(|it| !it.is_empty()) {
+        if let Some(remark) = readable.remark {
+            return Err(format!(
+                "`select` needs the whole output. {}",
+                remark.trim_end_matches('.')
+            ));
+        }
+        readable.text = Box::new(Cursor::new(
+            select::filter_text(filter, readable.text).await?,
+        ));
+    }
     let found = match query.pattern.as_deref() {
         Some("") | None => page(readable.text, &query).await,
         Some(pattern) => {

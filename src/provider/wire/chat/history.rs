@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::provider::adapt::Adaptation;
+use crate::provider::wire::cache::{self, CacheControl, Markable};
 use crate::provider::wire::request::EncodeOptions;
 use crate::provider::wire::think;
 use crate::types::message::{Assistant, Content, Image, Message, Part};
@@ -34,6 +35,7 @@ pub struct ChatMessage<'a> {
 enum ChatContent<'a> {
     Text(Cow<'a, str>),
     Parts(Vec<ChatPart<'a>>),
+    Marked(Vec<Markable<ChatPart<'a>>>),
 }
 
 #[derive(Serialize)]
@@ -88,6 +90,13 @@ impl<'a> ChatMessage<'a> {
         let written = match content.parts.as_slice() {
             [] => ChatContent::Text("".into()),
             [Part::Text(text)] => ChatContent::Text(text.into()),
+            // Not every server takes text in several parts.
+            parts
+                if content.shared_parts > 0
+                    && parts.iter().all(|part| matches!(part, Part::Text(_))) =>
+            {
+                ChatContent::Text(content.text().into())
+            }
             parts => ChatContent::Parts(parts.iter().map(ChatPart::new).collect()),
         };
         Self {
@@ -209,6 +218,20 @@ pub fn encode<'a>(
         }
     }
     encoded
+}
+
+/// Marks the end of what a row's question shares with the other rows.
+pub fn mark_shared_start<'a>(
+    encoded: &mut [ChatMessage<'a>],
+    messages: &'a [impl Borrow<Message>],
+) {
+    if let Some((content, last)) = cache::shared_start(messages)
+        && let Some(question) = encoded.iter_mut().find(|message| message.role == "user")
+    {
+        let mut parts = Vec::from_iter(content.parts.iter().map(ChatPart::new).map(Markable::from));
+        parts[last].cache_control = Some(CacheControl::Ephemeral);
+        question.content = Some(ChatContent::Marked(parts));
+    }
 }
 
 pub fn image_caption(call_id: &str) -> String {

@@ -128,6 +128,7 @@ fn content_of(given: InputContent) -> serde_json::Result<Content> {
     };
     Ok(Content {
         given: None,
+        shared_parts: 0,
         parts,
         name: given.name,
     })

@@ -98,8 +98,11 @@ impl Wire for Chat {
             }
         }
         let system = request.system();
-        let messages =
+        let mut messages =
             history::encode(system.as_deref(), request.request.messages, request.options);
+        if cache::needs_marks(request) {
+            history::mark_shared_start(&mut messages, request.request.messages);
+        }
         request.to_json("messages", &messages, &tools(request), fields)
     }
 

@@ -3,13 +3,13 @@
 //! A thinking block's signature holds only after the exact prompt that it answered. So each reply
 //! stores a digest of that prompt, and its blocks are sent only where the digest comes out the same.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 
 use serde::Serialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::provider::wire::cache::CacheControl;
+use crate::provider::wire::cache::{self, CacheControl, Markable};
 use crate::provider::wire::request::EncodeOptions;
 use crate::provider::wire::think;
 use crate::text::digest;
@@ -20,15 +20,6 @@ use crate::types::message::{Assistant, Content, Message, Part, ToolOutput};
 const MAX_CACHE_LOOKBACK: usize = 20;
 /// Stands for a message or a result that has no content, which the API refuses.
 const NO_CONTENT: &str = "(empty)";
-
-/// A tool or a block, at which a cache entry may end.
-#[derive(Serialize)]
-pub struct Markable<T> {
-    #[serde(flatten)]
-    pub item: T,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cache_control: Option<CacheControl>,
-}
 
 /// One item of `messages`.
 #[derive(Serialize)]
@@ -77,15 +68,6 @@ pub struct History<'a> {
     /// Has read the preamble and the first `hashed_turns` turns.
     hasher: Sha256,
     hashed_turns: usize,
-}
-
-impl<T> From<T> for Markable<T> {
-    fn from(item: T) -> Self {
-        Self {
-            item,
-            cache_control: None,
-        }
-    }
 }
 
 impl<'a> History<'a> {
@@ -155,6 +137,20 @@ impl<'a> History<'a> {
         {
             last.cache_control = Some(CacheControl::Ephemeral);
         }
+    }
+
+    /// Marks the end of what a row's question shares with the other rows, and returns whether it did.
+    pub fn mark_shared_start(&mut self, messages: &[impl Borrow<Message>]) -> bool {
+        if let Some((_, last)) = cache::shared_start(messages)
+            && let Some(block) = self
+                .turns
+                .first_mut()
+                .and_then(|turn| turn.content.get_mut(last))
+        {
+            block.cache_control = Some(CacheControl::Ephemeral);
+            return true;
+        }
+        false
     }
 
     fn push_turn(&mut self, role: &'static str, blocks: Vec<Block<'a>>) {

@@ -6,10 +6,10 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::assemble::MessagesAssembler;
-use super::history::{History, Markable};
+use super::history::History;
 use crate::provider::adapt::Adaptation;
 use crate::provider::schema;
-use crate::provider::wire::cache::CacheControl;
+use crate::provider::wire::cache::{CacheControl, Markable};
 use crate::provider::wire::protocol::{Assembler, Wire};
 use crate::provider::wire::request::{WireRequest, set};
 use crate::types::message::{Message, ProviderState};
@@ -55,12 +55,15 @@ impl Wire for Messages {
         let mut fields = Map::new();
 
         let mut cache_control = None;
+        let mut has_shared_mark = false;
         if !request.options.has(Adaptation::NoCacheFields) {
             cache_control = Some(CacheControl::Ephemeral);
             prompt.history.mark_previous_request();
+            has_shared_mark = prompt.history.mark_shared_start(request.request.messages);
         }
         // With marks of their own, the tools and the system prompt are shared by a batch's rows.
-        if let Some(last) = prompt.tools.last_mut() {
+        // A request may have four marks, and a later one covers the tools too.
+        if !has_shared_mark && let Some(last) = prompt.tools.last_mut() {
             last.cache_control = cache_control;
         }
         if !prompt.system.is_empty() {
