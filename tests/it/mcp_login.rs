@@ -382,7 +382,7 @@ fn ctrl_c_during_a_refresh_keeps_the_sign_in() {
         routes["/token"].body.clone()
     };
 
-    let mut terminal = project.terminal(80, "run s_a");
+    let mut terminal = project.terminal(80, "atlas-tools run s_a");
     let (mut stream, _) = slow.accept().unwrap();
     terminal.types("\x03");
     terminal.sees("waiting to save");
