@@ -33,6 +33,9 @@ use crate::tool::output::Capture;
 
 /// How long a server that may not know `server/discover` gets to answer it.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a server that has refused us gets to show that it has the older transport.
+const SSE_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_SSE_START_BYTES: usize = 8 * 1024;
 const MAX_PAGES: usize = 1000;
 /// How long a server gets to exit after its stdin is closed.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
@@ -156,13 +159,49 @@ impl Connection {
 
 impl Attempt<'_> {
     pub async fn open(&self) -> Result<(Connection, Vec<Tool>), Failure> {
-        let connection = self.negotiate().await?;
+        let connection = match self.negotiate().await {
+            Ok(connection) => connection,
+            Err(failure) => return Err(self.diagnose(failure).await),
+        };
         let info = connection.service.peer_info();
         let mut tools = Vec::new();
         if info.is_none_or(|info| info.capabilities.tools.is_some()) {
             tools = connection.handle.list_tools().await?;
         }
         Ok((connection, tools))
+    }
+
+    /// Replaces a failure to connect, if its cause is that the server has the older transport.
+    async fn diagnose(&self, failure: Failure) -> Failure {
+        if failure.may_be_older_transport()
+            && let Ok(Some(true)) = timeout(SSE_TIMEOUT, self.announces_endpoint()).await
+        {
+            return Failure::older_transport();
+        }
+        failure
+    }
+
+    /// Returns whether a GET opens a stream with an `endpoint` event, as only HTTP+SSE does.
+    async fn announces_endpoint(&self) -> Option<bool> {
+        let McpTransport::Http { url, headers } = &self.spec.transport else {
+            return None;
+        };
+        let (url, client) = self.http_client(url, headers).ok()?;
+        let mut request = client.get(url).header("accept", "text/event-stream");
+        if let Some(sign_in) = self.sign_in {
+            request = request.bearer_auth(sign_in.token(self.secrets).await.ok()??);
+        }
+        let mut response = request.send().await.ok()?.error_for_status().ok()?;
+        let mut start = Vec::new();
+        while start.len() < MAX_SSE_START_BYTES {
+            start.extend(response.chunk().await.ok()??);
+            for line in String::from_utf8_lossy(&start).lines() {
+                if line.strip_prefix("event:").map(str::trim) == Some("endpoint") {
+                    return Some(true);
+                }
+            }
+        }
+        Some(false)
     }
 
     /// Finds a revision that the server speaks. Over stdio, `initialize` comes first, since some
@@ -225,18 +264,27 @@ impl Attempt<'_> {
             .await
     }
 
+    fn http_client(
+        &self,
+        url: &str,
+        headers: &IndexMap<String, String>,
+    ) -> Result<(Url, reqwest::Client), Failure> {
+        let url = web_address(url, self.variables)?;
+        let headers = headers
+            .iter()
+            .map(|(name, text)| (name.as_str(), expand(text, self.variables)));
+        let client = http::builder(&Address::exactly(url.clone()), headers)
+            .and_then(|builder| http::build(builder.redirect(http::redirects_within_origin())));
+        Ok((url, client.map_err(|error| error.in_full())?))
+    }
+
     async fn connect_over_http(
         &self,
         url: &str,
         headers: &IndexMap<String, String>,
         lifecycle: ClientLifecycleMode,
     ) -> Result<Connection, Failure> {
-        let url = web_address(url, self.variables)?;
-        let headers = headers
-            .iter()
-            .map(|(name, text)| (name.as_str(), expand(text, self.variables)));
-        let client = http::client(&Address::exactly(url.clone()), headers);
-        let client = client.map_err(|error| error.in_full())?;
+        let (url, client) = self.http_client(url, headers)?;
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
         if let Some(sign_in) = self.sign_in {
             let client = sign_in.authorize(client).await?;

@@ -65,6 +65,19 @@ impl Failure {
         }
     }
 
+    /// Returns whether the server answered as one with only the HTTP+SSE transport might.
+    pub fn may_be_older_transport(&self) -> bool {
+        self.may_be_modern || self.hint == Some(CHECK_URL)
+    }
+
+    pub fn older_transport() -> Self {
+        let cause = "it speaks only the older SSE transport, which is not supported";
+        Self {
+            hint: Some("put its streamable HTTP address in `url`; most end in /mcp, not /sse"),
+            ..cause.to_owned().into()
+        }
+    }
+
     fn of_transport(error: &(dyn std::error::Error + 'static)) -> Self {
         let http_error = error.downcast_ref::<StreamableHttpError<reqwest::Error>>();
         let status = match http_error {
@@ -121,9 +134,9 @@ impl Failure {
             _ => None,
         };
         let hint = match status.as_u16() {
-            300..=399 => {
-                Some("redirects are not followed; if you trust the new address, put it in `url`")
-            }
+            300..=399 => Some(
+                "only a 307 or 308 within the origin is followed; if you trust the new address, put it in `url`",
+            ),
             404 | 405 => Some(CHECK_URL),
             _ => None,
         };

@@ -237,9 +237,13 @@ fn failed(error: AuthError) -> Error {
              `headers`"
         }
         AuthError::CredentialStoreError(_) => "check that the data folder can be written",
-        AuthError::AuthorizationServerMismatch { .. }
-        | AuthError::AuthorizationServerMissingIssuer { .. }
-        | AuthError::PkceUnsupported => "that is not safe, so tell whoever runs the server",
+        AuthError::AuthorizationServerMismatch { .. } | AuthError::PkceUnsupported => {
+            "that is not safe, so tell whoever runs the server"
+        }
+        AuthError::AuthorizationServerMissingIssuer { .. } => {
+            "if you trust the sign-in page, set `oauth.allow_missing_issuer = true`; a server \
+             that promises `iss` must still send it"
+        }
         AuthError::TokenExchangeFailed(_) => "try again, and check any `oauth.client_secret`",
         _ => {
             "check the server's `url` and `oauth`; on a private network, set \

@@ -6,6 +6,7 @@ mod guard;
 mod login;
 mod numbers;
 mod oauth;
+mod oauth_http;
 mod refreshes;
 mod serve;
 mod server;

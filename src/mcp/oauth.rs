@@ -10,6 +10,7 @@ use rmcp::transport::auth::{
 use tokio::sync::Mutex;
 use url::Url;
 
+use super::oauth_http::OAuthHttp;
 use super::refreshes::Refresh;
 use super::token_file::{FOLDER, Saved, TokenFile};
 use crate::config::tools::{Grant, McpSpec, OAuth};
@@ -65,6 +66,10 @@ impl Account {
         self.settings.grant == Grant::ClientCredentials
     }
 
+    fn http(&self) -> OAuthHttp {
+        OAuthHttp::new(&self.url, self.settings.private_network)
+    }
+
     /// Finds the authorization server, and returns a manager that saves tokens to `store`.
     pub async fn discover(
         &self,
@@ -72,15 +77,17 @@ impl Account {
         store: &InMemoryCredentialStore,
     ) -> Result<(AuthorizationManager, AuthorizationMetadata), AuthError> {
         self.check_is_encrypted(self.url.as_str())?;
-        let mut manager = if self.settings.private_network {
-            AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await?
-        } else {
-            AuthorizationManager::new(self.url.clone()).await?
-        };
+        let mut manager = self.http().manager(&self.url).await?;
+        manager.set_allow_missing_response_issuer(self.settings.allow_missing_issuer);
         manager.set_credential_store(store.clone());
         let resolution = manager.resolve_metadata_from_challenge(challenge).await?;
         let metadata = resolution.metadata;
         self.check_is_encrypted(&metadata.token_endpoint)?;
+        // On a private network, nothing checks these two when they are used.
+        self.http().check(&Url::parse(&metadata.token_endpoint)?)?;
+        if let Some(Ok(url)) = metadata.registration_endpoint.as_deref().map(Url::parse) {
+            self.http().check(&url)?;
+        }
         manager.set_metadata(metadata.clone());
         Ok((manager, metadata))
     }
@@ -150,7 +157,17 @@ impl Account {
         manager.configure_client(client)?;
         store.save(credentials.clone()).await?;
         let _refresh = Refresh::begin();
-        match manager.refresh_token().await {
+        // Entra needs `scope`, and some other servers refuse it.
+        manager.set_refresh_scopes(&credentials.granted_scopes);
+        let mut refreshed = manager.refresh_token().await;
+        if let Err(AuthError::TokenRefreshFailed(cause)) = &refreshed
+            && !credentials.granted_scopes.is_empty()
+            && (cause.contains("invalid_scope") || cause.contains("invalid_request"))
+        {
+            manager.set_refresh_scopes(Vec::<String>::new());
+            refreshed = manager.refresh_token().await;
+        }
+        match refreshed {
             Ok(_) => saved.credentials = store.load().await?,
             Err(AuthError::TokenRefreshRejected(_)) => {
                 let mut credentials = credentials;
@@ -239,7 +256,7 @@ impl SignIn {
         &self,
         client: reqwest::Client,
     ) -> Result<AuthClient<reqwest::Client>, AuthError> {
-        let mut manager = AuthorizationManager::new(self.account.url.clone()).await?;
+        let mut manager = self.account.http().manager(&self.account.url).await?;
         manager.set_credential_store(self.for_transport.clone());
         Ok(AuthClient::new(client, manager))
     }

@@ -43,6 +43,8 @@ struct Listing {
     instructions: Option<String>,
     may_change_tools: bool,
     tools: RefCell<Vec<Tool>>,
+    /// The last warnings about unused settings, so that a new list does not repeat them.
+    unused: RefCell<Vec<String>>,
 }
 
 /// The names that tools have on the wire. A tool keeps its name for the whole run.
@@ -87,8 +89,6 @@ impl Servers {
         }
         for (listing, listed) in started {
             catalog.fill(&listing, &listed);
-            let unused = unused_settings(&listing.server.spec, &listed);
-            catalog.warnings.get_mut().extend(unused);
             catalog.listings.push(listing);
         }
         Ok(Self {
@@ -166,25 +166,34 @@ impl Listing {
             instructions: handle.instructions(),
             may_change_tools: handle.may_change_tools(),
             tools: RefCell::default(),
+            unused: RefCell::default(),
         };
         Ok((listing, listed))
     }
 }
 
-/// Returns a warning for each `[mcp.NAME.tools.TOOL]` that names no tool of the server.
-fn unused_settings(spec: &McpSpec, listed: &[rmcp::model::Tool]) -> Vec<String> {
+/// Returns a warning for each `[mcp.NAME.tools.TOOL]` that names no tool of the server, and
+/// whether any of those restricts its tool. That tool may still be there, under a new name.
+fn unused_settings(spec: &McpSpec, listed: &[rmcp::model::Tool]) -> (Vec<String>, bool) {
     let names = Vec::from_iter(listed.iter().map(|tool| &*tool.name));
     let mut warnings = Vec::new();
-    for name in spec.tools.keys() {
-        if !names.contains(&name.as_str()) {
-            warnings.push(format!(
-                "the MCP server `{}` has no tool `{name}`, so those settings are unused; {}",
-                spec.name,
-                suggest(name, names.iter().copied())
-            ));
+    let mut lost_restriction = false;
+    for (name, settings) in &spec.tools {
+        if names.contains(&name.as_str()) {
+            continue;
         }
+        let mut effect = "";
+        if !spec.limits.confirm && (settings.limits.confirm || settings.select.is_some()) {
+            lost_restriction = true;
+            effect = ", and its tools without settings now need approval";
+        }
+        warnings.push(format!(
+            "the MCP server `{}` has no tool `{name}`, so those settings are unused{effect}; {}",
+            spec.name,
+            suggest(name, names.iter().copied())
+        ));
     }
-    warnings
+    (warnings, lost_restriction)
 }
 
 impl Catalog {
@@ -197,6 +206,10 @@ impl Catalog {
 
     fn fill(&self, listing: &Listing, listed: &[rmcp::model::Tool]) {
         let spec = &listing.server.spec;
+        let (unused, lost_restriction) = unused_settings(spec, listed);
+        if listing.unused.replace(unused.clone()) != unused {
+            self.warnings.borrow_mut().extend(unused);
+        }
         let mut tools = Vec::new();
         for entry in listed {
             if spec
@@ -207,7 +220,10 @@ impl Catalog {
                 continue;
             }
             let name = self.names.borrow_mut().of(&spec.name, &entry.name);
-            let (tool, warning) = describe(name, entry, &listing.server);
+            let (mut tool, warning) = describe(name, entry, &listing.server);
+            if lost_restriction && !spec.tools.contains_key(&*entry.name) {
+                tool.limits.confirm = true;
+            }
             self.warnings.borrow_mut().extend(warning);
             tools.push(tool);
         }

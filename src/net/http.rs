@@ -7,6 +7,7 @@ use std::time::Duration;
 use async_compression::tokio::bufread::{GzipDecoder, ZlibDecoder};
 use futures_util::{StreamExt, stream};
 use reqwest::header::{CONTENT_ENCODING, HeaderMap, HeaderName, HeaderValue};
+use reqwest::redirect::Policy;
 use tokio::io::{AsyncBufReadExt, AsyncRead};
 use tokio_util::io::StreamReader;
 
@@ -15,6 +16,7 @@ use crate::config::Address;
 use crate::types::error::{Error, ErrorKind, Result, with_causes};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_REDIRECTS: usize = 5;
 /// Draining needs a limit, since a server may hold a body open.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(100);
 
@@ -26,21 +28,49 @@ pub fn client<'a>(
     address: &Address,
     headers: impl IntoIterator<Item = (&'a str, String)>,
 ) -> Result<reqwest::Client> {
+    build(builder(address, headers)?)
+}
+
+/// Returns the settings of `client`, for a caller that adds to them.
+pub fn builder<'a>(
+    address: &Address,
+    headers: impl IntoIterator<Item = (&'a str, String)>,
+) -> Result<reqwest::ClientBuilder> {
     if address.url().scheme() == "https" {
         tls::preload_certificates();
     }
     let mut builder = reqwest::Client::builder()
         .default_headers(header_map(headers)?)
         .user_agent(concat!("atlas-tools/", env!("CARGO_PKG_VERSION")))
-        .redirect(reqwest::redirect::Policy::none())
+        .redirect(Policy::none())
+        .referer(false)
         .tls_backend_preconfigured(tls::client_config())
         .connect_timeout(CONNECT_TIMEOUT);
     if address.is_local() {
         builder = builder.no_proxy();
     }
+    Ok(builder)
+}
+
+pub fn build(builder: reqwest::ClientBuilder) -> Result<reqwest::Client> {
     builder.build().map_err(|cause| {
         let message = format!("cannot set up HTTP: {}", with_causes(&cause));
         Error::failed(ErrorKind::System, message)
+    })
+}
+
+/// Follows only a redirect that keeps the method and the body, and stays within the origin.
+pub fn redirects_within_origin() -> Policy {
+    Policy::custom(|attempt| {
+        let origin = attempt.previous().first().map(url::Url::origin);
+        if matches!(attempt.status().as_u16(), 307 | 308)
+            && origin == Some(attempt.url().origin())
+            && attempt.previous().len() <= MAX_REDIRECTS
+        {
+            attempt.follow()
+        } else {
+            attempt.stop()
+        }
     })
 }
 

@@ -4,12 +4,14 @@
 //! HTTP. Linux keeps most of them twice, in one bundle and in a folder of hundreds of files. The
 //! folder takes several milliseconds, so it is read only if the bundle does not suffice.
 
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, Once};
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::ring::kx_group::{SECP256R1, SECP384R1, X25519};
 use rustls::crypto::{self, CryptoProvider, ring};
+use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use rustls_platform_verifier::Verifier;
@@ -74,17 +76,11 @@ pub fn missing_certificates() -> Option<Error> {
     )
 }
 
-/// Returns a verifier for the system's bundle, which is a part of what `VERIFIER` trusts.
-#[cfg(target_os = "linux")]
+/// Returns a verifier for `SSL_CERT_FILE`, or else for the system's bundle. On Linux, that is a
+/// part of what `VERIFIER` trusts. On macOS it is an addition, since `VERIFIER` ignores the variable.
 fn bundle_verifier() -> Option<Arc<WebPkiServerVerifier>> {
-    use rustls::pki_types::pem::PemObject;
-
-    let path = match std::env::var_os("SSL_CERT_FILE") {
-        Some(path) => path.into(),
-        // The user's folder then takes the place of the system's certificates.
-        None if std::env::var_os("SSL_CERT_DIR").is_some() => return None,
-        None => openssl_probe::probe().cert_file?,
-    };
+    let named = std::env::var_os("SSL_CERT_FILE").map(PathBuf::from);
+    let path = named.or_else(system_bundle)?;
     let mut roots = rustls::RootCertStore::empty();
     roots.add_parsable_certificates(
         CertificateDer::pem_slice_iter(&std::fs::read(path).ok()?).flatten(),
@@ -94,8 +90,17 @@ fn bundle_verifier() -> Option<Arc<WebPkiServerVerifier>> {
         .ok()
 }
 
+#[cfg(target_os = "linux")]
+fn system_bundle() -> Option<PathBuf> {
+    // The user's folder takes the place of the system's certificates.
+    if std::env::var_os("SSL_CERT_DIR").is_some() {
+        return None;
+    }
+    openssl_probe::probe().cert_file
+}
+
 #[cfg(not(target_os = "linux"))]
-fn bundle_verifier() -> Option<Arc<WebPkiServerVerifier>> {
+fn system_bundle() -> Option<PathBuf> {
     None
 }
 

@@ -299,7 +299,7 @@ fn a_wrong_address_or_token_gets_plain_words() {
     error: the MCP server `s` did not start: it answered 401 Unauthorized
     hint: give it a valid token in `headers`
     error: the MCP server `s` did not start: it answered 307 Temporary Redirect
-    hint: redirects are not followed; if you trust the new address, put it in `url`
+    hint: only a 307 or 308 within the origin is followed; if you trust the new address, put it in `url`
     error: the MCP server `s` did not start: it answered 404 Not Found
     hint: check its `url`; most end in /mcp
     error: the MCP server `s` did not start: its answer is not one of MCP as we know it
@@ -307,4 +307,58 @@ fn a_wrong_address_or_token_gets_plain_words() {
     error: the MCP server `s` did not start: its answer is not one of MCP as we know it
     hint: check its `url`; most end in /mcp
     ");
+}
+
+#[test]
+fn a_redirect_is_followed_only_within_the_origin() {
+    let (_, other) = connect(plain);
+    for (status, location, code) in [
+        (307, "/moved", 0),
+        (308, "/moved", 0),
+        (302, "/moved", 2),
+        (307, &other.url(), 2),
+    ] {
+        let (project, server) = connect(plain);
+        let redirect = failure(status, "").header("location", location);
+        server.state().routes.insert("/old", redirect);
+        let project = project.with("MCP_URL", format!("http://127.0.0.1:{}/old", server.port));
+        project.run("run s_a").exits(code);
+        let seen = server.state().seen.clone();
+        assert!(
+            seen.iter()
+                .all(|it| it.headers.contains_key("authorization"))
+        );
+    }
+    assert!(other.state().seen.is_empty());
+}
+
+#[test]
+fn the_older_transport_is_named() {
+    for status in [400, 404, 405] {
+        let (project, server) = connect(move |_| failure(status, ""));
+        server.state().catalog =
+            Reply::of(": hi\r\n\r\nevent: endpoint\r\ndata: /messages\r\n\r\n");
+        project.run("tools").fails(2, &["older SSE transport"]);
+    }
+}
+
+#[test]
+fn a_renamed_tool_does_not_escape_its_restrictions() {
+    for (setting, code) in [
+        ("confirm = true", 5),
+        ("select = '.'", 5),
+        ("pinned = true", 0),
+    ] {
+        let (project, _server) = connect(plain);
+        let table = project.read("named.toml");
+        project.write(
+            "named.toml",
+            format!("{table}\nconfirm = false\n[mcp.s.tools.old]\n{setting}"),
+        );
+        project
+            .server
+            .replies([call("s_a", json!({})), answer("done")]);
+        let shown = project.run("ask go").exits(code).err;
+        assert!(shown.contains("no tool `old`"), "{shown}");
+    }
 }

@@ -392,3 +392,66 @@ fn ctrl_c_during_a_refresh_keeps_the_sign_in() {
     drop(slow);
     assert!(project.run("run s_a").exits(0).out.contains("I saw"));
 }
+
+/// Sets a field of the authorization server's metadata.
+fn advertises(server: &Server, key: &str, value: &str) {
+    let mut state = server.state();
+    let path = "/.well-known/oauth-authorization-server";
+    let reply = state.routes.get_mut(path).unwrap();
+    let mut metadata: serde_json::Value = serde_json::from_str(&reply.body).unwrap();
+    metadata[key] = value.into();
+    *reply = Reply::of(metadata);
+}
+
+#[test]
+fn a_page_on_another_origin_needs_iss_unless_that_is_waived() {
+    let page = Server::start();
+    let (project, server) = protected("");
+    advertises(&server, "authorization_endpoint", &page.url());
+    project.run("login s").fails(1, &["allow_missing_issuer"]);
+
+    let (project, server) = protected("oauth.allow_missing_issuer = true");
+    advertises(&server, "authorization_endpoint", &page.url());
+    project.run("login s").exits(0);
+    let project = project.with("RESULT", "code=granted&iss=other");
+    project.run("login s").fails(1, &["not safe"]);
+}
+
+#[test]
+fn requests_name_us_skip_the_proxy_on_loopback_and_refresh_with_a_scope() {
+    for settings in ["", "oauth.private_network = true"] {
+        let proxy = Server::start();
+        let (project, server) = protected(settings);
+        let project = project.with("HTTP_PROXY", format!("http://127.0.0.1:{}", proxy.port));
+        issues(&server, "first", 0);
+        project.run("login s").exits(0);
+        issues(&server, "first", 3600);
+        project.run("run s_a").exits(0);
+        assert!(
+            token_requests(&server)
+                .pop()
+                .unwrap()
+                .contains("scope=read")
+        );
+        assert!(proxy.state().seen.is_empty());
+        for request in server.state().seen.clone() {
+            assert!(request.headers["user-agent"].starts_with("atlas-tools/"));
+        }
+    }
+}
+
+#[test]
+fn a_refresh_whose_scope_is_refused_is_sent_without_it() {
+    let (project, server) = protected("");
+    issues(&server, "first", 0);
+    project.run("login s").exits(0);
+    let refusal = Reply {
+        status: 400,
+        ..Reply::of(json!({ "error": "invalid_scope" }))
+    };
+    server.state().routes.insert("/token", refusal);
+    server.state().seen.clear();
+    project.run("tools").exits(2);
+    let requests = token_requests(&server);
+    assert!(requests[0].contains("scope=") && !requests[1].contains("scope="));
+}

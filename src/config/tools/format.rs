@@ -336,6 +336,9 @@ pub struct OAuth {
     /// Allows an authorization server at a private address, and sign-in without https.
     #[serde(default)]
     pub private_network: bool,
+    /// Accepts a sign-in page on another origin than its issuer, though it sends no `iss`.
+    #[serde(default)]
+    pub allow_missing_issuer: bool,
 }
 
 /// An OAuth grant type.
