@@ -8,7 +8,7 @@ use super::context::{Cuts, fit, overhead};
 use super::conversation::Conversation;
 use super::journal::{Journal, StreamMasker};
 use super::text_calls::{CallReader, MarkupFilter, without_leading_blank_lines};
-use crate::provider::{Model, Request};
+use crate::provider::{Model, Request, has_pdf};
 use crate::tool::{Offer, Toolbox};
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result};
@@ -101,7 +101,7 @@ impl RequestBuilder<'_> {
             attempt += 1;
             let bytes = self.prepare(journal, refusal.as_ref())?;
             let progress = StreamMasker::new(journal.sink, &self.toolbox.secrets.masker);
-            let error = match self.complete(journal.conversation, &progress).await {
+            let error = match self.complete(journal.conversation, bytes, &progress).await {
                 Ok(reply) => {
                     progress.finish()?;
                     let tokens = reply.usage.unwrap_or_default().input_tokens;
@@ -138,6 +138,7 @@ impl RequestBuilder<'_> {
     /// Makes room and says so, and returns the size of the request. Fails if it cannot fit.
     fn prepare(&mut self, journal: &mut Journal, refusal: Option<&Refusal>) -> Result<usize> {
         let conversation = &mut *journal.conversation;
+        self.note_pdfs(conversation);
         let mut change = self.make_room(conversation);
         let mut bytes = self.size(conversation, &conversation.cuts);
         if self.read_output.is_some() && self.check_worth_sending(bytes, refusal).is_err() {
@@ -147,6 +148,7 @@ impl RequestBuilder<'_> {
             bytes = self.size(conversation, &conversation.cuts);
         }
         self.check_worth_sending(bytes, refusal)?;
+        self.note_pdfs(conversation);
         if let Some(mut change) = change {
             change.hint = self.take_window_hint(conversation);
             journal.record(Event::Context(change))?;
@@ -154,8 +156,20 @@ impl RequestBuilder<'_> {
         Ok(bytes)
     }
 
+    /// Tells the window whether a PDF is among the messages that the cuts leave.
+    fn note_pdfs(&self, conversation: &mut Conversation) {
+        let transcript = conversation.transcript(self.read_output.is_some());
+        let is_sent = has_pdf(transcript.messages) && has_pdf(&conversation.cuts.apply(transcript));
+        conversation.window.set_has_pdf(is_sent);
+    }
+
     /// Sends one request, with the conversation's cuts as they stand.
-    async fn complete(&self, conversation: &Conversation, progress: &dyn Sink) -> Result<Reply> {
+    async fn complete(
+        &self,
+        conversation: &Conversation,
+        bytes: usize,
+        progress: &dyn Sink,
+    ) -> Result<Reply> {
         let transcript = conversation.transcript(self.read_output.is_some());
         let cuts = &conversation.cuts;
         let fitted = (!cuts.is_empty()).then(|| cuts.apply(transcript));
@@ -168,6 +182,7 @@ impl RequestBuilder<'_> {
             choice: self.choice,
             schema: self.schema.as_ref(),
             text_is_final: self.config.text_is_final,
+            reply_room: conversation.window.reply_room(self.stated_window(), bytes),
         };
         let history = &conversation.text_calls;
         let may_call = *self.choice != ToolChoice::None && !self.offer.is_empty();

@@ -342,8 +342,10 @@ impl Run<'_> {
         if is_too_long(&exchanged) && self.start_search_if_needed()? {
             exchanged = self.send(choice).await;
         }
-        if is_too_long(&exchanged) && self.journal.conversation.ends_in_question() {
-            // Left in, the question would make every later request too long as well.
+        let is_refused = is_too_long(&exchanged)
+            || matches!(&exchanged, Err(error) if error.kind == ErrorKind::NoPdf);
+        if is_refused && self.journal.conversation.ends_in_question() {
+            // Left in, the question would have every later request refused as well.
             self.journal.record(Event::Undo)?;
         }
         exchanged

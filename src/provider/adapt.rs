@@ -9,10 +9,14 @@ use crate::types::error::ErrorKind;
 pub enum Adaptation {
     /// Do not ask for a stream's usage.
     NoStreamOptions,
+    /// Mark blocks for caching, but not the request as a whole.
+    NoTopLevelCacheMark,
     /// Do not ask for prompt caching.
     NoCacheFields,
     /// Give Gemini a placeholder for the signature of each call that has none.
     PlaceholderSignatures,
+    /// Give each assistant message that has no `reasoning_content` a blank one.
+    PlaceholderReasoning,
     /// Do not send the model's reasoning back.
     NoReasoning,
     /// Send the token limit as `max_completion_tokens`.
@@ -33,19 +37,23 @@ pub enum Adaptation {
     NoResultImages,
     /// Leave out each tool with an input whose name is not `[a-zA-Z0-9_.-]{1,64}`.
     NoUnusualInputNames,
+    /// Send a PDF as an `image_url` part, as Gemini takes it.
+    PdfAsImageUrl,
+    /// Send a PDF as a `document_url` part, as Mistral takes it.
+    PdfAsDocumentUrl,
 }
 
 /// A set of adaptations.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Adaptations(u16);
+pub struct Adaptations(u32);
 
 impl Adaptations {
     pub fn has(self, adaptation: Adaptation) -> bool {
-        self.0 & (1 << adaptation as u16) != 0
+        self.0 & (1 << adaptation as u32) != 0
     }
 
     pub fn with(self, adaptation: Adaptation) -> Self {
-        Self(self.0 | (1 << adaptation as u16))
+        Self(self.0 | (1 << adaptation as u32))
     }
 
     pub fn union(self, other: Self) -> Self {
@@ -76,6 +84,22 @@ const TRIGGERS: &[Trigger] = &[
         none_of: &[],
     },
     Trigger {
+        adaptation: Adaptation::PdfAsDocumentUrl,
+        any_of: &["document_url"],
+        none_of: &[],
+    },
+    Trigger {
+        adaptation: Adaptation::PdfAsImageUrl,
+        any_of: &["content part type: file"],
+        none_of: &[],
+    },
+    Trigger {
+        adaptation: Adaptation::NoTopLevelCacheMark,
+        any_of: &["cache_control"],
+        // These begin the path of a block's mark.
+        none_of: &["system.", "messages.", "tools."],
+    },
+    Trigger {
         adaptation: Adaptation::NoCacheFields,
         any_of: &["cache_control", "prompt_cache_key", "prompt caching"],
         none_of: &[],
@@ -92,6 +116,15 @@ const TRIGGERS: &[Trigger] = &[
             "tool choice",
             "forces tool use",
             "forced tool",
+        ],
+        none_of: &[],
+    },
+    Trigger {
+        adaptation: Adaptation::PlaceholderReasoning,
+        any_of: &[
+            "passed back",
+            "reasoning_content is missing",
+            "missing `reasoning_content`",
         ],
         none_of: &[],
     },

@@ -66,6 +66,10 @@ const ERROR_PATTERNS: &[ErrorPattern] = {
             NoCredit,
             "credit balance is too low|used all available credits",
         ),
+        ErrorPattern::of(
+            NoCredit,
+            "reached your specified .*usage limit|spend_limit_reached",
+        ),
         ErrorPattern::of_status(Unauthorized, &[401]),
         ErrorPattern::of(
             Unauthorized,
@@ -124,12 +128,14 @@ const WINDOW_PATTERNS: &[&str] = &[
     r"(\d+) maximum",
     r"tokens allowed \((\d+)",
     r"limit of (\d+)",
+    r"\d \+ \d+ > (\d+)",
 ];
 
 /// Patterns that capture the request's token count.
 const TOKENS_PATTERNS: &[&str] = &[
     r"(?:resulted in|requested(?: about)?|contains|has|too long:) (\d+)(?: input)? tokens",
     r"(?:token count|request) \((\d+)",
+    r"(\d+) \+ \d+ > \d",
 ];
 
 /// Classifies an error by its status and its `message`, which must be in lower case.
@@ -149,20 +155,11 @@ fn matching_row(status: Option<u16>, message: &str) -> Option<usize> {
 
 /// Returns whether an error with no known cause may be about the size of the request.
 pub fn speaks_of_size(message: &str) -> bool {
-    [
-        "tokens",
-        "token limit",
-        "token count",
-        "length",
-        "too long",
-        "too large",
-        "too big",
-        "payload size",
-        "request size",
-        "body size",
-    ]
-    .iter()
-    .any(|word| message.contains(word))
+    static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("token|length|size|large|(^|[^a-z]|too|over)(long|big)")
+            .expect("the pattern is valid")
+    });
+    WORDS.is_match(&message.replace("no longer", ""))
 }
 
 /// Returns whether a rate limit's message says that this one request is over the whole limit.
@@ -215,6 +212,7 @@ mod tests {
         402 NoCredit you have exceeded your monthly included credits
         429 NoCredit you exceeded your current quota insufficient_quota
         400 NoCredit your credit balance is too low to access the api
+        400 NoCredit you have reached your specified workspace api usage limits
         401 Unauthorized who are you?
         400 Unauthorized api key not valid. please pass a valid api key
         429 RateLimited too many tokens, please wait
@@ -267,11 +265,25 @@ mod tests {
     }
 
     #[test]
+    fn a_token_or_anything_long_or_large_may_be_about_size() {
+        for message in [
+            "over the token allowance",
+            "longer than allowed",
+            "input_too_long",
+            "a larger body",
+        ] {
+            assert!(speaks_of_size(message), "{message}");
+        }
+        assert!(!speaks_of_size("this project no longer belongs to you"));
+    }
+
+    #[test]
     fn figures_are_read_from_each_wording() {
         for message in [
             "maximum context length is 8192 tokens. however, your messages resulted in 9000 tokens",
             "maximum context length is 8,192 tokens. however, you requested about 9,000 tokens",
             "prompt is too long: 9000 tokens > 8192 maximum",
+            "input length and `max_tokens` exceed context limit: 9000 + 100 > 8192",
             "the input token count (9000) exceeds the maximum number of tokens allowed (8192)",
             "maximum prompt length is 8192 but the request contains 9000 tokens",
             "prompt contains 9000 tokens, too large for model with 8192 maximum context length",

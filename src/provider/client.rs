@@ -42,7 +42,9 @@ pub struct Client {
     pub(super) pacer: Pacer,
     pub(super) catalog_cache: Option<PathBuf>,
     /// It holds the key, so it is replaced when that is.
-    http: RefCell<reqwest::Client>,
+    http: RefCell<Http>,
+    /// The server has taken the key as a bearer token, after refusing the wire's own header.
+    prefers_bearer: Cell<bool>,
     secrets: Rc<Secrets>,
     has_key: bool,
     key_source: Option<KeySource>,
@@ -51,6 +53,13 @@ pub struct Client {
     /// How many times the key has been replaced.
     key_version: Cell<u32>,
     learned: RefCell<HashMap<String, Rc<Learned>>>,
+}
+
+/// A client for each header that may carry the key. Some servers refuse a request with both.
+#[derive(Clone)]
+struct Http {
+    bearer: reqwest::Client,
+    own_header: Option<reqwest::Client>,
 }
 
 /// What earlier requests have revealed about one model. Concurrent batch rows share it.
@@ -62,6 +71,8 @@ pub struct Learned {
     pub window: Cell<Option<u64>>,
     /// The kind of server, once it has been detected.
     pub server: OnceCell<ServerKind>,
+    /// Unlike `server`, this is found without loading the model, and holds for a cloud model too.
+    pub is_ollama: OnceCell<bool>,
 }
 
 impl Client {
@@ -83,6 +94,7 @@ impl Client {
         ));
         Ok(Self {
             http: RefCell::new(http_client(&provider, key)?),
+            prefers_bearer: Cell::new(false),
             key_source,
             key_digest: Mutex::new(digest(key.unwrap_or_default())),
             key_version: Cell::new(0),
@@ -128,7 +140,7 @@ impl Client {
     }
 
     fn http(&self) -> reqwest::Client {
-        self.http.borrow().clone()
+        self.http.borrow().bearer.clone()
     }
 
     pub(super) fn masker(&self) -> &Masker {
@@ -191,8 +203,38 @@ impl Client {
         self.read_json(response).await.map(Some)
     }
 
+    /// Sends a request with the key in one header, and then in the other if that is refused.
     async fn begin(&self, request: RequestBuilder) -> Result<Response, ProviderError> {
-        timeout_awake(self.policy.idle, request.send())
+        let request = request.build().map_err(ProviderError::network)?;
+        let Http { bearer, own_header } = self.http.borrow().clone();
+        let (Some(own_header), Some(copy)) = (own_header, request.try_clone()) else {
+            return self.execute(&bearer, request).await;
+        };
+        let prefers_bearer = self.prefers_bearer.get();
+        let (first, second) = if prefers_bearer {
+            (bearer, own_header)
+        } else {
+            (own_header, bearer)
+        };
+        let is_refused = |response: &Response| matches!(response.status().as_u16(), 401 | 403);
+        let response = self.execute(&first, request).await?;
+        if !is_refused(&response) {
+            return Ok(response);
+        }
+        let other = self.execute(&second, copy).await?;
+        if is_refused(&other) {
+            return Ok(response);
+        }
+        self.prefers_bearer.set(!prefers_bearer);
+        Ok(other)
+    }
+
+    async fn execute(
+        &self,
+        http: &reqwest::Client,
+        request: reqwest::Request,
+    ) -> Result<Response, ProviderError> {
+        timeout_awake(self.policy.idle, http.execute(request))
             .await
             .ok_or_else(|| ProviderError::stalled(self.policy.idle))?
             .map_err(ProviderError::network)
@@ -223,13 +265,21 @@ impl Client {
     }
 }
 
-fn http_client(provider: &Provider, key: Option<&str>) -> Result<reqwest::Client> {
-    let mut headers = wire::for_api(provider.api).headers(key);
-    if let Some(key) = key {
-        headers.push(("authorization", format!("Bearer {key}")));
-    }
-    for (name, value) in &provider.headers {
-        headers.push((name, value.clone()));
-    }
-    http::client(&provider.address, headers)
+fn http_client(provider: &Provider, key: Option<&str>) -> Result<Http> {
+    let wire = wire::for_api(provider.api);
+    let client_with = |key_header: Option<(&'static str, String)>| {
+        let mut headers = wire.headers();
+        headers.extend(key_header);
+        for (name, value) in &provider.headers {
+            headers.push((name, value.clone()));
+        }
+        http::client(&provider.address, headers)
+    };
+    let own_header = wire.key_header().zip(key.map(str::to_owned));
+    Ok(Http {
+        bearer: client_with(key.map(|key| ("authorization", format!("Bearer {key}"))))?,
+        own_header: own_header
+            .map(|header| client_with(Some(header)))
+            .transpose()?,
+    })
 }

@@ -83,6 +83,13 @@ impl ProviderError {
         Self::new(ErrorKind::TooLarge, summary)
     }
 
+    pub fn no_pdf(provider: &str) -> Self {
+        Self::new(
+            ErrorKind::NoPdf,
+            format!("the conversation has a PDF, which {provider} cannot read"),
+        )
+    }
+
     /// Creates the error for a prompt that the server would silently truncate.
     pub fn too_long(summary: String, overflow: Overflow) -> Self {
         let mut error = Self::new(ErrorKind::ContextTooLong, summary);
@@ -284,6 +291,7 @@ fn codes_in(body: &Value) -> String {
         for key in ["code", "type", "param"] {
             codes.extend(error[key].as_str());
         }
+        codes.extend(error["details"]["error_code"].as_str());
     }
     codes.join(" ")
 }

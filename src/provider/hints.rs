@@ -52,6 +52,9 @@ fn hint(cause: Cause, provider: &Provider, has_key: bool) -> Option<String> {
         Redirect => "redirects are not followed, so that the key stays with its address; \
                      if you trust the new one, use it as the base URL"
             .into(),
+        NoPdf => "choose another provider with --provider, or attach the PDF's text in its place; \
+                  if an earlier turn attached it, start a new session"
+            .into(),
         NeedsResponses => "this model needs --api responses".into(),
         ContextTooLong => "shorten the input, or choose a model with a larger window".into(),
         NoToolCalling => {

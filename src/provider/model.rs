@@ -58,4 +58,6 @@ pub struct Request<'a> {
     pub schema: Option<&'a Value>,
     /// Streamed text cannot be retracted, so the request is not retried once any has been sent.
     pub text_is_final: bool,
+    /// About how many tokens the window leaves for the reply, if the window is known.
+    pub reply_room: Option<u64>,
 }

@@ -83,6 +83,11 @@ pub async fn detect(client: &Client, model: &str) -> Result<ServerKind, Provider
     Ok(ServerKind::Ollama { window })
 }
 
+/// Returns whether the server is Ollama, whichever model it runs or proxies.
+pub async fn is_ollama(client: &Client) -> Result<bool, ProviderError> {
+    Ok(loaded_models(client).await?.is_some())
+}
+
 /// Returns the models in memory, or none if the server has no such list.
 async fn loaded_models(client: &Client) -> Result<Option<Vec<Value>>, ProviderError> {
     match timeout_awake(DETECT_TIMEOUT, client.probe(endpoint(client, "ps"))).await {
@@ -122,7 +127,7 @@ fn check_body(request: &WireRequest, api: Api) -> Value {
         Some("none") => body["think"] = false.into(),
         // `think` has no such levels.
         Some("minimal") => body["think"] = "low".into(),
-        Some("xhigh") => body["think"] = "high".into(),
+        Some("xhigh") => body["think"] = "max".into(),
         Some(effort) => body["think"] = effort.into(),
         None => {}
     }

@@ -14,6 +14,7 @@ use super::client::{Client, Learned};
 use super::error::ProviderError;
 use super::model::{Model, Request};
 use super::pace::{Slot, Ticket};
+use super::pdf;
 use super::receive::{AttemptError, EventForwarder, receive};
 use super::retry::{MAX_RETRY_WAIT, backoff};
 use super::text_calls::as_plain_messages;
@@ -27,6 +28,8 @@ use crate::types::message::{Finish, Message, Reply, RequestParams};
 
 /// A turn that the server pauses more often than this counts as cut.
 const MAX_PAUSES: u32 = 10;
+/// With less room than this for the reply, the request itself should be made smaller.
+const MIN_REPLY_TOKENS: u64 = 1024;
 
 /// A model that a provider serves.
 pub struct Remote {
@@ -150,11 +153,11 @@ impl Remote {
     /// Returns the response to one request, and the adaptations with which it was accepted.
     async fn complete_with_retries(
         &self,
-        request: Request<'_>,
+        mut request: Request<'_>,
         progress: &dyn Sink,
     ) -> Result<(Assembled, Adaptations)> {
         let mut attempts = Attempts::default();
-        let mut adaptations = Adaptations::default();
+        let mut adaptations = pdf::adaptations(&self.client.provider);
         if self
             .guard
             .drops_references(&self.client, &self.model.id, request.tools)
@@ -181,6 +184,12 @@ impl Remote {
                 Err(AttemptError::Provider(error)) => error,
             };
             self.guard.record_window(&error);
+            if !forwarder.has_sent_text
+                && let Some(lower) = self.lower_max_tokens(&wire_request, &error)
+            {
+                request.reply_room = Some(lower);
+                continue;
+            }
             if !forwarder.has_sent_text
                 && let Some(adapted) = self.adapt(&wire_request, &error)
             {
@@ -244,6 +253,7 @@ impl Remote {
         forwarder: &mut EventForwarder<'_>,
     ) -> Result<Assembled, AttemptError> {
         let client = &self.client;
+        self.guard.check_pdf(client, &request.request).await?;
         let fit = self.guard.check_before(client, request).await?;
         let body = self.wire.encode(request);
         if self.show_requests {
@@ -283,6 +293,20 @@ impl Remote {
         if reply.finish == Finish::Complete && self.wire.hit_token_limit(request, usage, window) {
             reply.finish = Finish::Length;
         }
+    }
+
+    /// Returns a lower limit for the reply, if the one that we chose did not fit the window.
+    fn lower_max_tokens(&self, rejected: &WireRequest, error: &ProviderError) -> Option<u64> {
+        if error.kind() != ErrorKind::ContextTooLong || !error.match_text().contains("max_tokens") {
+            return None;
+        }
+        let sent = self.wire.chosen_max_tokens(rejected)?;
+        let overflow = error.overflow();
+        let lower = match overflow.window.zip(overflow.tokens) {
+            Some((window, tokens)) => window.saturating_sub(tokens),
+            None => sent / 4,
+        };
+        (MIN_REPLY_TOKENS..sent).contains(&lower).then_some(lower)
     }
 
     /// Finds an adaptation that `error` suggests and that changes the request body.

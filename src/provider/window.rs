@@ -11,6 +11,7 @@ use super::client::{Client, Learned};
 use super::error::ProviderError;
 use super::model::Request;
 use super::ollama::{self, LengthCheck, ServerKind};
+use super::pdf;
 use super::size::{self, Counted};
 use super::wire::{Assembled, WireRequest};
 use crate::config::Catalog;
@@ -100,6 +101,25 @@ impl WindowGuard {
             .await;
         client.provider.catalog == Catalog::Ollama
             || matches!(server, Ok(ServerKind::Ollama { .. }))
+    }
+
+    /// Fails if the request has a PDF that the server is known to refuse, or to drop silently.
+    pub async fn check_pdf(
+        &self,
+        client: &Client,
+        request: &Request<'_>,
+    ) -> Result<(), ProviderError> {
+        if !pdf::has_pdf(request.messages) {
+            return Ok(());
+        }
+        if pdf::is_unsupported(&client.provider) {
+            return Err(ProviderError::no_pdf(&client.provider.label()));
+        }
+        let detect = || ollama::is_ollama(client);
+        if self.may_be_ollama && *self.learned.is_ollama.get_or_try_init(detect).await? {
+            return Err(ProviderError::no_pdf("Ollama"));
+        }
+        Ok(())
     }
 
     /// Fails if Ollama would truncate the request. One far below the window is not checked.

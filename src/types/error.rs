@@ -85,6 +85,7 @@ pub enum ErrorKind {
     Malformed,
     NeedsResponses,
     NoCredit,
+    NoPdf,
     NoToolCalling,
     NotAReply,
     NotFound,

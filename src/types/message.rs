@@ -312,6 +312,14 @@ impl Content {
 }
 
 impl Part {
+    /// Returns the `data:` URL of a PDF.
+    pub fn pdf_url(&self) -> Option<&str> {
+        let Self::Other(part) = self else {
+            return None;
+        };
+        part["file"]["file_data"].as_str()
+    }
+
     /// Returns the part for a file, if it is an image that models take or a PDF.
     pub fn from_file(name: &str, bytes: &[u8]) -> Option<Self> {
         if !bytes.starts_with(b"%PDF-") {

@@ -52,6 +52,7 @@ mod testing;
 mod text_calls;
 mod tool_search;
 mod values;
+mod vendors;
 mod whole;
 mod window;
 mod wire;

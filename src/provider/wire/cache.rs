@@ -24,10 +24,10 @@ pub fn add_fields(request: &WireRequest, fields: &mut Map<String, Value>) {
     }
     // One of OpenRouter's routers may choose Claude.
     let model = request.model;
-    if model.contains("claude")
+    let may_be_claude = model.contains("claude")
         || model.starts_with("anthropic/")
-        || model.starts_with("openrouter/")
-    {
+        || model.starts_with("openrouter/");
+    if may_be_claude && !request.options.has(Adaptation::NoTopLevelCacheMark) {
         fields.insert("cache_control".into(), json!(CacheControl::Ephemeral));
     }
     if request.options.origin == Some(OPENAI_ORIGIN) {

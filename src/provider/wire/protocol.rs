@@ -9,9 +9,19 @@ pub trait Wire {
     /// Returns the endpoint's path, relative to the base URL.
     fn endpoint(&self) -> &'static str;
 
-    /// Returns the headers that every request needs, besides the key as a bearer token.
-    fn headers(&self, _key: Option<&str>) -> Vec<(&'static str, String)> {
+    /// Returns the headers that every request needs, besides the key.
+    fn headers(&self) -> Vec<(&'static str, String)> {
         Vec::new()
+    }
+
+    /// Returns the header in which the key is tried before it is sent as a bearer token.
+    fn key_header(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Returns the limit on the reply's tokens, if one is required and the user has set none.
+    fn chosen_max_tokens(&self, _request: &WireRequest) -> Option<u64> {
+        None
     }
 
     fn encode(&self, request: &WireRequest) -> Vec<u8>;

@@ -1,4 +1,4 @@
-//! Keeps a leading `<think>…</think>` out of the answer.
+//! Keeps a leading `<think>` block, or a leading run of `<reasoning>` blocks, out of the answer.
 
 use std::borrow::Cow;
 
@@ -8,15 +8,49 @@ use crate::types::message::Assistant;
 const OPEN: &str = "<think>";
 const CLOSE: &str = "</think>";
 
-/// Moves a leading block from a message's text to its `think_block`. An unclosed block takes all
-/// the text.
+/// The tags around one kind of block.
+#[derive(Clone, Copy, PartialEq)]
+struct Tags {
+    open: &'static str,
+    close: &'static str,
+}
+
+const THINK: Tags = Tags {
+    open: OPEN,
+    close: CLOSE,
+};
+/// Bedrock puts these around each streamed piece, so one such block may follow another.
+const REASONING: Tags = Tags {
+    open: "<reasoning>",
+    close: "</reasoning>",
+};
+
+/// Returns the blocks that may come after the `last` one, or at the start.
+fn may_follow(last: Option<Tags>) -> &'static [Tags] {
+    match last {
+        None => &[THINK, REASONING],
+        Some(REASONING) => &[REASONING],
+        Some(_) => &[],
+    }
+}
+
+/// Moves the leading blocks from a message's text to its `think_block`. An unclosed block takes
+/// all the text.
 pub fn split_off(message: &mut Assistant) {
-    let Some(inside) = message.text.trim_start().strip_prefix(OPEN) else {
+    let mut answer = message.text.trim_start();
+    let mut last = None;
+    while let Some(&tags) = may_follow(last)
+        .iter()
+        .find(|tags| answer.starts_with(tags.open))
+    {
+        answer = answer
+            .split_once(tags.close)
+            .map_or("", |(_, rest)| rest.trim_start());
+        last = Some(tags);
+    }
+    if last.is_none() {
         return;
-    };
-    let answer = inside
-        .split_once(CLOSE)
-        .map_or("", |(_, rest)| rest.trim_start());
+    }
     let answer = message.text.split_off(message.text.len() - answer.len());
     message.think_block = std::mem::replace(&mut message.text, answer);
 }
@@ -62,6 +96,8 @@ pub fn with_think_block(message: &Assistant) -> Cow<'_, str> {
 #[derive(Default)]
 pub struct ThinkFilter {
     state: State,
+    /// The tags of the block that was opened last.
+    last: Option<Tags>,
     /// White space at the start, which belongs to the answer only if no block follows.
     leading_space: String,
     /// Text that may be the start of a tag.
@@ -71,9 +107,8 @@ pub struct ThinkFilter {
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
     #[default]
-    Start,
-    InBlock,
-    AfterBlock,
+    BeforeBlock,
+    InBlock(Tags),
     InAnswer,
 }
 
@@ -82,27 +117,22 @@ impl ThinkFilter {
     pub fn pass(&mut self, delta: StreamDelta, shown: &mut StreamDelta) {
         shown.reasoning.push_str(&delta.reasoning);
         self.pending.push_str(&delta.text);
-        if self.state == State::Start {
-            self.look_for_open(shown);
-        }
-        if self.state == State::InBlock {
-            self.look_for_close(shown);
-        }
-        if self.state == State::AfterBlock {
-            self.take_space();
-            if !self.pending.is_empty() {
-                self.state = State::InAnswer;
+        loop {
+            let before = self.state;
+            match before {
+                State::BeforeBlock => self.look_for_open(shown),
+                State::InBlock(tags) => self.look_for_close(tags.close, shown),
+                State::InAnswer => shown.text.push_str(&std::mem::take(&mut self.pending)),
             }
-        }
-        if self.state == State::InAnswer {
-            shown.text.push_str(&self.pending);
-            self.pending.clear();
+            if self.state == before {
+                return;
+            }
         }
     }
 
     /// Adds to `shown` what was held back.
     pub fn finish(self, shown: &mut StreamDelta) {
-        if self.state == State::Start {
+        if self.state == State::BeforeBlock {
             shown.text.push_str(&self.leading_space);
             shown.text.push_str(&self.pending);
         } else {
@@ -112,27 +142,39 @@ impl ThinkFilter {
 
     fn look_for_open(&mut self, shown: &mut StreamDelta) {
         let space = self.take_space();
-        self.leading_space.push_str(&space);
-        if self.pending.starts_with(OPEN) {
-            self.pending.drain(..OPEN.len());
-            self.state = State::InBlock;
-        } else if !OPEN.starts_with(&self.pending) {
+        if self.last.is_none() {
+            self.leading_space.push_str(&space);
+        }
+        let possible = may_follow(self.last);
+        if let Some(&tags) = possible
+            .iter()
+            .find(|tags| self.pending.starts_with(tags.open))
+        {
+            self.pending.drain(..tags.open.len());
+            self.leading_space.clear();
+            self.last = Some(tags);
+            self.state = State::InBlock(tags);
+        } else if !self.pending.is_empty()
+            && !possible
+                .iter()
+                .any(|tags| tags.open.starts_with(&self.pending))
+        {
             shown.text.push_str(&self.leading_space);
             self.state = State::InAnswer;
         }
     }
 
-    fn look_for_close(&mut self, shown: &mut StreamDelta) {
-        if let Some(at) = self.pending.find(CLOSE) {
+    fn look_for_close(&mut self, close: &str, shown: &mut StreamDelta) {
+        if let Some(at) = self.pending.find(close) {
             shown.reasoning.push_str(&self.pending[..at]);
-            self.pending.drain(..at + CLOSE.len());
-            self.state = State::AfterBlock;
+            self.pending.drain(..at + close.len());
+            self.state = State::BeforeBlock;
             return;
         }
         let tag_start = self
             .pending
             .rfind('<')
-            .filter(|&at| CLOSE.starts_with(&self.pending[at..]));
+            .filter(|&at| close.starts_with(&self.pending[at..]));
         shown.reasoning.extend(
             self.pending
                 .drain(..tag_start.unwrap_or(self.pending.len())),

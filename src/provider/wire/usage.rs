@@ -38,7 +38,7 @@ pub fn read_with_cache_apart(usage: &Value) -> Option<Usage> {
 }
 
 fn read_counts(usage: &Value, is_cache_apart: bool) -> Option<Usage> {
-    let count_at = |path: &Path| path.iter().fold(usage, |value, key| &value[key]).as_u64();
+    let count_at = |path: &Path| whole_count(path.iter().fold(usage, |value, key| &value[key]));
     let count = |paths: &[Path]| paths.iter().filter_map(count_at).max();
     if count(INPUT).is_none() && count(OUTPUT).is_none() {
         return None;
@@ -54,7 +54,7 @@ fn read_counts(usage: &Value, is_cache_apart: bool) -> Option<Usage> {
     }
     // Some servers leave reasoning out of the output, but not out of the total.
     let stated_output = count(OUTPUT).unwrap_or(0);
-    let total = usage["total_tokens"].as_u64().unwrap_or(0);
+    let total = whole_count(&usage["total_tokens"]).unwrap_or(0);
     let output_tokens = stated_output.max(total.saturating_sub(input_tokens));
     let reasoning_tokens = count(REASONING)
         .unwrap_or(0)
@@ -67,6 +67,12 @@ fn read_counts(usage: &Value, is_cache_apart: bool) -> Option<Usage> {
         reasoning_tokens,
         cost: reported_cost(usage),
     })
+}
+
+/// Reads a count, which some servers write with a fraction.
+fn whole_count(count: &Value) -> Option<u64> {
+    let count = count.as_f64().filter(|&count| count >= 0.0)?;
+    Some(count.round() as u64)
 }
 
 fn reported_cost(usage: &Value) -> Option<f64> {
@@ -113,6 +119,8 @@ mod tests {
         let apart =
             json!({ "prompt_tokens": 4, "cache_read_input_tokens": 96, "total_tokens": 100 });
         assert_eq!(counts(apart), [100, 0, 96, 0]);
+        let fractions = json!({ "prompt_tokens": 40.0, "completion_tokens": 9.6 });
+        assert_eq!(counts(fractions), [40, 10, 0, 0]);
         assert_eq!(read(&json!({ "prompt_tokens": null })), None);
     }
 

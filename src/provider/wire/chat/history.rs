@@ -26,7 +26,7 @@ pub struct ChatMessage<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<ChatCall<'a>>,
     #[serde(flatten)]
-    state: Option<&'a Map<String, Value>>,
+    state: Option<Cow<'a, Map<String, Value>>>,
 }
 
 #[derive(Serialize)]
@@ -44,6 +44,9 @@ enum ChatPart<'a> {
     },
     ImageUrl {
         image_url: ImageUrl<'a>,
+    },
+    DocumentUrl {
+        document_url: &'a str,
     },
     #[serde(untagged)]
     Other(&'a Value),
@@ -84,11 +87,16 @@ impl<'a> ChatMessage<'a> {
         Self::new(role, ChatContent::Text(text.into()))
     }
 
-    fn of_content(role: &'a str, content: &'a Content) -> Self {
+    fn of_content(role: &'a str, content: &'a Content, options: EncodeOptions) -> Self {
         let written = match content.parts.as_slice() {
             [] => ChatContent::Text("".into()),
             [Part::Text(text)] => ChatContent::Text(text.into()),
-            parts => ChatContent::Parts(parts.iter().map(ChatPart::new).collect()),
+            parts => ChatContent::Parts(
+                parts
+                    .iter()
+                    .map(|part| ChatPart::new(part, options))
+                    .collect(),
+            ),
         };
         Self {
             name: content.name.as_deref(),
@@ -130,14 +138,23 @@ impl<'a> ChatMessage<'a> {
             first.extra_content = Some(Cow::Owned(placeholder));
         }
         if sends_reasoning {
-            message.state = Some(&assistant.state.fields);
+            message.state = Some(Cow::Borrowed(&assistant.state.fields));
         }
         message
     }
 }
 
 impl<'a> ChatPart<'a> {
-    fn new(part: &'a Part) -> Self {
+    fn new(part: &'a Part, options: EncodeOptions) -> Self {
+        if let Some(url) = part.pdf_url() {
+            if options.has(Adaptation::PdfAsDocumentUrl) {
+                return Self::DocumentUrl { document_url: url };
+            }
+            if options.has(Adaptation::PdfAsImageUrl) {
+                let image_url = ImageUrl { url, detail: None };
+                return Self::ImageUrl { image_url };
+            }
+        }
         match part {
             Part::Text(text) => Self::Text { text: text.into() },
             Part::Image(image) => Self::image(image),
@@ -178,9 +195,9 @@ pub fn encode<'a>(
     let mut messages = messages.iter().map(Borrow::borrow).peekable();
     while let Some(message) = messages.next() {
         encoded.push(match message {
-            Message::System(content) => ChatMessage::of_content("system", content),
-            Message::Developer(content) => ChatMessage::of_content("developer", content),
-            Message::User(content) => ChatMessage::of_content("user", content),
+            Message::System(content) => ChatMessage::of_content("system", content, options),
+            Message::Developer(content) => ChatMessage::of_content("developer", content, options),
+            Message::User(content) => ChatMessage::of_content("user", content, options),
             Message::Assistant(assistant) => ChatMessage::of_assistant(assistant, options),
             Message::Tool { call_id, output } => ChatMessage {
                 tool_call_id: Some(options.call_id(call_id)),
@@ -206,6 +223,15 @@ pub fn encode<'a>(
         if !images.is_empty() {
             let parts = std::mem::take(&mut images);
             encoded.push(ChatMessage::new("user", ChatContent::Parts(parts)));
+        }
+    }
+    if options.has(Adaptation::PlaceholderReasoning) {
+        for message in encoded.iter_mut().filter(|it| it.role == "assistant") {
+            let state = message.state.get_or_insert_default().to_mut();
+            let reasoning = state.entry("reasoning_content").or_insert(Value::Null);
+            if reasoning.as_str().is_none_or(str::is_empty) {
+                *reasoning = " ".into();
+            }
         }
     }
     encoded

@@ -10,6 +10,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::provider::wire::cache::CacheControl;
+use crate::provider::wire::chat::image_caption;
 use crate::provider::wire::request::EncodeOptions;
 use crate::provider::wire::think;
 use crate::text::digest;
@@ -116,12 +117,19 @@ impl<'a> History<'a> {
                 );
             }
             Message::Tool { call_id, output } => {
-                let result = result_block(call_id, output, options);
+                let (result, after) = result_blocks(call_id, output, options);
+                let is_result =
+                    |block: &Markable<Block>| matches!(block.item, Block::ToolResult { .. });
                 match self.turns.last_mut() {
-                    Some(turn) if matches!(turn.content[0].item, Block::ToolResult { .. }) => {
-                        turn.content.push(result.into());
+                    Some(turn) if is_result(&turn.content[0]) => {
+                        // The results must come before any other block.
+                        let end = turn.content.partition_point(is_result);
+                        turn.content.insert(end, result.into());
                     }
                     _ => self.push_turn("user", vec![result]),
+                }
+                if let Some(turn) = self.turns.last_mut() {
+                    turn.content.extend(after.into_iter().map(Markable::from));
                 }
             }
         }
@@ -149,12 +157,14 @@ impl<'a> History<'a> {
         };
         let (previous, added) = self.turns.split_at_mut(reply);
         let added_blocks: usize = added.iter().map(|turn| turn.content.len()).sum();
-        if added_blocks >= MAX_CACHE_LOOKBACK
-            && let Some(last) = previous.last_mut().and_then(|turn| turn.content.last_mut())
-            && !matches!(last.item, Block::Other(_))
-        {
-            last.cache_control = Some(CacheControl::Ephemeral);
+        if added_blocks >= MAX_CACHE_LOOKBACK {
+            mark_last_block(previous);
         }
+    }
+
+    /// Marks the last block, as a top-level mark would.
+    pub fn mark_end(&mut self) {
+        mark_last_block(&mut self.turns);
     }
 
     fn push_turn(&mut self, role: &'static str, blocks: Vec<Block<'a>>) {
@@ -236,17 +246,38 @@ fn assistant_blocks<'a>(
     blocks
 }
 
-fn result_block<'a>(call_id: &'a str, output: &'a ToolOutput, options: EncodeOptions) -> Block<'a> {
+/// Returns a result, and the blocks that follow the step's results. An error may hold only text,
+/// so its images go there.
+fn result_blocks<'a>(
+    call_id: &'a str,
+    output: &'a ToolOutput,
+    options: EncodeOptions,
+) -> (Block<'a>, Vec<Block<'a>>) {
+    let tool_use_id = options.call_id(call_id);
     let mut content = vec![Block::text(&output.text)];
     for image in options.images_of(output) {
         content.push(Block::Image {
             source: Source::new(&image.url),
         });
     }
-    Block::ToolResult {
-        tool_use_id: options.call_id(call_id),
+    let mut after = Vec::new();
+    if output.is_error && content.len() > 1 {
+        after.push(Block::text(image_caption(&tool_use_id)));
+        after.extend(content.drain(1..));
+    }
+    let result = Block::ToolResult {
+        tool_use_id,
         content: sendable(content),
         is_error: output.is_error,
+    };
+    (result, after)
+}
+
+fn mark_last_block(turns: &mut [Turn]) {
+    if let Some(last) = turns.last_mut().and_then(|turn| turn.content.last_mut())
+        && !matches!(last.item, Block::Other(_))
+    {
+        last.cache_control = Some(CacheControl::Ephemeral);
     }
 }
 

@@ -42,11 +42,21 @@ impl Wire for Messages {
         "messages"
     }
 
-    fn headers(&self, key: Option<&str>) -> Vec<(&'static str, String)> {
-        let mut headers = vec![("anthropic-version", API_VERSION.to_owned())];
-        // Some servers take the key only here, and others only as a bearer token.
-        headers.extend(key.map(|key| ("x-api-key", key.to_owned())));
-        headers
+    fn headers(&self) -> Vec<(&'static str, String)> {
+        vec![("anthropic-version", API_VERSION.to_owned())]
+    }
+
+    fn key_header(&self) -> Option<&'static str> {
+        Some("x-api-key")
+    }
+
+    fn chosen_max_tokens(&self, request: &WireRequest) -> Option<u64> {
+        let params = request.params;
+        if params.max_tokens.is_some() || params.fields.contains_key("max_tokens") {
+            return None;
+        }
+        let longest = request.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+        Some(longest.min(request.request.reply_room.unwrap_or(u64::MAX)))
     }
 
     fn encode(&self, request: &WireRequest) -> Vec<u8> {
@@ -73,17 +83,18 @@ impl Wire for Messages {
                 }]),
             );
         }
-        set(
-            &mut fields,
-            "cache_control",
-            cache_control.map(|mark| json!(mark)),
-        );
+        if !request.options.has(Adaptation::NoTopLevelCacheMark) {
+            set(
+                &mut fields,
+                "cache_control",
+                cache_control.map(|mark| json!(mark)),
+            );
+        } else if cache_control.is_some() {
+            prompt.history.mark_end();
+        }
 
-        let max_tokens = params.max_tokens.or(request.max_output_tokens);
-        fields.insert(
-            "max_tokens".into(),
-            max_tokens.unwrap_or(DEFAULT_MAX_TOKENS).into(),
-        );
+        let max_tokens = params.max_tokens.or(self.chosen_max_tokens(request));
+        set(&mut fields, "max_tokens", max_tokens);
         set(&mut fields, "tool_choice", tool_choice(request));
         set(&mut fields, "output_config", output_config(request));
         set(&mut fields, "temperature", params.temperature);

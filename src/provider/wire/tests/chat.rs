@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::support::{DONE, calls_of, chat, delta, events, finish, part};
+use super::support::{DONE, calls_of, chat, delta, events, finish, part, read};
 use crate::provider::wire::chat::Chat;
 use crate::provider::wire::protocol::{Completeness, StreamStatus, Wire};
 use crate::provider::wire::reader::BodyReader;
@@ -323,9 +323,26 @@ fn only_a_leading_think_block_leaves_the_answer() {
         ("<think>never closed", "<think>never closed", ""),
         ("use <think>a</think>", "", "use <think>a</think>"),
         (" <thinker>", "", " <thinker>"),
+        (
+            "<reasoning>a</reasoning> <reasoning>b</reasoning>c<reasoning>",
+            "<reasoning>a</reasoning> <reasoning>b</reasoning>",
+            "c<reasoning>",
+        ),
+        (
+            "<reasoning>a</reasoning><reas",
+            "<reasoning>a</reasoning>",
+            "<reas",
+        ),
     ] {
         let body = events(&[delta(json!({ "content": written }))]) + DONE;
         let message = chat(&body).unwrap().message;
         assert_eq!([message.think_block, message.text], [block, answer]);
+
+        let letters: Vec<_> = written
+            .chars()
+            .map(|letter| delta(json!({ "content": letter })))
+            .collect();
+        let body = events(&letters) + DONE;
+        assert_eq!(read(&Chat, [body.as_bytes()]).unwrap().1.text, answer);
     }
 }

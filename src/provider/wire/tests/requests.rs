@@ -60,6 +60,7 @@ fn write(
         choice: &ToolChoice::Named("f".into()),
         schema: Some(&json!({})),
         text_is_final: false,
+        reply_room: None,
     };
     let adaptations = changes
         .iter()
@@ -185,6 +186,20 @@ fn a_messages_body() {
 }
 
 #[test]
+fn the_image_of_a_failed_call_follows_all_the_results() {
+    let mut messages = history();
+    if let Some(Message::Tool { output, .. }) = Rc::get_mut(&mut messages[2]) {
+        output.is_error = true;
+    }
+    let sent = write(&Messages, &messages, &RequestParams::default(), &[]);
+    let sent: Value = serde_json::from_str(&sent).unwrap();
+    let blocks = sent["messages"][2]["content"].as_array().unwrap();
+    let types: Vec<_> = blocks.iter().map(|block| &block["type"]).collect();
+    assert_eq!(types, ["tool_result", "tool_result", "text", "image"]);
+    assert_eq!(blocks[0]["content"].as_array().unwrap().len(), 1);
+}
+
+#[test]
 fn a_messages_body_has_no_system_turn_and_no_blank_text() {
     let pdf = json!({ "type": "file", "file": { "file_data": "data:application/pdf;base64,AA" } });
     let given = json!([
@@ -225,6 +240,7 @@ fn openai_gets_a_cache_key_that_outlasts_a_step() {
             choice: &ToolChoice::Auto,
             schema: None,
             text_is_final: false,
+            reply_room: None,
         };
         let request = WireRequest {
             request,
