@@ -363,7 +363,7 @@ impl Run<'_> {
             self.journal.conversation.forget_window();
             self.journal.record(event)?;
         };
-        let is_refused = error.kind == ErrorKind::ContextTooLong
+        let is_refused = matches!(error.kind, ErrorKind::ContextTooLong | ErrorKind::NoPdf)
             || (error.kind == ErrorKind::HttpError
                 && matches!(error.http_status, Some(400 | 413 | 422)));
         if is_refused && self.journal.conversation.ends_in_question() {

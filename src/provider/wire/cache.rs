@@ -57,7 +57,7 @@ pub fn add_fields(request: &WireRequest, fields: &mut Map<String, Value>) {
     if request.options.has(Adaptation::NoCacheFields) {
         return;
     }
-    if needs_marks(request) {
+    if needs_marks(request) && !request.options.has(Adaptation::NoTopLevelCacheMark) {
         fields.insert("cache_control".into(), json!(CacheControl::Ephemeral));
     }
     if request.options.origin == Some(OPENAI_ORIGIN) {

@@ -27,7 +27,7 @@ pub struct ChatMessage<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tool_calls: Vec<ChatCall<'a>>,
     #[serde(flatten)]
-    state: Option<&'a Map<String, Value>>,
+    state: Option<Cow<'a, Map<String, Value>>>,
 }
 
 #[derive(Serialize)]
@@ -46,6 +46,9 @@ enum ChatPart<'a> {
     },
     ImageUrl {
         image_url: ImageUrl<'a>,
+    },
+    DocumentUrl {
+        document_url: &'a str,
     },
     #[serde(untagged)]
     Other(&'a Value),
@@ -86,7 +89,7 @@ impl<'a> ChatMessage<'a> {
         Self::new(role, ChatContent::Text(text.into()))
     }
 
-    fn of_content(role: &'a str, content: &'a Content) -> Self {
+    fn of_content(role: &'a str, content: &'a Content, options: EncodeOptions) -> Self {
         let written = match content.parts.as_slice() {
             [] => ChatContent::Text("".into()),
             [Part::Text(text)] => ChatContent::Text(text.into()),
@@ -97,7 +100,12 @@ impl<'a> ChatMessage<'a> {
             {
                 ChatContent::Text(content.text().into())
             }
-            parts => ChatContent::Parts(parts.iter().map(ChatPart::new).collect()),
+            parts => ChatContent::Parts(
+                parts
+                    .iter()
+                    .map(|part| ChatPart::new(part, options))
+                    .collect(),
+            ),
         };
         Self {
             name: content.name.as_deref(),
@@ -139,14 +147,23 @@ impl<'a> ChatMessage<'a> {
             first.extra_content = Some(Cow::Owned(placeholder));
         }
         if sends_reasoning {
-            message.state = Some(&assistant.state.fields);
+            message.state = Some(Cow::Borrowed(&assistant.state.fields));
         }
         message
     }
 }
 
 impl<'a> ChatPart<'a> {
-    fn new(part: &'a Part) -> Self {
+    fn new(part: &'a Part, options: EncodeOptions) -> Self {
+        if let Some(url) = part.pdf_url() {
+            if options.has(Adaptation::PdfAsDocumentUrl) {
+                return Self::DocumentUrl { document_url: url };
+            }
+            if options.has(Adaptation::PdfAsImageUrl) {
+                let image_url = ImageUrl { url, detail: None };
+                return Self::ImageUrl { image_url };
+            }
+        }
         match part {
             Part::Text(text) => Self::Text { text: text.into() },
             Part::Image(image) => Self::image(image),
@@ -187,9 +204,9 @@ pub fn encode<'a>(
     let mut messages = messages.iter().map(Borrow::borrow).peekable();
     while let Some(message) = messages.next() {
         encoded.push(match message {
-            Message::System(content) => ChatMessage::of_content("system", content),
-            Message::Developer(content) => ChatMessage::of_content("developer", content),
-            Message::User(content) => ChatMessage::of_content("user", content),
+            Message::System(content) => ChatMessage::of_content("system", content, options),
+            Message::Developer(content) => ChatMessage::of_content("developer", content, options),
+            Message::User(content) => ChatMessage::of_content("user", content, options),
             Message::Assistant(assistant) => ChatMessage::of_assistant(assistant, options),
             Message::Tool { call_id, output } => ChatMessage {
                 tool_call_id: Some(options.call_id(call_id)),
@@ -217,6 +234,15 @@ pub fn encode<'a>(
             encoded.push(ChatMessage::new("user", ChatContent::Parts(parts)));
         }
     }
+    if options.has(Adaptation::PlaceholderReasoning) {
+        for message in encoded.iter_mut().filter(|it| it.role == "assistant") {
+            let state = message.state.get_or_insert_default().to_mut();
+            let reasoning = state.entry("reasoning_content").or_insert(Value::Null);
+            if reasoning.as_str().is_none_or(str::is_empty) {
+                *reasoning = " ".into();
+            }
+        }
+    }
     encoded
 }
 
@@ -224,11 +250,17 @@ pub fn encode<'a>(
 pub fn mark_shared_start<'a>(
     encoded: &mut [ChatMessage<'a>],
     messages: &'a [impl Borrow<Message>],
+    options: EncodeOptions,
 ) {
     if let Some((content, last)) = cache::shared_start(messages)
         && let Some(question) = encoded.iter_mut().find(|message| message.role == "user")
     {
-        let mut parts = Vec::from_iter(content.parts.iter().map(ChatPart::new).map(Markable::from));
+        let mut parts = Vec::from_iter(
+            content
+                .parts
+                .iter()
+                .map(|part| Markable::from(ChatPart::new(part, options))),
+        );
         parts[last].cache_control = Some(CacheControl::Ephemeral);
         question.content = Some(ChatContent::Marked(parts));
     }

@@ -101,7 +101,7 @@ impl Wire for Chat {
         let mut messages =
             history::encode(system.as_deref(), request.request.messages, request.options);
         if cache::needs_marks(request) {
-            history::mark_shared_start(&mut messages, request.request.messages);
+            history::mark_shared_start(&mut messages, request.request.messages, request.options);
         }
         request.to_json("messages", &messages, &tools(request), fields)
     }
