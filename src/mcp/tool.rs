@@ -218,7 +218,7 @@ impl McpTool {
     }
 
     fn no_result(&self, cause: &str) -> ToolExit {
-        ToolExit::Broken(format!(
+        ToolExit::Errored(format!(
             "the MCP server `{}` gave no result ({cause}), so the call's outcome is unknown",
             self.spec.name
         ))

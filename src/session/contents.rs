@@ -15,7 +15,7 @@ use crate::agent::Conversation;
 use crate::text::{count, without_bom};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::Event;
-use crate::types::message::Usage;
+use crate::types::message::{Message, Usage};
 
 const NOT_A_LOG: &str = "this is not a session or a recording of atlas-tools; --record writes one";
 
@@ -121,6 +121,17 @@ impl LogContents {
             }
         }
         false
+    }
+
+    /// Returns the question of the last run, if it left the conversation because it was refused.
+    pub fn refused_question(&self) -> Option<&Message> {
+        let [earlier @ .., Event::Undo, Event::End(_)] = &self.events[..] else {
+            return None;
+        };
+        earlier.iter().rev().find_map(|event| match event {
+            Event::Message(question) => Some(question),
+            _ => None,
+        })
     }
 
     /// Adds up the usage of the replies and of any compactions.

@@ -113,6 +113,9 @@ impl Session {
             ..Self::default()
         };
         session.load(&found.path, saving)?;
+        if session.contents.refused_question().is_some() {
+            return Ok(session);
+        }
         if session.contents.setups.is_empty() || session.conversation.messages().is_empty() {
             let message = "this log holds no question to resume";
             return Err(Error::usage(ErrorKind::NoSession, message)
@@ -125,6 +128,11 @@ impl Session {
                 .hint("ask again with `atlas-tools ask --continue`"));
         }
         Ok(session)
+    }
+
+    /// Returns what `resume` must ask again, since a provider refused it.
+    pub fn refused_question(&self) -> Option<Message> {
+        self.contents.refused_question().cloned()
     }
 
     fn copy_from(&mut self, from: &str, environment: &Environment) -> Result<()> {

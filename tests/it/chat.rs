@@ -42,7 +42,7 @@ fn a_chat_outlives_errors_and_ctrl_c_and_can_be_continued() {
     project.run("ask -c again").exits(0);
     assert_eq!(
         contents(&project),
-        json!(["a", "One.", "b", "c", "two\nlines", "Four.", "again"])
+        json!(["a", "One.", "c", "two\nlines", "Four.", "again"])
     );
 }
 

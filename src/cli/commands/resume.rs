@@ -39,19 +39,12 @@ pub async fn run(args: ResumeArgs, context: &mut Context) -> Result<()> {
 
     let mut runtime = RuntimeBuilder::new(layers, context.host())?.start().await?;
     let is_checked = runtime.config.schema.is_some() || runtime.config.verify.is_some();
-    if !is_checked && session.has_finished() {
+    let input = Vec::from_iter(session.refused_question());
+    if !is_checked && input.is_empty() && session.has_finished() {
         context
             .screen
             .info("this run had finished, so here is its answer again");
     }
     runtime.agent_config.dry_run = args.dry_run;
-    turn::run_once(
-        session,
-        runtime,
-        Vec::new(),
-        &args.run,
-        &args.output,
-        context,
-    )
-    .await
+    turn::run_once(session, runtime, input, &args.run, &args.output, context).await
 }
