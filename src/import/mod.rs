@@ -1,10 +1,11 @@
-//! Converts other programs' descriptions of tools into tools files. Nothing here reads a file, the
-//! environment or the network.
+//! Converts other programs' descriptions of tools, and sessions, into tools files. Nothing here
+//! reads a file, the environment or the network.
 
 pub mod mcp;
 mod names;
 pub mod openapi;
 mod output;
+pub mod session;
 
 use serde_json::Value;
 

@@ -1,7 +1,8 @@
 //! The result of an import, and its layout as TOML.
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value};
-use toml_edit::{Array, DocumentMut, InlineTable, Item, Table};
+use toml_edit::{Array, ArrayOfTables, DocumentMut, InlineTable, Item, Table};
 
 /// A table that holds other tables gets a heading of its own once it is wider than this.
 const MAX_INLINE_BYTES: usize = 100;
@@ -34,6 +35,34 @@ pub fn section(group: &str, name: &str, keys: &Map<String, Value>) -> String {
     document.to_string()
 }
 
+/// Writes one `[[tests]]` entry, with a line for each entry of a mock.
+pub fn test_entry(keys: &Map<String, Value>, mocks: &IndexMap<String, Vec<Value>>) -> String {
+    let mut test = table(keys);
+    let mut by_tool = Table::new();
+    by_tool.set_dotted(true);
+    for (tool, entries) in mocks {
+        by_tool.insert(tool, list(entries));
+    }
+    test.insert("mock", Item::Table(by_tool));
+    let mut document = DocumentMut::new();
+    document.insert(
+        "tests",
+        Item::ArrayOfTables(ArrayOfTables::from_iter([test])),
+    );
+    // It is often appended to a file, whose last line may not have ended.
+    format!("\n{document}")
+}
+
+fn list(items: &[Value]) -> Item {
+    let mut array = Array::new();
+    for item in items {
+        array.push_formatted(inline(item).decorated("\n  ", ""));
+    }
+    array.set_trailing_comma(true);
+    array.set_trailing("\n");
+    Item::Value(array.into())
+}
+
 fn table(keys: &Map<String, Value>) -> Table {
     let mut table = Table::new();
     table.set_implicit(!keys.is_empty());
@@ -47,15 +76,7 @@ fn item(value: &Value) -> Item {
     let is_wide = || value.to_string().len() > MAX_INLINE_BYTES;
     match value {
         Value::Object(keys) if !is_scalar_schema(keys) && is_wide() => Item::Table(table(keys)),
-        Value::Array(items) if is_wide() => {
-            let mut array = Array::new();
-            for item in items {
-                array.push_formatted(inline(item).decorated("\n  ", ""));
-            }
-            array.set_trailing_comma(true);
-            array.set_trailing("\n");
-            Item::Value(array.into())
-        }
+        Value::Array(items) if is_wide() => list(items),
         // Alone on its line, a text may go on over several.
         Value::String(text) => Item::Value(text.into()),
         value => Item::Value(inline(value)),

@@ -46,7 +46,8 @@ pub struct InputReader<'a> {
 
 impl Attachments {
     /// Builds one message from `prompt` and then the attachments. Returns None if both are empty.
-    pub fn into_message(mut self, prompt: Prompt) -> Option<Message> {
+    pub fn into_message(mut self, mut prompt: Prompt) -> Option<Message> {
+        prompt.given.has_attachments = self.texts.iter().any(|text| !text.trim().is_empty());
         self.texts.insert(0, prompt.text);
         self.texts.retain(|text| !text.trim().is_empty());
         let mut parts = Vec::new();

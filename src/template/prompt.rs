@@ -86,6 +86,7 @@ fn given(pieces: &[Piece], inputs: &Arguments) -> Given {
         inputs: inputs
             .map(|(name, it)| (name.clone(), it.value()))
             .collect(),
+        ..Given::default()
     }
 }
 

@@ -47,6 +47,9 @@ pub struct Given {
     /// A task's inputs, or a row's fields.
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub inputs: Map<String, Value>,
+    /// The question also holds a file, or piped text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_attachments: bool,
 }
 
 impl Given {

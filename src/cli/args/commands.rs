@@ -428,6 +428,9 @@ pub enum SessionsAction {
         /// Print an OpenAI messages array
         #[arg(long, conflicts_with = "markdown")]
         json: bool,
+        /// Print a [[tests]] entry that repeats the run, with its results as mocks
+        #[arg(long, conflicts_with_all = ["markdown", "json", "full"])]
+        test: bool,
     },
     /// Remove sessions by name
     Rm {

@@ -19,6 +19,10 @@ pub async fn run(args: ImportArgs, context: &Context) -> Result<()> {
         .host()
         .run_blocking(move || convert(args.source))
         .await?;
+    show(&imported, context)
+}
+
+pub(super) fn show(imported: &Imported, context: &Context) -> Result<()> {
     if context.screen.out.is_terminal {
         context.show(&escape_controls(&imported.toml))?;
     } else {

@@ -1,11 +1,12 @@
 //! `sessions`: the saved conversations.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
 use crate::cli::args::{SessionsAction, SessionsArgs};
 use crate::cli::context::Context;
+use crate::import::session::test_of;
 use crate::provider::wire::chat::write_messages;
 use crate::session::{LogContents, Store, Summary};
 use crate::text::{count, visible};
@@ -21,11 +22,15 @@ pub fn run(args: SessionsArgs, context: &Context) -> Result<()> {
             full,
             markdown,
             json,
+            test,
         } => {
             let found = store.locate(session.as_deref(), &context.environment.cwd)?;
             let log = LogContents::read(&found.path)?;
             if let Some(skipped) = log.skipped(&found.path) {
                 context.screen.warn(&visible(&skipped));
+            }
+            if test {
+                return show_test(&found.path, &log, context);
             }
             if json {
                 return show_messages(&log, context);
@@ -69,6 +74,11 @@ fn list(store: &Store, paths: &[PathBuf], json: bool, context: &Context) -> Resu
     }
     let table = session_table(&context.screen, &summaries, &context.environment);
     context.show(&context.screen.for_log(&table))
+}
+
+fn show_test(path: &Path, log: &LogContents, context: &Context) -> Result<()> {
+    let name = path.file_stem().unwrap_or_default().to_string_lossy();
+    super::import::show(&test_of(&name, log)?, context)
 }
 
 fn show_messages(log: &LogContents, context: &Context) -> Result<()> {

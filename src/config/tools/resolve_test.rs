@@ -90,6 +90,7 @@ impl Resolver<'_> {
             given: Given {
                 words: test.prompt.clone().unwrap_or_default(),
                 inputs: test.inputs.clone().unwrap_or_default(),
+                ..Given::default()
             },
             earlier: test.earlier.clone().unwrap_or_default(),
             tool: tool.to_owned(),

@@ -278,6 +278,7 @@ mod tests {
                         sources.add_question(Some(Rc::new(Given {
                             words: format!("Use {first}."),
                             inputs: [(input.into(), second.into())].into_iter().collect(),
+                            ..Given::default()
                         })));
                         turns.push(if input == "own" {
                             vec![first, second]
