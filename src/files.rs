@@ -35,6 +35,11 @@ impl Replacement {
         Ok(Self { temporary, target })
     }
 
+    /// Returns where the new contents are until they are committed.
+    pub fn path(&self) -> &Path {
+        self.temporary.path()
+    }
+
     pub fn file(&self) -> &File {
         self.temporary.as_file()
     }

@@ -32,7 +32,7 @@ const COMMON_OPTIONS: [(&str, &str); 7] = [
     ),
     (
         "test",
-        "model repeat jobs baseline record junit json tools yes",
+        "model provider repeat jobs baseline record junit json tools yes",
     ),
 ];
 

@@ -137,13 +137,21 @@ impl<'a> RuntimeBuilder<'a> {
     /// Chooses the provider and finds its key, unless a recording takes the model's side.
     pub async fn find_credentials(&mut self) -> Result<()> {
         if self.replay.is_none() && self.credentials.is_empty() {
-            let provider = self
-                .config
-                .provider
-                .resolve(&self.settings, self.host.environment)?;
-            self.credentials
-                .push(Credentials::find(provider, self.host).await?);
+            self.add_provider(self.config.provider.provider.clone())
+                .await?;
         }
+        Ok(())
+    }
+
+    /// Finds the key of one more provider: the one that is named, or else the default.
+    pub async fn add_provider(&mut self, name: Option<String>) -> Result<()> {
+        let selection = Selection {
+            provider: name,
+            ..self.config.provider.clone()
+        };
+        let provider = selection.resolve(&self.settings, self.host.environment)?;
+        self.credentials
+            .push(Credentials::find(provider, self.host).await?);
         Ok(())
     }
 
@@ -209,6 +217,19 @@ impl<'a> RuntimeBuilder<'a> {
             fallbacks: clients,
             needs_price: self.has_cost_limit,
         }))
+    }
+
+    /// Returns a connection for each provider that was added, in order. None stands in for another.
+    pub fn connect_each(&mut self, secrets: &Rc<Secrets>) -> Result<Vec<Connection>> {
+        let mut connections = Vec::new();
+        for credentials in std::mem::take(&mut self.credentials) {
+            connections.push(Connection {
+                client: credentials.connect(&self.config.bounds, secrets.clone(), self.host)?,
+                fallbacks: Vec::new(),
+                needs_price: self.has_cost_limit,
+            });
+        }
+        Ok(connections)
     }
 
     /// Says where the tools come from, if that may be a surprise.

@@ -69,15 +69,20 @@ impl Log {
         Ok((log, contents))
     }
 
-    /// Starts a recording with what came `earlier` in the conversation. Only an earlier recording
-    /// is overwritten.
-    pub fn record(path: &Path, earlier: &[Event]) -> Result<Self> {
-        let (mut log, old) = Self::create(path).map_err(|error| match error.kind {
+    /// Opens the file that a recording is meant for, and fails if it holds anything but a log.
+    pub fn to_record_over(path: &Path) -> Result<(Self, LogContents)> {
+        Self::create(path).map_err(|error| match error.kind {
             ErrorKind::InvalidLog => {
                 error.hint("record to another file, so that this one is not lost")
             }
             _ => error,
-        })?;
+        })
+    }
+
+    /// Starts a recording with what came `earlier` in the conversation. Only an earlier recording
+    /// is overwritten.
+    pub fn record(path: &Path, earlier: &[Event]) -> Result<Self> {
+        let (mut log, old) = Self::to_record_over(path)?;
         log.is_required = true;
         log.draft = Some(Vec::new()).into();
         log.write_header(None)?;

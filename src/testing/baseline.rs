@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cases::Case;
 use super::results::TestResult;
-use super::statistics::sign_test;
+use super::statistics::{Tally, sign_test};
 use crate::text::decode;
 use crate::types::error::{Error, ErrorKind, Result};
 
@@ -19,18 +19,14 @@ const SIGNIFICANCE_LEVEL: f64 = 0.05;
 
 /// How each model did on each case in an earlier report.
 pub struct Baseline {
-    cases: HashMap<CaseKey, HashMap<Option<String>, Tally>>,
+    cases: HashMap<CaseKey, HashMap<ModelKey, Tally>>,
 }
 
 /// A test's name, and the key or else the id of a row.
 type CaseKey = (String, Option<String>);
 
-/// The runs of one case, of which `--repeat` makes several.
-#[derive(Default)]
-struct Tally {
-    passed: u64,
-    runs: u64,
-}
+/// A provider, if the report had several, and a model.
+type ModelKey = (Option<String>, Option<String>);
 
 #[derive(Deserialize)]
 struct StoredReport {
@@ -42,6 +38,7 @@ struct StoredResult {
     name: String,
     case: Option<String>,
     key: Option<String>,
+    provider: Option<String>,
     model: Option<String>,
     passed: bool,
     #[serde(default)]
@@ -52,6 +49,8 @@ struct StoredResult {
 /// What has changed since the baseline.
 #[derive(Default, Serialize)]
 pub struct Comparison {
+    /// None unless several providers are tested.
+    pub provider: Option<String>,
     /// None unless several models are tested.
     pub model: Option<String>,
     /// How many cases both runs have a result for.
@@ -69,6 +68,8 @@ pub struct ChangedCase {
     pub name: String,
     pub case: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    provider: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     model: Option<String>,
 }
 
@@ -76,11 +77,13 @@ fn case_key(name: &str, key: &Option<String>, id: &Option<String>) -> CaseKey {
     (name.to_owned(), key.as_ref().or(id.as_ref()).cloned())
 }
 
-impl Tally {
-    fn add(&mut self, passed: bool) {
-        self.passed += u64::from(passed);
-        self.runs += 1;
-    }
+/// Returns the earlier runs that a model is compared with: its own, or else those of the only model
+/// of that name, or else those of the only model.
+fn counterpart<'a>(models: &'a HashMap<ModelKey, Tally>, model: &ModelKey) -> Option<&'a Tally> {
+    let namesakes = Vec::from_iter(models.iter().filter(|(key, _)| key.1 == model.1));
+    let namesake = namesakes.first().filter(|_| namesakes.len() == 1);
+    let only_one = models.values().next().filter(|_| models.len() == 1);
+    models.get(model).or(namesake.map(|it| it.1)).or(only_one)
 }
 
 impl Baseline {
@@ -104,7 +107,10 @@ impl Baseline {
                     .cases
                     .entry(case_key(&run.name, &run.key, &run.case))
                     .or_default();
-                models.entry(run.model).or_default().add(run.passed);
+                models
+                    .entry((run.provider, run.model))
+                    .or_default()
+                    .add(run.passed);
             }
         }
         Ok(baseline)
@@ -121,32 +127,36 @@ impl Baseline {
         let mut current: IndexMap<_, (&TestResult, Tally)> = IndexMap::new();
         for run in results {
             if !run.stale && run.error.is_none() {
-                let key = (case_key(&run.name, &run.key, &run.case), &run.model);
+                let model = (run.provider.clone(), run.model.clone());
+                let key = (case_key(&run.name, &run.key, &run.case), model);
                 let (_, tally) = current.entry(key).or_insert((run, Tally::default()));
                 tally.add(run.passed);
             }
         }
-        let mut comparisons: IndexMap<Option<String>, Comparison> = IndexMap::new();
+        let mut comparisons: IndexMap<ModelKey, Comparison> = IndexMap::new();
         for ((key, model), (run, now)) in current {
             let Some(models) = self.cases.get(&key) else {
                 continue;
             };
-            let only_one = models.values().next().filter(|_| models.len() == 1);
-            let Some(then) = models.get(model).or(only_one) else {
+            let Some(then) = counterpart(models, &model) else {
                 let message = "the baseline has several models, and this run's is not among them";
                 return Err(Error::usage(ErrorKind::InvalidOptions, message)
                     .hint("make the baseline with one model"));
             };
-            let model = model.clone().filter(|_| by_model);
-            let comparison = comparisons.entry(model.clone()).or_default();
+            let (provider, model) = if by_model { model } else { (None, None) };
+            let comparison = comparisons
+                .entry((provider.clone(), model.clone()))
+                .or_default();
+            comparison.provider.clone_from(&provider);
             comparison.model.clone_from(&model);
             comparison.compared += 1;
             let case = ChangedCase {
                 name: run.name.clone(),
                 case: run.case.clone(),
+                provider,
                 model,
             };
-            match (now.passed * then.runs).cmp(&(then.passed * now.runs)) {
+            match now.share().total_cmp(&then.share()) {
                 Ordering::Less => comparison.broken.push(case),
                 Ordering::Greater => comparison.fixed.push(case),
                 Ordering::Equal => {}

@@ -15,5 +15,5 @@ mod statistics;
 
 pub use self::baseline::{Baseline, ChangedCase, Comparison};
 pub use self::cases::{Case, load_cases};
-pub use self::results::{Score, TestReport, TestResult};
-pub use self::runner::{Runner, TestPlan, choose};
+pub use self::results::{Score, TestReport, TestResult, model_label};
+pub use self::runner::{Runner, TestPlan, TestedModel, choose};

@@ -10,10 +10,10 @@ use super::{expect, recording};
 use crate::batch::is_fatal;
 use crate::config::RunConfig;
 use crate::config::tools::ModelTest;
-use crate::files::folder_of;
 use crate::provider::Model;
 use crate::runtime::{Attachments, Runtime, choose_model};
-use crate::session::{Replay, Saving, Session, SessionChoice};
+use crate::session::{Replay, Retake, Saving, Session, SessionChoice};
+use crate::tool::TRUST_HINT;
 use crate::tool::approval::Approver;
 use crate::types::error::{Error, ErrorKind, Result, Status};
 use crate::types::event::{Report, Sink};
@@ -37,6 +37,15 @@ impl CaseRun<'_> {
                 .await;
         };
         let path = self.case.recording_path(replay);
+        if self.runner.is_comparing {
+            // A test with no prompt of its own has only the recorded one.
+            let needs_prompt = self.case.prompt.is_none();
+            let replay = needs_prompt.then(|| Replay::load(&path)).transpose()?;
+            let replay = replay.as_ref();
+            return self
+                .run_live(self.config(replay), self.input(replay), None)
+                .await;
+        }
         let loaded = Replay::load(&path);
         let config = self.config(loaded.as_ref().ok());
         let input = self.input(loaded.as_ref().ok());
@@ -87,9 +96,13 @@ impl CaseRun<'_> {
                 ..recorded
             };
         }
-        let mut options = self.runner.options.clone();
-        options.provider.model = self.plan.model.map(str::to_owned);
-        options.over(task, recorded)
+        let mut config = self.runner.options.clone().over(task, recorded);
+        // In a comparison, the task's model may not be one that this provider has.
+        let model = &self.plan.tested.model;
+        if model.is_some() || self.runner.is_comparing {
+            config.provider.model.clone_from(model);
+        }
+        config
     }
 
     fn input(&self, replay: Option<&Replay>) -> Vec<Message> {
@@ -149,13 +162,14 @@ impl CaseRun<'_> {
     async fn live_model(&self, mut config: RunConfig) -> Result<&(Rc<dyn Model>, RunConfig)> {
         let Runner {
             tools,
-            connection,
+            connections,
             host,
             ..
         } = self.runner;
+        let connection = connections.get(&self.plan.tested.provider);
         let connect = async || {
             let model =
-                choose_model(&mut config, None, *connection, !tools.all.is_empty(), *host).await?;
+                choose_model(&mut config, None, connection, !tools.all.is_empty(), *host).await?;
             Ok::<_, Error>((model, config))
         };
         self.plan.live.get_or_try_init(connect).await
@@ -171,20 +185,41 @@ impl CaseRun<'_> {
         let (model, config) = self.live_model(config).await?;
         budget.borrow().check()?;
         let runtime = self.runtime(model.clone(), config.clone())?;
-        let mut session = Session::default();
-        if let Some(path) = record_to {
-            std::fs::create_dir_all(folder_of(path))
-                .map_err(|cause| Error::file("write", path, cause))?;
-            session = Session::open(
-                &SessionChoice::New,
-                Saving::Off,
-                Some(path.to_owned()),
-                host.environment,
-            )?;
-            session.begin(&runtime.setup(host.environment), host.environment)?;
+        let Some(path) = record_to else {
+            return self
+                .converse(&runtime, Session::default(), input, &[self.runner, budget])
+                .await;
+        };
+        let retake = Retake::begin(path)?;
+        let mut session = Session::open(
+            &SessionChoice::New,
+            Saving::Off,
+            Some(retake.draft_path().to_owned()),
+            host.environment,
+        )?;
+        session.begin(&runtime.setup(host.environment), host.environment)?;
+        let mut result = self
+            .converse(&runtime, session, input, &[self.runner, budget, &retake])
+            .await?;
+        if let Some(note) = retake.finish()? {
+            result.failures.push(note.to_owned());
+            result.stale = result.error.is_none();
         }
-        self.converse(&runtime, session, input, &[self.runner, budget])
-            .await
+        Ok(result)
+    }
+
+    /// Returns whether a call that waits would have run if its file were trusted.
+    fn awaits_trust(&self, error: &Error, runtime: &Runtime, session: &Session) -> bool {
+        // A trusted task approves its own check.
+        let is_tasks_check = runtime.config.task.is_some()
+            && session
+                .conversation
+                .waiting_verification()
+                .is_some_and(|call| {
+                    let tool = self.runner.tools.all.callable(&call.name);
+                    call.approval.rule.is_none() && tool.is_some_and(|tool| !tool.limits.is_trusted)
+                });
+        is_tasks_check || error.hints.iter().any(|hint| hint == TRUST_HINT)
     }
 
     fn runtime(&self, model: Rc<dyn Model>, config: RunConfig) -> Result<Runtime> {
@@ -224,6 +259,12 @@ impl CaseRun<'_> {
             }
             match error.status {
                 Status::Interrupted | Status::UsageError => return Err(error),
+                Status::NeedsApproval
+                    if self.runner.is_recording && self.awaits_trust(&error, runtime, &session) =>
+                {
+                    error.hints = vec![TRUST_HINT.to_owned()];
+                    return Err(error);
+                }
                 Status::NeedsApproval => {
                     error = error.hint("or give the test a `mock`, so that it does not run")
                 }

@@ -52,7 +52,12 @@ pub fn check_current(recorded: &Setup, runtime: &Runtime, unnarrowed: &RunConfig
         changed.push("the model");
     }
     // What only the options of the recorded run set has been copied to `now`.
-    if now.params.temperature != then.params.temperature
+    let has_other_field = now.params.fields.iter().any(|(name, value)| {
+        let recorded = then.params.fields.get(name);
+        recorded != Some(value) && recorded != Some(&masker.masked_json(value))
+    });
+    if has_other_field
+        || now.params.temperature != then.params.temperature
         || now.params.max_tokens != then.params.max_tokens
         || now.params.reasoning_effort != then.params.reasoning_effort
         || now.tool_choice != then.tool_choice

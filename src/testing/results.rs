@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::baseline::Comparison;
-use super::statistics::wilson_interval;
+use super::statistics::{Tally, wilson_interval};
 use crate::config::tools::TestSpec;
 use crate::types::event::Failure;
 use crate::types::message::Usage;
@@ -19,6 +19,8 @@ pub struct TestResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     pub file: String,
+    /// None unless several providers are tested.
+    pub provider: Option<String>,
     /// None if no live model took part.
     pub model: Option<String>,
     pub passed: bool,
@@ -37,6 +39,10 @@ impl TestResult {
         !self.passed && self.error.is_none()
     }
 
+    pub fn model_label(&self) -> Option<String> {
+        model_label(&self.provider, &self.model)
+    }
+
     /// Returns the test's name, with the case's id if it has one.
     pub fn label(&self) -> String {
         match &self.case {
@@ -46,14 +52,25 @@ impl TestResult {
     }
 }
 
+/// Names a model, with its provider if that is noted.
+pub fn model_label(provider: &Option<String>, model: &Option<String>) -> Option<String> {
+    let model = model.as_ref()?;
+    Some(match provider {
+        Some(provider) => format!("{model} ({provider})"),
+        None => model.clone(),
+    })
+}
+
 /// The totals of some runs.
 #[derive(Default, Serialize)]
 pub struct Score {
+    pub provider: Option<String>,
     pub model: Option<String>,
     /// Without those that ended in a provider's fault.
     pub runs: usize,
     pub passed: usize,
-    /// The 95% confidence interval of the pass rate.
+    /// The 95% confidence interval of the pass rate. It is over cases, since the repeats of one
+    /// are not independent.
     pub interval: [f64; 2],
     pub usage: Usage,
     pub duration_ms: u64,
@@ -62,16 +79,22 @@ pub struct Score {
 impl Score {
     fn new<'a>(results: impl IntoIterator<Item = &'a TestResult>) -> Self {
         let mut score = Self::default();
+        let mut cases: IndexMap<_, Tally> = IndexMap::new();
         for result in results {
             if score.model.is_none() {
                 score.model.clone_from(&result.model);
+                score.provider.clone_from(&result.provider);
+            }
+            if result.error.is_none() {
+                let case = (&result.file, &result.name, &result.case);
+                cases.entry(case).or_default().add(result.passed);
             }
             score.runs += usize::from(result.error.is_none());
             score.passed += usize::from(result.passed);
             score.usage += result.usage;
             score.duration_ms += result.duration_ms;
         }
-        score.interval = wilson_interval(score.passed, score.runs);
+        score.interval = wilson_interval(cases.values().map(Tally::share).sum(), cases.len());
         score
     }
 }
@@ -122,10 +145,13 @@ impl TestReport {
 
     /// Returns the score of each live model over all its tests, in the order that they ran.
     pub fn model_scores(&self) -> Vec<Score> {
-        let mut by_model: IndexMap<&String, Vec<&TestResult>> = IndexMap::new();
+        let mut by_model: IndexMap<_, Vec<&TestResult>> = IndexMap::new();
         for result in &self.results {
             if let Some(model) = &result.model {
-                by_model.entry(model).or_default().push(result);
+                by_model
+                    .entry((&result.provider, model))
+                    .or_default()
+                    .push(result);
             }
         }
         by_model.into_values().map(Score::new).collect()

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::time::Instant;
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use tokio::sync::{Mutex, OnceCell};
 
@@ -35,33 +36,40 @@ pub struct Runner<'a> {
     pub tools: &'a Rc<LoadedTools>,
     /// The options, which override a test's task.
     pub options: &'a RunConfig,
-    /// None if no test needs a live model.
-    pub connection: Option<&'a Connection>,
+    /// By the name that `-p` gave. Empty if no test needs a live model.
+    pub connections: &'a IndexMap<Option<String>, Connection>,
     pub host: Host<'a>,
     /// Recordings that are missing or stale are made from a live model.
     pub is_recording: bool,
+    /// Several models are tested, so every run is live.
+    pub is_comparing: bool,
     pub budget: RefCell<Budget>,
     pub context_notes: Cell<u32>,
+}
+
+/// A model and its provider, as `-m` and `-p` name them. None stands for the default.
+#[derive(Default)]
+pub struct TestedModel {
+    pub provider: Option<String>,
+    pub model: Option<String>,
 }
 
 /// A test with its cases, and the model to run them with.
 pub struct TestPlan<'a> {
     pub test: &'a TestSpec,
     pub cases: &'a [Rc<Case>],
-    /// The model that `-m` names.
-    pub(super) model: Option<&'a str>,
+    pub(super) tested: &'a TestedModel,
     /// Chosen by the first case that needs it, so that the provider's catalog is read once.
     pub(super) live: OnceCell<(Rc<dyn Model>, RunConfig)>,
     pub(super) is_cached: Mutex<bool>,
 }
 
 impl<'a> TestPlan<'a> {
-    /// Without `model`, the task or else the provider chooses one.
-    pub fn new(test: &'a TestSpec, cases: &'a [Rc<Case>], model: Option<&'a str>) -> Self {
+    pub fn new(test: &'a TestSpec, cases: &'a [Rc<Case>], tested: &'a TestedModel) -> Self {
         Self {
             test,
             cases,
-            model,
+            tested,
             live: OnceCell::new(),
             is_cached: Mutex::new(false),
         }
@@ -143,6 +151,9 @@ impl Runner<'_> {
         };
         for failure in &mut result.failures {
             self.tools.all.secrets.masker.apply(failure);
+        }
+        if self.connections.len() > 1 {
+            result.provider.clone_from(&plan.tested.provider);
         }
         Ok(TestResult {
             name: plan.test.name.clone(),

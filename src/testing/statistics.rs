@@ -5,18 +5,37 @@ use std::f64::consts::LN_2;
 /// The standard normal quantile for a two-sided 95% interval.
 const Z: f64 = 1.959_963_984_540_054;
 
-/// Returns the 95% Wilson score interval for `passed` of `runs`. With no runs it is 0 to 1.
-pub fn wilson_interval(passed: usize, runs: usize) -> [f64; 2] {
-    let lower_bound = |successes: usize| {
-        if successes == 0 {
+/// The runs of one case, of which `--repeat` makes several.
+#[derive(Default)]
+pub struct Tally {
+    passed: u64,
+    runs: u64,
+}
+
+impl Tally {
+    pub fn add(&mut self, passed: bool) {
+        self.passed += u64::from(passed);
+        self.runs += 1;
+    }
+
+    /// Returns the share of the runs that passed.
+    pub fn share(&self) -> f64 {
+        self.passed as f64 / self.runs.max(1) as f64
+    }
+}
+
+/// Returns the 95% Wilson score interval for `passed` of `cases`. A case that passes only
+/// sometimes counts as a fraction. With no cases it is 0 to 1.
+pub fn wilson_interval(passed: f64, cases: usize) -> [f64; 2] {
+    let n = cases as f64;
+    let lower_bound = |k: f64| {
+        if k <= 0.0 {
             return 0.0;
         }
-        let k = successes as f64;
-        let n = runs as f64;
         let spread = Z * (k * (n - k) / n + Z * Z / 4.0).sqrt();
         (k + Z * Z / 2.0 - spread) / (n + Z * Z)
     };
-    [lower_bound(passed), 1.0 - lower_bound(runs - passed)]
+    [lower_bound(passed), 1.0 - lower_bound(n - passed)]
 }
 
 /// Returns the p-value of the exact two-sided sign test, for so many changes in each direction.
@@ -56,7 +75,7 @@ mod tests {
             (143, 200, 0.6488465397039482, 0.7730499699538271),
             (9500, 10000, 0.9455528841569758, 0.9541015173094152),
         ] {
-            let interval = wilson_interval(passed, runs);
+            let interval = wilson_interval(f64::from(passed), runs);
             assert_close(interval[0], low);
             assert_close(interval[1], high);
         }
@@ -83,7 +102,7 @@ mod tests {
 
     #[test]
     fn no_runs_say_nothing() {
-        assert_eq!(wilson_interval(0, 0), [0.0, 1.0]);
+        assert_eq!(wilson_interval(0.0, 0), [0.0, 1.0]);
         assert_eq!(sign_test(0, 0), 1.0);
     }
 }

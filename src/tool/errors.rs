@@ -7,6 +7,10 @@ use crate::text::clip;
 use crate::types::call::Call;
 use crate::types::error::{Error, ErrorKind, Status};
 
+/// The hint for a call that waits only because its file is not trusted.
+pub const TRUST_HINT: &str = "a new or edited tools file allows nothing until you have read it and run \
+    `atlas-tools trust`";
+
 /// A call about which nobody has decided.
 pub struct Waiting<'a> {
     pub tool: String,
@@ -40,9 +44,7 @@ pub fn needs_approval(waiting: &[Waiting], cause: Option<String>) -> Error {
             allowable.insert(name);
         }
         if call.lacks_trust {
-            let hint = "a new or edited tools file allows nothing until you have read it and run \
-                `atlas-tools trust`";
-            hints.insert(hint.to_owned());
+            hints.insert(TRUST_HINT.to_owned());
         }
     }
     let names = Vec::from_iter(names).join(",");

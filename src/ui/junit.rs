@@ -32,7 +32,7 @@ pub fn report(results: &[TestResult], fault: Option<&Error>) -> String {
 
 fn case(result: &TestResult) -> String {
     let mut name = escaped(&result.label());
-    if let Some(model) = &result.model {
+    if let Some(model) = &result.model_label() {
         name += &format!(" [{}]", escaped(model));
     }
     let file = escaped(&result.file);

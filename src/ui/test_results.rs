@@ -3,7 +3,7 @@
 use super::listing::columns;
 use super::screen::Screen;
 use super::style::{self, BAD, DIM, GOOD};
-use crate::testing::{ChangedCase, Comparison, Score, TestReport, TestResult};
+use crate::testing::{ChangedCase, Comparison, Score, TestReport, TestResult, model_label};
 use crate::text::{clip, escape_controls, visible};
 
 // These keep the summary to one screen. `--json` and `--junit` have everything.
@@ -21,7 +21,7 @@ pub fn test_result_line(screen: &Screen, result: &TestResult) -> String {
         palette.paint(BAD, "✗")
     };
     let mut facts = String::new();
-    if let Some(model) = &result.model {
+    if let Some(model) = &result.model_label() {
         facts += &format!(" · {}", visible(model));
     }
     facts += &format!(" · {}", style::duration(result.duration_ms));
@@ -81,8 +81,7 @@ fn failed_cases(screen: &Screen, report: &TestReport) -> String {
             "{} {}",
             result.label(),
             result
-                .model
-                .as_ref()
+                .model_label()
                 .map_or(String::new(), |model| format!("· {model}"))
         );
         let mark = screen.out.palette.paint(BAD, "✗");
@@ -148,7 +147,7 @@ fn score_cells(score: &Score) -> [String; 6] {
     let rate = percent(score.passed as f64 / score.runs.max(1) as f64);
     let [low, high] = score.interval.map(|bound| bound * 100.0);
     [
-        score.model.clone().unwrap_or_default(),
+        model_label(&score.provider, &score.model).unwrap_or_default(),
         format!("{}/{} ({rate})", score.passed, score.runs),
         format!("{low:.1}–{high:.1}%"),
         score.usage.total().to_string(),
@@ -171,7 +170,7 @@ fn comparison_lines(comparison: &Comparison) -> String {
         p_value,
         ..
     } = comparison;
-    let subject = match &comparison.model {
+    let subject = match &model_label(&comparison.provider, &comparison.model) {
         Some(model) => format!("{} against", visible(model)),
         None => "Against".to_owned(),
     };

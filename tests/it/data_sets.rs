@@ -143,7 +143,7 @@ fn a_providers_fault_and_a_spent_budget_are_not_wrong_answers() {
             report["failed"],
             report["scores"][0]["runs"]
         ]),
-        json!([3, 0, 3])
+        json!([3, null, 3])
     );
     assert!(
         project

@@ -20,6 +20,7 @@ mod http_tools;
 mod import;
 mod imports;
 mod include;
+mod live_tests;
 mod masking;
 mod mcp;
 mod mcp_http;

@@ -78,8 +78,8 @@ fn models_are_compared_on_mocked_tools() {
           actual:   weather {"city":"Lima"}
 
     MODEL  PASSED      95% INTERVAL  TOKENS  TIME
-    good   2/2 (100%)  34.2–100.0%   48
-    poor   0/2 (0%)    0.0–65.8%     48
+    good   2/2 (100%)  20.7–100.0%   48
+    poor   0/2 (0%)    0.0–79.3%     48
 
     2 passed, 2 failed
     "#);

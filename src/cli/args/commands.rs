@@ -13,6 +13,7 @@ use super::groups::{
     ApprovalArgs, BoundsArgs, LoopArgs, ModelArgs, OutputArgs, PolicyArgs, ProviderArgs,
     RequestArgs, SessionArgs, ToolsArgs,
 };
+use super::tested_models::TestedModelsArgs;
 use crate::batch::{Format, Shard};
 use crate::cli::candidates::{
     server_names, session_names, task_inputs, task_names, tool_inputs, tool_names,
@@ -280,11 +281,8 @@ pub struct TestArgs {
     /// Print one JSON object, on failure too
     #[arg(long, help_heading = "Output")]
     pub json: bool,
-    /// A model to test; repeatable
-    #[arg(short, long, value_name = "NAME", help_heading = "Provider")]
-    pub model: Vec<String>,
     #[command(flatten)]
-    pub provider: ProviderArgs,
+    pub models: TestedModelsArgs,
     #[command(flatten)]
     pub tools: ToolsArgs,
     #[command(flatten)]

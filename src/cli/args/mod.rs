@@ -6,6 +6,7 @@ mod commands;
 mod groups;
 mod layer;
 mod program;
+mod tested_models;
 
 pub use self::commands::*;
 pub use self::groups::{InputsArgs, LoopArgs, OutputArgs};

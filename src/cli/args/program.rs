@@ -80,6 +80,7 @@ pub enum Command {
     #[command(after_help = examples(&[
         "atlas-tools test",
         "atlas-tools test weather --repeat 10 -m small-model -m large-model",
+        "atlas-tools test -p ollama -m small-model -p openai -m large-model",
     ]))]
     Test(TestArgs),
     /// List the tools

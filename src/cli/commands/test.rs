@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::rc::Rc;
 
+use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
 use crate::agent::Budget;
@@ -13,9 +14,10 @@ use crate::cli::context::Context;
 use crate::config::RunConfig;
 use crate::config::tools::{McpSpec, TestKind, TestSpec};
 use crate::files::folder_of;
-use crate::runtime::RuntimeBuilder;
+use crate::runtime::{Connection, RuntimeBuilder};
 use crate::testing::{
-    self, Baseline, Case, Comparison, Runner, TestPlan, TestReport, TestResult, load_cases,
+    self, Baseline, Case, Comparison, Runner, TestPlan, TestReport, TestResult, TestedModel,
+    load_cases,
 };
 use crate::text::count;
 use crate::types::error::{Error, ErrorKind, Result};
@@ -30,6 +32,7 @@ struct Suite<'a> {
     args: &'a TestArgs,
     context: &'a Context,
     runner: Runner<'a>,
+    models: &'a [TestedModel],
     tests: Vec<(&'a TestSpec, Vec<Rc<Case>>)>,
 }
 
@@ -40,15 +43,20 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
         return Err(invalid("tests need their tools")
             .hint("leave out --no-tools; `calls = []` expects that none is used"));
     }
-    if args.record && args.model.len() > 1 {
-        return Err(invalid("a recording is of one model").hint("give --record at most one -m"));
+    let models = args.models.pairs()?;
+    let is_comparing = models.len() > 1;
+    let is_all_live = args.record || is_comparing;
+    if args.record && is_comparing {
+        return Err(
+            invalid("a recording is of one model").hint("give --record at most one -p and one -m")
+        );
     }
     let baseline = args.baseline.as_deref().map(Baseline::load).transpose()?;
     let options = args
         .request
         .layer()?
         .or(args.tools.layer())
-        .or(args.provider.layer());
+        .or(args.models.layer());
     let layers = args.approval.policy.over(RunConfig {
         bounds: args.bounds.bounds(),
         ..options
@@ -65,17 +73,27 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
 
     // Where there is no provider, the tests that need none still run.
     let mut provider = Ok(());
-    if tests.iter().any(|test| test.needs_a_model(args.record)) {
-        provider = builder.find_credentials().await;
-    } else if !args.model.is_empty() && has_replay {
+    let providers: IndexSet<_> = models.iter().map(|it| it.provider.clone()).collect();
+    if tests.iter().any(|test| test.needs_a_model(is_all_live)) {
+        for name in &providers {
+            if provider.is_ok() {
+                provider = builder.add_provider(name.clone()).await;
+            }
+        }
+    } else if models.iter().any(|it| it.model.is_some()) && has_replay {
         context
             .screen
             .warn("-m has no effect on a replay; add --record to ask that model");
     }
     let secrets = builder.secrets();
-    let connection = builder.connect(&secrets)?;
-    if let (Some(connection), Some(rate)) = (&connection, args.rate) {
-        connection.client.set_rate(rate);
+    let connections: IndexMap<_, Connection> = providers
+        .into_iter()
+        .zip(builder.connect_each(&secrets)?)
+        .collect();
+    if let Some(rate) = args.rate {
+        for connection in connections.values() {
+            connection.client.set_rate(rate);
+        }
     }
     let is_needed = |server: &McpSpec| tests.iter().any(|test| may_use(server, test));
     let tools = Rc::new(builder.start_tools(secrets, is_needed).await?);
@@ -85,19 +103,21 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
         runner: Runner {
             tools: &tools,
             options: &builder.config,
-            connection: connection.as_ref(),
+            connections: &connections,
             host: context.host(),
             is_recording: args.record,
+            is_comparing,
             budget: Budget::for_batch(args.budget_tokens, args.budget_cost).into(),
             context_notes: Cell::default(),
         },
+        models: &models,
         tests: Vec::new(),
     };
 
     // Options and rows that cannot work are refused before any test runs.
     tools.agent_config(&builder.config, &tools.callable(&builder.config)?)?;
     for test in &tests {
-        tools.check_test(test, args.record)?;
+        tools.check_test(test, is_all_live)?;
         suite.tests.push((
             test,
             load_cases(test, args.encoding, &tools, &context.cancellation)?,
@@ -114,7 +134,7 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
     let mut report = TestReport::default();
     let mut fault = suite.run(provider, &mut report).await.err();
     if let Some(baseline) = baseline {
-        match baseline.compare(&report.results, args.model.len() > 1) {
+        match baseline.compare(&report.results, is_comparing) {
             Ok(comparisons) => report.comparisons = comparisons,
             Err(error) => fault = fault.or(Some(error)),
         }
@@ -141,13 +161,11 @@ impl Suite<'_> {
 
     /// Runs the tests that need no model, and then, if there is a `provider`, the others.
     async fn run(&self, provider: Result<()>, report: &mut TestReport) -> Result<()> {
-        self.run_tests(false, None, report).await?;
+        self.run_tests(false, &TestedModel::default(), report)
+            .await?;
         provider?;
-        if self.args.model.is_empty() {
-            self.run_tests(true, None, report).await?;
-        }
-        for model in &self.args.model {
-            self.run_tests(true, Some(model), report).await?;
+        for model in self.models {
+            self.run_tests(true, model, report).await?;
         }
         Ok(())
     }
@@ -155,12 +173,13 @@ impl Suite<'_> {
     async fn run_tests(
         &self,
         are_live: bool,
-        model: Option<&str>,
+        model: &TestedModel,
         report: &mut TestReport,
     ) -> Result<()> {
+        let is_all_live = self.runner.is_recording || self.runner.is_comparing;
         let mut plans = Vec::new();
         for (test, cases) in &self.tests {
-            if test.needs_a_model(self.args.record) == are_live {
+            if test.needs_a_model(is_all_live) == are_live {
                 plans.push(TestPlan::new(test, cases, model));
             }
         }
@@ -292,11 +311,12 @@ impl Suite<'_> {
         }
         if args.json {
             let ending = error.as_ref().map(Report::of_failure).unwrap_or_default();
+            let has_all_run = fault.is_none() && report.count(|it| it.error.is_some()) == 0;
             let mut object = json!({
                 "status": ending.status,
                 "error": ending.error,
                 "passed": report.count(|result| result.passed),
-                "failed": report.count(TestResult::has_failed),
+                "failed": has_all_run.then(|| report.count(TestResult::has_failed)),
                 "tests": report.results,
                 "scores": report.scores,
                 "models": report.model_scores(),
@@ -311,7 +331,7 @@ impl Suite<'_> {
             }
             context.show_json(&object)?;
         } else if !report.results.is_empty() {
-            let shows_models = args.repeat > 1 || args.model.len() > 1;
+            let shows_models = args.repeat > 1 || self.runner.is_comparing;
             context.show(&test_summary(&context.screen, report, shows_models))?;
         }
         error.map_or(Ok(()), Err)

@@ -287,7 +287,8 @@ impl Policy {
 
     /// Returns whether trusting the files would let calls of a tool run unasked that now ask.
     pub fn awaits_trust(&self, tool: &str, limits: &ToolLimits) -> bool {
-        let would_be_allowed = (!limits.confirm && !limits.is_trusted)
+        let needs_nobody = !limits.confirm || (self.grants.read_only && limits.read_only);
+        let would_be_allowed = (needs_nobody && !limits.is_trusted)
             || !self.rules_awaiting_trust(tool, limits).is_empty();
         would_be_allowed && !self.always_stops(tool, limits)
     }
