@@ -64,15 +64,21 @@ pub fn check_choice(calls: &[ToolCall], choice: &ToolChoice) -> Result<()> {
         .hint("this server may ignore `tool_choice`; say in the prompt what you want"))
 }
 
-/// Reads an answer as JSON that meets `schema`. An error says what is wrong with it.
-pub fn parse_answer(text: &str, schema: &Schema, masker: &Masker) -> Result<Answer, String> {
-    let mut text = text.trim();
-    if let Some(fenced) = text
+/// Returns an answer without the code fence that a model may have put around its JSON.
+pub fn unfenced(text: &str) -> &str {
+    let text = text.trim();
+    match text
         .strip_prefix("```")
         .and_then(|rest| rest.strip_suffix("```"))
     {
-        text = fenced.trim_start_matches("json").trim();
+        Some(fenced) => fenced.trim_start_matches("json").trim(),
+        None => text,
     }
+}
+
+/// Reads an answer as JSON that meets `schema`. An error says what is wrong with it.
+pub fn parse_answer(text: &str, schema: &Schema, masker: &Masker) -> Result<Answer, String> {
+    let text = unfenced(text);
     let data = Json::parse(text).map_err(|cause| format!("it is not JSON ({cause})"))?;
     schema.check(&data.value(), masker)?;
     Ok(Answer {

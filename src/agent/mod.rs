@@ -20,6 +20,7 @@ mod tests;
 mod text_calls;
 mod waiting;
 
+pub use self::answer::unfenced;
 pub use self::budget::Budget;
 pub use self::config::{AgentConfig, Verify};
 pub use self::conversation::Conversation;

@@ -18,7 +18,9 @@ use crate::types::event::{Event, Report};
 use crate::ui::{Format, Screen, Verbosity};
 
 pub fn main() -> ExitCode {
-    if let Some(code) = crate::tool::select::run_filter_if_requested() {
+    if let Some(code) = crate::tool::select::run_filter_if_requested()
+        .or_else(crate::testing::run_assertions_if_requested)
+    {
         return code;
     }
     commands::complete_if_requested();

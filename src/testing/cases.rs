@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 use crate::batch::{IdField, KeyScheme, PromptSource, Row, RowBuilder, RowConfig, Source};
 use crate::config::tools::{ModelTest, TestKind, TestPrompt, TestSpec};
 use crate::runtime::{Decimals, LoadedTools, TaskRow, prompt_from_row, task_prompt};
+use crate::secrets::Masker;
 use crate::template::{fill_prompt, prompt_fields};
 use crate::text::digest;
 use crate::types::arguments::{Arguments, Json};
@@ -185,12 +186,43 @@ impl Case {
         }
         for entry in test.mock.values().flatten() {
             self.fill_fields(&entry.args, &Value::Null)?;
-            self.fill(&entry.output)?;
+            for text in entry.output.iter().chain(&entry.error) {
+                self.fill(text)?;
+            }
         }
         if let Some(answer) = &test.answer {
             self.regex(answer)?;
         }
         Ok(())
+    }
+
+    /// Returns the row, masked as a run's calls are, or `null` if there is none.
+    pub fn masked_row(&self, masker: &Masker) -> Json {
+        let row = Json::serialized(&self.row.as_ref().map(|row| &row.0));
+        let value = row.value();
+        let masked = masker.masked_json(&value);
+        // The text keeps the digits of a long number.
+        if masked == value {
+            row
+        } else {
+            Json::of(&masked)
+        }
+    }
+
+    /// Returns what the case gives its test, masked. None if only a recording knows.
+    pub fn input(&self, test: &TestSpec, masker: &Masker) -> Option<Json> {
+        if self.row.is_some() {
+            return Some(self.masked_row(masker));
+        }
+        let input = match &test.kind {
+            TestKind::Tool(test) => test.args.clone().into(),
+            TestKind::Model(test) => match &test.prompt {
+                TestPrompt::Task { args, .. } => args.clone().into(),
+                TestPrompt::Text(text) => text.clone().into(),
+                TestPrompt::Recorded => return None,
+            },
+        };
+        Some(Json::of(&masker.masked_json(&input)))
     }
 
     /// Returns `text` with its placeholders filled from the row, if there is a row.

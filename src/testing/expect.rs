@@ -6,6 +6,7 @@ use regex::Regex;
 use serde_json::{Map, Value};
 
 use super::cases::Case;
+use crate::agent::unfenced;
 use crate::config::tools::{Action, ExpectedCall, MockEntry, ToolTest};
 use crate::text::clip;
 use crate::tool::NO_OUTPUT;
@@ -81,7 +82,7 @@ pub fn of_text(what: &str, pattern: &Regex, actual: &str) -> Option<String> {
 
 /// Returns how an answer, read as JSON, lacks the `wanted` fields.
 pub fn of_data(answer: &str, wanted: &Map<String, Value>, case: &Case) -> Result<Option<String>> {
-    let (actual, shown) = match serde_json::from_str::<Value>(answer) {
+    let (actual, shown) = match serde_json::from_str::<Value>(unfenced(answer)) {
         Ok(actual) => (actual.clone(), actual.to_string()),
         Err(_) => (Value::Null, format!("{answer:?}, which is not JSON")),
     };
@@ -92,14 +93,17 @@ pub fn of_data(answer: &str, wanted: &Map<String, Value>, case: &Case) -> Result
     Ok(Some(difference("data", &wanted.to_string(), &shown)))
 }
 
-/// Returns a mock that prints the output of the first of `entries` that a call matches.
+/// Returns a mock that gives the output or error of the first of `entries` that a call matches.
 pub fn mock_output(entries: Vec<MockEntry>, case: Rc<Case>) -> MockOutput {
     Rc::new(move |arguments| {
         let actual = arguments.json().value();
         for entry in &entries {
             // The placeholders were checked when the case was read.
             if includes(&actual, &case.fill_fields(&entry.args, &actual).ok()?) {
-                return case.fill(&entry.output).ok();
+                return match &entry.error {
+                    Some(error) => case.fill(error).ok().map(Err),
+                    None => case.fill(entry.output.as_ref()?).ok().map(Ok),
+                };
             }
         }
         None

@@ -4,6 +4,7 @@
 //! or a `recording`, and `expect` judges it. `results` adds the runs up, and `baseline` compares
 //! them with an earlier report.
 
+mod assertions;
 mod baseline;
 mod cases;
 mod expect;
@@ -12,7 +13,9 @@ mod recording;
 mod results;
 mod runner;
 mod statistics;
+mod transcript;
 
+pub use self::assertions::run_assertions_if_requested;
 pub use self::baseline::{Baseline, ChangedCase, Comparison};
 pub use self::cases::{Case, load_cases};
 pub use self::results::{Score, TestReport, TestResult};

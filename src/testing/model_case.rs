@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::rc::Rc;
 
+use super::assertions::Outcome;
 use super::cases::Case;
 use super::results::TestResult;
 use super::runner::{Runner, TestPlan};
+use super::transcript::Transcript;
 use super::{expect, recording};
 use crate::batch::is_fatal;
 use crate::config::RunConfig;
@@ -15,6 +17,7 @@ use crate::provider::Model;
 use crate::runtime::{Attachments, Runtime, choose_model};
 use crate::session::{Replay, Saving, Session, SessionChoice};
 use crate::tool::approval::Approver;
+use crate::types::arguments::Json;
 use crate::types::error::{Error, ErrorKind, Result, Status};
 use crate::types::event::{Report, Sink};
 use crate::types::message::Message;
@@ -210,10 +213,19 @@ impl CaseRun<'_> {
         agent.gate.needs_servers = true;
         agent.is_cached = Some(&self.plan.is_cached);
         session.is_test = true;
+        let masker = &self.runner.tools.all.secrets.masker;
+        let given = self.case.input(self.plan.test, masker).unwrap_or_else(|| {
+            let prompt = input.last().map(Message::text).unwrap_or_default();
+            Json::of(&masker.masked(&prompt).into())
+        });
         let (report, ended) = session
             .run_turn(agent, input, sinks, self.runner.host.cancellation)
             .await;
+        let run = Json::serialized(&report);
         let mut result = TestResult {
+            transcript: Some(Transcript::new(&given, &report)),
+            input: Some(given),
+            result: Some(run.clone()),
             model: report.model.clone(),
             usage: report.usage,
             ..TestResult::default()
@@ -230,15 +242,76 @@ impl CaseRun<'_> {
                 Status::ProviderError => result.error = report.error.clone(),
                 _ => result.stale = error.kind == ErrorKind::ReplayMismatch,
             }
-            result.failures.push(error.in_full());
+            if result.stale || result.error.is_some() || !self.expects_ending(&report, &run).await?
+            {
+                result.failures.push(error.in_full());
+            }
         }
+        let is_ending_accepted = result.failures.is_empty();
         if result.error.is_none() {
-            result.failures.extend(self.differences(&report, &session)?);
+            result
+                .failures
+                .extend(self.differences(&report, &session, is_ending_accepted)?);
+        }
+        if result.error.is_none() && !result.stale {
+            for expression in &self.test.assertions {
+                result
+                    .failures
+                    .extend(self.evaluate(expression, &run).await?.failure(expression));
+            }
         }
         Ok(result)
     }
 
-    fn differences(&self, report: &Report, session: &Session) -> Result<Vec<String>> {
+    async fn evaluate(&self, expression: &str, run: &Json) -> Result<Outcome> {
+        let Runner {
+            evaluator,
+            tools,
+            host,
+            ..
+        } = self.runner;
+        let row = self.case.masked_row(&tools.all.secrets.masker);
+        evaluator
+            .evaluate(expression, &row, run, host.cancellation)
+            .await
+    }
+
+    /// Returns whether an assertion holds because of the error that ended the run. One that would
+    /// hold however the run ended, such as "never refunds", must not let a broken run pass.
+    async fn expects_ending(&self, report: &Report, run: &Json) -> Result<bool> {
+        if self.test.answer.is_some() || !self.test.data.is_empty() {
+            return Ok(false);
+        }
+        for expression in &self.test.assertions {
+            if !matches!(self.evaluate(expression, run).await?, Outcome::Held) {
+                continue;
+            }
+            // The second is no status at all, for an assertion that accepts "ok" as well.
+            for status in ["ok", ""] {
+                let mut other = Json::serialized(&Report {
+                    error: None,
+                    ..report.clone()
+                })
+                .fields()
+                .unwrap_or_default();
+                other.0.insert("status".into(), Json::of(&status.into()));
+                if let Outcome::Gave(_) = self
+                    .evaluate(expression, &Json::serialized(&other.0))
+                    .await?
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    fn differences(
+        &self,
+        report: &Report,
+        session: &Session,
+        is_ending_accepted: bool,
+    ) -> Result<Vec<String>> {
         let Self { test, case, .. } = *self;
         let mut differences = Vec::from_iter(report.calls.iter().find_map(expect::of_mocked_call));
         // A call of `verify` is not the model's.
@@ -249,7 +322,7 @@ impl CaseRun<'_> {
                 .filter(|call| session.conversation.has_call(&call.id)),
         );
         if let Some(expected) = &test.calls
-            && (report.answer.is_some() || !calls.is_empty())
+            && (is_ending_accepted || !calls.is_empty())
         {
             differences.extend(expect::of_calls(&calls, expected, case)?);
         }

@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use super::baseline::Comparison;
 use super::statistics::wilson_interval;
+use super::transcript::Transcript;
 use crate::config::tools::TestSpec;
+use crate::types::arguments::Json;
 use crate::types::event::Failure;
 use crate::types::message::Usage;
 
@@ -29,9 +31,34 @@ pub struct TestResult {
     pub failures: Vec<String>,
     pub usage: Usage,
     pub duration_ms: u64,
+    /// The row, or else the arguments or the prompt.
+    pub input: Option<Json>,
+    /// The run's `--json` object. None if no conversation took place.
+    pub result: Option<Json>,
+    #[serde(skip)]
+    pub transcript: Option<Transcript>,
 }
 
 impl TestResult {
+    /// Frees what no report will show, since every result is kept until the last has ended.
+    pub fn keep_for(&mut self, is_json: bool, is_verbose: bool) {
+        if !is_json {
+            self.input = None;
+            self.result = None;
+        }
+        if self.passed && (is_json || !is_verbose) {
+            self.transcript = None;
+        }
+    }
+
+    /// Returns the lines that show the run's input, calls and answer.
+    pub fn transcript_lines(&self, max_calls: usize) -> Vec<String> {
+        self.transcript
+            .as_ref()
+            .map(|it| it.lines(max_calls))
+            .unwrap_or_default()
+    }
+
     /// Returns whether the run failed for a reason other than the provider's fault.
     pub fn has_failed(&self) -> bool {
         !self.passed && self.error.is_none()

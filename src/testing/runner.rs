@@ -7,6 +7,7 @@ use std::time::Instant;
 use serde_json::{Map, Value};
 use tokio::sync::{Mutex, OnceCell};
 
+use super::assertions::Evaluator;
 use super::cases::Case;
 use super::expect;
 use super::model_case::CaseRun;
@@ -42,6 +43,7 @@ pub struct Runner<'a> {
     pub is_recording: bool,
     pub budget: RefCell<Budget>,
     pub context_notes: Cell<u32>,
+    pub evaluator: Evaluator,
 }
 
 /// A test with its cases, and the model to run them with.
@@ -143,6 +145,9 @@ impl Runner<'_> {
         };
         for failure in &mut result.failures {
             self.tools.all.secrets.masker.apply(failure);
+        }
+        if result.input.is_none() {
+            result.input = case.input(plan.test, &self.tools.all.secrets.masker);
         }
         Ok(TestResult {
             name: plan.test.name.clone(),

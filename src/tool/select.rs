@@ -24,12 +24,15 @@ use crate::types::cancel::{Cancellation, sleep_awake};
 
 /// The most that a filter reads, and the most that it may print.
 pub const MAX_FILTERED_BYTES: usize = 16 * MIB;
-const MAX_FILTER_TIME: Duration = Duration::from_secs(10);
+pub const MAX_FILTER_TIME: Duration = Duration::from_secs(10);
 const MAX_FILTER_MEMORY: u64 = 1 << 30;
 const MAX_ERROR_COLUMNS: usize = 2000;
 
 /// The first argument of the process that runs a filter. The filter is the second.
 const WORKER_ARGUMENT: &str = "--internal-select";
+/// Why a process that runs jq ended without a word.
+pub const EXHAUSTED: &str = "it ran out of memory, or recursed too deeply";
+pub const OVERRAN: &str = "it did not finish in time";
 const RAISED_EXIT: u8 = 5;
 const FAILED_EXIT: u8 = 3;
 
@@ -242,14 +245,14 @@ async fn run_in_subprocess(
         Exit::Code(0) => return Ok(stdout.bytes.take()),
         Exit::Code(code) if code == i32::from(RAISED_EXIT) => return Err(Failure::Raised(message)),
         Exit::Code(_) => message,
-        Exit::Signal(_) => "it ran out of memory, or recursed too deeply".into(),
-        Exit::Terminated => "it did not finish in time".into(),
+        Exit::Signal(_) => EXHAUSTED.into(),
+        Exit::Terminated => OVERRAN.into(),
     };
     Err(Failure::Other(cause))
 }
 
 /// On Linux this is the running program, even once an upgrade has replaced its file.
-fn own_program() -> io::Result<PathBuf> {
+pub fn own_program() -> io::Result<PathBuf> {
     let running = Path::new("/proc/self/exe");
     if cfg!(target_os = "linux") && running.exists() {
         return Ok(running.to_owned());
@@ -264,19 +267,9 @@ pub fn run_filter_if_requested() -> Option<ExitCode> {
         return None;
     }
     let filter = arguments.next()?;
-    // The limit on processor time ends a filter whose parent was killed.
-    for (resource, limit) in [
-        (Resource::Core, 0),
-        (Resource::Data, MAX_FILTER_MEMORY),
-        (Resource::Cpu, 2 * MAX_FILTER_TIME.as_secs()),
-    ] {
-        let limit = Rlimit {
-            current: Some(limit),
-            maximum: Some(limit),
-        };
-        // This fails where the limit is lower already.
-        let _ = setrlimit(resource, limit);
-    }
+    limit_own_memory();
+    // This ends a filter whose parent was killed.
+    set_limit(Resource::Cpu, 2 * MAX_FILTER_TIME.as_secs());
     let (code, message) = match filter_stdin(&filter.to_string_lossy()) {
         Ok(()) => return Some(ExitCode::SUCCESS),
         Err(Failure::Raised(message)) => (RAISED_EXIT, message),
@@ -284,6 +277,21 @@ pub fn run_filter_if_requested() -> Option<ExitCode> {
     };
     let _ = io::stderr().write_all(message.as_bytes());
     Some(code.into())
+}
+
+/// Makes this process end, with no core dump, when jq takes too much memory.
+pub fn limit_own_memory() {
+    set_limit(Resource::Core, 0);
+    set_limit(Resource::Data, MAX_FILTER_MEMORY);
+}
+
+fn set_limit(resource: Resource, limit: u64) {
+    let limit = Rlimit {
+        current: Some(limit),
+        maximum: Some(limit),
+    };
+    // This fails where the limit is lower already.
+    let _ = setrlimit(resource, limit);
 }
 
 fn filter_stdin(filter: &str) -> Result<(), Failure> {

@@ -106,7 +106,7 @@ impl Fixture {
             let mut tool = Tool::declared(spec, &environment.cwd, &pool);
             tool.backend = Rc::new(Mock {
                 real: tool.backend,
-                output: Rc::new(|_| Some("done".into())),
+                output: Rc::new(|_| Some(Ok("done".into()))),
             });
             toolbox.insert(tool);
         }

@@ -38,7 +38,8 @@ impl Json {
         Self::serialized(&items)
     }
 
-    fn serialized(value: &impl Serialize) -> Self {
+    /// `value` must have no map whose keys are not strings.
+    pub fn serialized(value: &impl Serialize) -> Self {
         Self(
             serde_json::value::to_raw_value(value)
                 .expect("JSON values serialize")

@@ -44,7 +44,8 @@ fn case(result: &TestResult) -> String {
         } else {
             "error"
         };
-        xml += &problem(tag, &result.failures.join("\n"));
+        let lines = [result.failures.clone(), result.transcript_lines(usize::MAX)].concat();
+        xml += &problem(tag, &lines.join("\n"));
     }
     xml + "</testcase>\n"
 }

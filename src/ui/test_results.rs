@@ -1,14 +1,15 @@
 //! Formats the results of `test` for the terminal.
 
 use super::listing::columns;
-use super::screen::Screen;
+use super::screen::{Screen, Verbosity};
 use super::style::{self, BAD, DIM, GOOD};
 use crate::testing::{ChangedCase, Comparison, Score, TestReport, TestResult};
 use crate::text::{clip, escape_controls, visible};
 
-// These keep the summary to one screen. `--json` and `--junit` have everything.
+// These keep the summary short. `--json` and `--junit` have everything.
 const MAX_FAILURES_SHOWN: usize = 3;
 const MAX_LINES_PER_FAILURE: usize = 4;
+const MAX_CALLS_PER_FAILURE: usize = 6;
 const MAX_LINE_COLUMNS: usize = 160;
 const MAX_CHANGES_SHOWN: usize = 8;
 
@@ -33,6 +34,9 @@ pub fn test_result_line(screen: &Screen, result: &TestResult) -> String {
     );
     for line in result.failures.join("\n").lines() {
         text += &format!("    {}\n", escape_controls(line));
+    }
+    for line in result.transcript_lines(usize::MAX) {
+        text += &format!("    {line}\n");
     }
     text
 }
@@ -69,8 +73,15 @@ pub fn test_summary(screen: &Screen, report: &TestReport, shows_models: bool) ->
     format!("\n{}\n", sections.join("\n"))
 }
 
-/// Formats the first few cases of data sets that did not pass. Other tests were shown as they ended.
+/// Formats the first few cases of data sets that did not pass, or with `-v` every case.
+/// Other tests were shown as they ended.
 fn failed_cases(screen: &Screen, report: &TestReport) -> String {
+    if screen.verbosity == Verbosity::Verbose {
+        let cases = report.results.iter().filter(|result| result.case.is_some());
+        return cases
+            .map(|result| test_result_line(screen, result))
+            .collect();
+    }
     let mut failed = report
         .results
         .iter()
@@ -98,10 +109,13 @@ fn failed_cases(screen: &Screen, report: &TestReport) -> String {
         {
             text += &format!("    {}\n", clip(&escape_controls(line), MAX_LINE_COLUMNS));
         }
+        for line in result.transcript_lines(MAX_CALLS_PER_FAILURE) {
+            text += &format!("    {}\n", clip(&line, MAX_LINE_COLUMNS));
+        }
     }
     let others = failed.count();
     if others > 0 {
-        text += &format!("… and {others} more, which --json and --junit list\n");
+        text += &format!("… and {others} more, which -v, --json and --junit list\n");
     }
     text
 }

@@ -70,7 +70,7 @@ fn the_pass_rate_decides_and_every_report_has_the_cases() {
 #[test]
 fn the_summary_is_short_and_compares_models() {
     let shown = triage("", 60).run("test -m good -m poor").exits(1).out;
-    assert!(shown.lines().count() < 24, "{shown}");
+    assert!(shown.lines().count() < 30, "{shown}");
     for part in ["good   60/60 (100%)", "poor   0/60 (0%)", "and 57 more"] {
         assert!(shown.contains(part), "{shown}");
     }

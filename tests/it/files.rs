@@ -94,7 +94,7 @@ fn a_mistake_has_a_place_a_caret_and_a_suggestion() {
      --> named.toml:2:8
       |
     2 | name = 'a'
-      |        ^^^ add `calls`, `answer` or `data`
+      |        ^^^ add `calls`, `answer`, `data` or `assert`
     error: there is no tool named `t`
      --> named.toml:3:9
       |

@@ -2,6 +2,7 @@
 
 mod approval;
 mod ask;
+mod assertions;
 mod audit;
 mod batch;
 mod builtins;

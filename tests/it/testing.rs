@@ -72,10 +72,16 @@ fn models_are_compared_on_mocked_tools() {
         calls
           expected: weather {"city":"Lagos"}
           actual:   weather {"city":"Lima"}
+        input:  go
+        call:   weather {"city":"Lima"} → 9C
+        answer: 9C
     ✗ it is used · poor
         calls
           expected: weather {"city":"Lagos"}
           actual:   weather {"city":"Lima"}
+        input:  go
+        call:   weather {"city":"Lima"} → 9C
+        answer: 9C
 
     MODEL  PASSED      95% INTERVAL  TOKENS  TIME
     good   2/2 (100%)  34.2–100.0%   48

@@ -33,6 +33,14 @@ struct Suite<'a> {
     tests: Vec<(&'a TestSpec, Vec<Rc<Case>>)>,
 }
 
+/// What `--json` prints. As a `Value`, the runs would take many times their size in memory.
+#[derive(serde::Serialize)]
+struct JsonReport<'a> {
+    #[serde(flatten)]
+    totals: serde_json::Value,
+    tests: &'a [TestResult],
+}
+
 /// Runs the chosen tests and reports on them. It fails if any does.
 pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
     let invalid = |message| Error::usage(ErrorKind::InvalidOptions, message);
@@ -90,6 +98,7 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
             is_recording: args.record,
             budget: Budget::for_batch(args.budget_tokens, args.budget_cost).into(),
             context_notes: Cell::default(),
+            evaluator: Default::default(),
         },
         tests: Vec::new(),
     };
@@ -203,10 +212,11 @@ impl Suite<'_> {
             jobs,
             next,
             async |(order, (index, case)): (usize, (usize, &Rc<Case>))| {
-                let result = self
+                let mut result = self
                     .runner
                     .run(&plans[index], case, approver.as_deref())
                     .await?;
+                result.keep_for(args.json, context.screen.verbosity == Verbosity::Verbose);
                 let shown = self.show_result(&result, progress.as_ref(), &counts).await;
                 finished.borrow_mut()[index].push((order, result));
                 shown
@@ -297,7 +307,6 @@ impl Suite<'_> {
                 "error": ending.error,
                 "passed": report.count(|result| result.passed),
                 "failed": report.count(TestResult::has_failed),
-                "tests": report.results,
                 "scores": report.scores,
                 "models": report.model_scores(),
             });
@@ -309,7 +318,10 @@ impl Suite<'_> {
                     json!(Vec::from_iter(comparisons.iter().flat_map(|it| &it.fixed)));
                 object["comparisons"] = json!(comparisons);
             }
-            context.show_json(&object)?;
+            context.show_json(&JsonReport {
+                totals: object,
+                tests: &report.results,
+            })?;
         } else if !report.results.is_empty() {
             let shows_models = args.repeat > 1 || args.model.len() > 1;
             context.show(&test_summary(&context.screen, report, shows_models))?;

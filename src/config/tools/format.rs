@@ -404,6 +404,8 @@ pub struct Test {
     pub answer: Option<At<String>>,
     /// Fields that the answer must have, once it is parsed as JSON.
     pub data: Option<Map<String, Value>>,
+    /// jq expressions over the run's `--json` object, with the row as `$case`. Each must give `true`.
+    pub assert: Option<At<Strings>>,
     /// The share of runs that must pass, from 0 to 1. The default is 1.
     pub min_pass: Option<At<f64>>,
 }
@@ -412,11 +414,12 @@ pub struct Test {
 #[derive(Deserialize, JsonSchema)]
 #[serde(
     untagged,
-    expecting = "expected a text, or a list of { args = {…}, output = \"…\" }"
+    expecting = "expected a text, or a list of { args = {…}, output = \"…\" }, or { error = \"…\" }"
 )]
 pub enum MockOutputs {
     Always(String),
     ByArguments(Vec<MockEntry>),
+    One(MockEntry),
 }
 
 /// What a mocked tool prints for some of its calls.
@@ -426,7 +429,9 @@ pub struct MockEntry {
     /// Arguments that the call must have; it may have more.
     #[serde(default)]
     pub args: Map<String, Value>,
-    pub output: String,
+    pub output: Option<String>,
+    /// Instead of `output`: the call fails with this text.
+    pub error: Option<String>,
 }
 
 /// A call that has run before the one that a test is about.

@@ -1,6 +1,7 @@
-//! Checks and evaluates the jq filters of `select`.
+//! Checks and evaluates the jq filters of `select`, and the expressions of `assert`.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io::Write;
 use std::sync::LazyLock;
 
@@ -11,9 +12,13 @@ use jaq_core::native::{self, Fun};
 use jaq_core::{Ctx, Vars, compile};
 use jaq_json::Val;
 
-use crate::text::{MIB, clip};
+use crate::text::{MIB, clip, head};
 
 const MAX_FILTER_BYTES: usize = 4096;
+const ASSERTION_VARIABLES: &[&str] = &["$case"];
+/// How many of an assertion's results are shown. It is not asked for more.
+const MAX_RESULTS_SHOWN: usize = 3;
+const MAX_SHOWN_BYTES: usize = 4096;
 /// Enough to parse a filter of that size, however deeply it nests.
 const PARSER_STACK_BYTES: usize = 256 * MIB;
 
@@ -44,6 +49,15 @@ pub enum Failure {
 
 /// Checks a filter's syntax and names, without running it.
 pub fn check(filter: &str) -> Result<(), String> {
+    check_with(filter, &[])
+}
+
+/// Checks an expression that may also use `$case`.
+pub fn check_assertion(expression: &str) -> Result<(), String> {
+    check_with(expression, ASSERTION_VARIABLES)
+}
+
+fn check_with(filter: &str, variables: &[&'static str]) -> Result<(), String> {
     if filter.len() > MAX_FILTER_BYTES {
         return Err("it is over the limit of 4 KiB".into());
     }
@@ -51,7 +65,7 @@ pub fn check(filter: &str) -> Result<(), String> {
         let stubs = SIGNATURES
             .iter()
             .map(|&(name, arity)| (name, native::v(arity), ()));
-        compile_with(filter, [], stubs).map(drop)
+        compile_with(filter, variables, [], stubs).map(drop)
     };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES);
@@ -66,22 +80,68 @@ pub fn check(filter: &str) -> Result<(), String> {
 ///
 /// A filter can take any amount of time, memory or stack, so this needs a process of its own.
 pub fn evaluate(filter: &str, input: &[u8], output: &mut dyn Write) -> Result<(), Failure> {
-    let filter = compile_with(filter, definitions(), functions()).map_err(Failure::Other)?;
+    let filter = compile_with(filter, &[], definitions(), functions()).map_err(Failure::Other)?;
     for value in jaq_json::read::parse_many(input) {
         let value = value.map_err(|cause| Failure::Other(cause.to_string()))?;
         let context = Ctx::<JustLut<Val>>::new(&filter.lut, Vars::new([]));
         for result in filter.id.run((context, value)) {
-            let result = result.map_err(|exception| match exception.get_err() {
-                Ok(error) => failure_of(error.into_val()),
-                Err(_) => Failure::Other("it halted".into()),
-            })?;
+            let result = result.map_err(failure_of)?;
             writeln!(output, "{result}").map_err(|cause| Failure::Other(cause.to_string()))?;
         }
     }
     Ok(())
 }
 
-fn failure_of(error: Val) -> Failure {
+/// Evaluates assertions, and compiles each only once. Like [`evaluate`], it needs its own process.
+#[derive(Default)]
+pub struct Assertions(HashMap<String, jaq_core::Filter<JustLut<Val>>>);
+
+impl Assertions {
+    /// Returns what `expression` gives, for a person. That is `true` only if it holds.
+    pub fn evaluate(&mut self, expression: &str, case: &str, run: &str) -> String {
+        let shown = match self.first_results(expression, case, run) {
+            Ok(results) if results.is_empty() => "no result".into(),
+            Ok(results) if results.len() == 1 => results.concat(),
+            Ok(results) => format!("more than one result: {}", results.join(", ")),
+            Err(Failure::Raised(cause) | Failure::Other(cause)) => format!("an error: {cause}"),
+        };
+        head(&shown, MAX_SHOWN_BYTES).to_owned()
+    }
+
+    fn first_results(
+        &mut self,
+        expression: &str,
+        case: &str,
+        run: &str,
+    ) -> Result<Vec<String>, Failure> {
+        if !self.0.contains_key(expression) {
+            let filter = compile_with(expression, ASSERTION_VARIABLES, definitions(), functions());
+            self.0
+                .insert(expression.to_owned(), filter.map_err(Failure::Other)?);
+        }
+        let filter = &self.0[expression];
+        let parse = |json: &str| {
+            jaq_json::read::parse_single(json.as_bytes())
+                .map_err(|cause| Failure::Other(cause.to_string()))
+        };
+        let context = Ctx::<JustLut<Val>>::new(&filter.lut, Vars::new([parse(case)?]));
+        let mut results = Vec::new();
+        for result in filter
+            .id
+            .run((context, parse(run)?))
+            .take(MAX_RESULTS_SHOWN)
+        {
+            results.push(result.map_err(failure_of)?.to_string());
+        }
+        Ok(results)
+    }
+}
+
+fn failure_of(exception: jaq_core::Exn<'_, Val>) -> Failure {
+    let Ok(error) = exception.get_err() else {
+        return Failure::Other("it halted".into());
+    };
+    let error = error.into_val();
     let message = match &error {
         Val::TStr(text) => String::from_utf8_lossy(text).into_owned(),
         other => other.to_string(),
@@ -116,6 +176,7 @@ fn functions() -> impl Iterator<Item = Fun<JustLut<Val>>> {
 
 fn compile_with<F>(
     code: &str,
+    variables: &[&'static str],
     definitions: impl IntoIterator<Item = Def<&'static str>>,
     functions: impl Iterator<Item = native::Filter<F>>,
 ) -> Result<compile::Filter<F>, String> {
@@ -127,7 +188,9 @@ fn compile_with<F>(
         .load(&arena, File { code, path: () })
         .map_err(describe_load_errors)?;
     load::import(&modules, |_| Err(String::new())).map_err(describe_load_errors)?;
-    let compiler = compile::Compiler::default().with_funs(functions);
+    let compiler = compile::Compiler::default()
+        .with_funs(functions)
+        .with_global_vars(variables.iter().copied());
     compiler.compile(modules).map_err(|errors| {
         let undefined = errors.iter().flat_map(|(_, names)| names);
         let described = undefined.map(|(name, kind)| format!("unknown {} `{name}`", kind.as_str()));

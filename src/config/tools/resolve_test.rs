@@ -7,10 +7,12 @@ use regex::Regex;
 
 use super::format::{self, At, MockEntry, MockOutputs};
 use super::include::check_inside;
+use super::jq;
 use super::resolve::Resolver;
 use super::spec::{ModelTest, TestKind, TestPrompt, TestSpec, ToolTest};
 use crate::config::source::Location;
 use crate::template::{fill_prompt, prompt_fields};
+use crate::text::clip;
 use crate::types::arguments::{Arguments, Json};
 use crate::types::error::{Error, Result};
 use crate::types::message::Given;
@@ -26,6 +28,7 @@ impl Resolver<'_> {
             || test.calls.is_some()
             || test.answer.is_some()
             || test.data.is_some()
+            || test.assert.is_some()
             || test.cases.is_some();
         let min_pass = self.min_pass(&test.min_pass)?;
         let has_tool_keys = test.output.is_some()
@@ -44,7 +47,7 @@ impl Resolver<'_> {
                     .error("a test either runs a tool or asks a model", "")
                     .hint(
                         "use `tool` with `args`, and `output`, `exit_code` or `action`; \
-                     or `prompt` or `task` with `cases`, `mock`, `replay`, `calls`, `answer` and `data`",
+                     or `prompt` or `task` with `cases`, `mock`, `replay`, `calls`, `answer`, `data` and `assert`",
                     ));
             }
         };
@@ -106,8 +109,13 @@ impl Resolver<'_> {
 
     fn model_test(&self, test: format::Test, location: &Location) -> Result<ModelTest> {
         let data = test.data.unwrap_or_default();
-        if test.calls.is_none() && test.answer.is_none() && data.is_empty() {
-            return Err(expects_nothing(location, "`calls`, `answer` or `data`"));
+        let assertions = self.assertions(&test.assert)?;
+        if test.calls.is_none() && test.answer.is_none() && data.is_empty() && assertions.is_empty()
+        {
+            return Err(expects_nothing(
+                location,
+                "`calls`, `answer`, `data` or `assert`",
+            ));
         }
         let prompt = match (test.prompt, test.task) {
             (Some(text), None) => TestPrompt::Text(text),
@@ -135,10 +143,19 @@ impl Resolver<'_> {
             let entries = match outputs {
                 MockOutputs::Always(output) => vec![MockEntry {
                     args: Default::default(),
-                    output,
+                    output: Some(output),
+                    error: None,
                 }],
                 MockOutputs::ByArguments(entries) => entries,
+                MockOutputs::One(entry) => vec![entry],
             };
+            if entries
+                .iter()
+                .any(|entry| entry.output.is_some() == entry.error.is_some())
+            {
+                let message = format!("the mock of `{tool}` needs either `output` or `error`");
+                return Err(location.error(message, "give each entry exactly one of them"));
+            }
             mock.insert(tool, entries);
         }
         Ok(ModelTest {
@@ -149,7 +166,21 @@ impl Resolver<'_> {
             calls: test.calls,
             answer: test.answer.as_deref().cloned(),
             data,
+            assertions,
         })
+    }
+
+    fn assertions(&self, written: &Option<At<format::Strings>>) -> Result<Vec<String>> {
+        let Some(written) = written else {
+            return Ok(Vec::new());
+        };
+        for expression in written.as_slice() {
+            if let Err(cause) = jq::check_assertion(expression) {
+                let message = format!("`{}` is not a valid jq expression", clip(expression, 60));
+                return Err(self.at(written).error(message, cause));
+            }
+        }
+        Ok(written.as_slice().to_vec())
     }
 
     /// Resolves a path that a test sends to a model or writes to.

@@ -486,6 +486,8 @@ pub struct ModelTest {
     /// A regular expression, once its placeholders are filled.
     pub answer: Option<String>,
     pub data: Map<String, Value>,
+    /// jq expressions, in which nothing is a placeholder.
+    pub assertions: Vec<String>,
 }
 
 pub enum TestPrompt {

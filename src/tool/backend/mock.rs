@@ -12,8 +12,8 @@ use crate::types::arguments::Arguments;
 /// The error of a call for which a mock has no output.
 pub const NO_MOCK_OUTPUT: &str = "the mock has no output for these arguments";
 
-/// Returns what a mock prints for the arguments of a call, if it has an output for them.
-pub type MockOutput = Rc<dyn Fn(&Arguments) -> Option<String>>;
+/// Returns what a mock prints or fails with, if it has an entry for the arguments of a call.
+pub type MockOutput = Rc<dyn Fn(&Arguments) -> Option<Result<String, String>>>;
 
 /// Prints a prepared output in place of running a tool.
 pub struct Mock {
@@ -28,10 +28,12 @@ impl Backend for Mock {
     }
 
     fn run<'a>(&'a self, job: Job<'a>) -> LocalBoxFuture<'a, ToolExit> {
-        let output = (self.output)(job.arguments);
-        let exit = match output.map(|output| job.stdout.write(output.as_bytes())) {
-            Some(Ok(())) => ToolExit::Answered { images: Vec::new() },
-            Some(Err(cause)) => ToolExit::Broken(cause.to_string()),
+        let exit = match (self.output)(job.arguments) {
+            Some(Ok(output)) => match job.stdout.write(output.as_bytes()) {
+                Ok(()) => ToolExit::Answered { images: Vec::new() },
+                Err(cause) => ToolExit::Broken(cause.to_string()),
+            },
+            Some(Err(error)) => ToolExit::Errored(error),
             None => ToolExit::Broken(NO_MOCK_OUTPUT.to_owned()),
         };
         std::future::ready(exit).boxed_local()
