@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use tokio::sync::{Mutex, OnceCell};
 
+use super::assertions::Evaluator;
 use super::cases::Case;
 use super::expect;
 use super::model_case::CaseRun;
@@ -45,6 +46,7 @@ pub struct Runner<'a> {
     pub is_comparing: bool,
     pub budget: RefCell<Budget>,
     pub context_notes: Cell<u32>,
+    pub evaluator: Evaluator,
 }
 
 /// A model and its provider, as `-m` and `-p` name them. None stands for the default.
@@ -154,6 +156,9 @@ impl Runner<'_> {
         }
         if self.connections.len() > 1 {
             result.provider.clone_from(&plan.tested.provider);
+        }
+        if result.input.is_none() {
+            result.input = case.input(plan.test, &self.tools.all.secrets.masker);
         }
         Ok(TestResult {
             name: plan.test.name.clone(),
