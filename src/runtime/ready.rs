@@ -79,12 +79,12 @@ impl Runtime {
     }
 
     /// Makes the tool of this name print `output` instead of running.
-    pub fn mock(&mut self, name: &str, output: &MockOutput) {
-        self.toolbox.mock(name, output);
+    pub fn mock(&mut self, name: &str, output: &MockOutput, keeps_select: bool) {
+        self.toolbox.mock(name, output, keeps_select);
         if let Some(verify) = &mut self.agent_config.verify
             && verify.tool.name() == name
         {
-            verify.tool = Rc::new(verify.tool.mocked(output));
+            verify.tool = Rc::new(verify.tool.mocked(output, keeps_select));
         }
     }
     /// Returns the agent, with `approver` to ask about the calls that the policy does not decide.

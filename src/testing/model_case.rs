@@ -231,6 +231,7 @@ impl CaseRun<'_> {
             runtime.mock(
                 name,
                 &expect::mock_output(entries.clone(), self.case.clone()),
+                self.test.filters_mocks,
             );
         }
         Ok(runtime)

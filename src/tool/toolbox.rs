@@ -131,12 +131,13 @@ impl Tool {
     }
 
     /// Returns a copy that prints `output` instead of running, and needs no approval.
-    pub fn mocked(&self, output: &MockOutput) -> Self {
+    pub fn mocked(&self, output: &MockOutput, keeps_select: bool) -> Self {
         Self {
             backend: Rc::new(Mock {
                 real: self.backend.clone(),
                 output: output.clone(),
             }),
+            select: self.select.clone().filter(|_| keeps_select),
             // It writes nothing, so no write needs a guard or a diff.
             diff: None,
             builtin: None,
@@ -353,9 +354,9 @@ impl Toolbox {
     }
 
     /// Makes the tool of this name print `output` instead of running.
-    pub fn mock(&mut self, name: &str, output: &MockOutput) {
+    pub fn mock(&mut self, name: &str, output: &MockOutput, keeps_select: bool) {
         if let Some(tool) = self.tools.get_mut(name) {
-            *tool = Rc::new(tool.mocked(output));
+            *tool = Rc::new(tool.mocked(output, keeps_select));
             // A new list would bring the real tool back.
             self.updates = None;
         }

@@ -157,3 +157,53 @@ fn a_run_is_shown_masked_and_safe() {
     assert_eq!(good["input"], json!({ "id": "good", "order": "7" }));
     assert_eq!(good["result"]["answer"], "Done.");
 }
+
+#[test]
+fn a_run_becomes_a_test_that_gives_the_model_the_same_results() {
+    let tools = r#"
+        [tools.find]
+        description = "x"
+        command = 'echo ran >> ran; echo "{\"item\": \"lamp\"}"; test {{order}} = 7'
+        inputs = { order = { type = "integer" }, why = { optional = true } }
+        select = ".item"
+        [tasks.t]
+        prompt = "About {{order}}"
+        inputs.order = { type = "integer" }
+    "#;
+    let tools = tools.replace("test {{order}}", "echo {{why}} > /dev/null; test {{order}}");
+    let find = |order: u32, why: &str| ("find", json!({ "order": order, "why": why }));
+    let first = [
+        calls(&[find(7, "it is \"so\" late"), find(8, "no")]),
+        answer("a"),
+    ];
+    let project = Project::new(&tools, first);
+    project.run("task t order=7 --yes --session s").exits(0);
+    let told = project.server.told();
+
+    let test = project.run("sessions show s --test").exits(0).out;
+    project.write("named.toml", tools + &test);
+    let second = calls(&[find(7, "in other words now"), find(8, "no"), find(9, "no")]);
+    project.server.replies([second, answer("a")]);
+    project.run("test").exits(0);
+    assert_eq!(
+        project.server.last_request()["messages"][0]["content"],
+        "About 7"
+    );
+    assert_eq!(project.server.told()[..2], told);
+    assert_eq!(
+        project.server.told()[2],
+        "no result is known for these arguments"
+    );
+    assert_eq!(project.read("ran"), "ran\nran\n");
+}
+
+#[test]
+fn a_test_made_from_a_task_keeps_what_was_piped_in() {
+    let project = Project::new("[tasks.t]\nprompt = 'Sum up'", [answer("a")]);
+    project.pipe("task t --session s", "the diff").exits(0);
+    let test: toml::Table = project.run("sessions show s --test").out.parse().unwrap();
+    assert_eq!(
+        test["tests"][0]["prompt"].as_str(),
+        Some("Sum up\n\nthe diff")
+    );
+}

@@ -396,6 +396,8 @@ pub struct Test {
     pub cases: Option<At<String>>,
     /// Outputs by tool name. Mocked tools do not run, and need no approval.
     pub mock: Option<IndexMap<String, MockOutputs>>,
+    /// `false` gives the model each mock as it is, without the tool's `select` filter.
+    pub select: Option<bool>,
     /// A recording to take the model's side from, relative to this file. With `cases`, a folder.
     pub replay: Option<At<String>>,
     /// All the calls that the model must make, in order. `[]` means none.

@@ -25,6 +25,7 @@ impl Resolver<'_> {
         let has_prompt = test.prompt.is_some() && test.action.is_none();
         let asks = has_prompt || test.replay.is_some() || test.task.is_some();
         let has_model_keys = test.mock.is_some()
+            || test.select.is_some()
             || test.calls.is_some()
             || test.answer.is_some()
             || test.data.is_some()
@@ -163,6 +164,7 @@ impl Resolver<'_> {
             prompt,
             cases: self.test_path(&test.cases)?,
             mock,
+            filters_mocks: test.select.unwrap_or(true),
             replay: self.test_path(&test.replay)?,
             calls: test.calls,
             answer: test.answer.as_deref().cloned(),

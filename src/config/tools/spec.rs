@@ -480,6 +480,8 @@ pub struct ModelTest {
     /// The data set. With one, the test's texts may hold placeholders for a row's fields.
     pub cases: Option<PathBuf>,
     pub mock: IndexMap<String, Vec<MockEntry>>,
+    /// A tool's `select` applies to its mock too.
+    pub filters_mocks: bool,
     /// A recording, or with `cases` a folder of them.
     pub replay: Option<PathBuf>,
     pub calls: Option<Vec<ExpectedCall>>,
