@@ -41,7 +41,11 @@ pub fn test_entry(keys: &Map<String, Value>, mocks: &IndexMap<String, Vec<Value>
     let mut by_tool = Table::new();
     by_tool.set_dotted(true);
     for (tool, entries) in mocks {
-        by_tool.insert(tool, list(entries));
+        let mock = match &entries[..] {
+            [only] => Item::Value(inline(only)),
+            _ => list(entries),
+        };
+        by_tool.insert(tool, mock);
     }
     test.insert("mock", Item::Table(by_tool));
     let mut document = DocumentMut::new();

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::output::{Imported, test_entry};
-use crate::config::tools::Builtin;
+use crate::config::tools::{Builtin, ModelTest};
 use crate::session::LogContents;
 use crate::types::call::{Call, CallStatus, DecidedBy};
 use crate::types::error::{Error, ErrorKind, Result};
@@ -54,11 +54,16 @@ pub fn test_of(name: &str, log: &LogContents) -> Result<Imported> {
     test.insert("name".into(), name.into());
     add_question(question, log, &mut test, &mut imported.warnings);
     test.insert("assert".into(), r#".status == "ok""#.into());
-    let mocks = mocks(Vec::from_iter(calls.into_values()), log);
+    let mut mocks = mocks(Vec::from_iter(calls.into_values()), log);
     if !mocks.is_empty() {
         // The results have been through each tool's filter already.
         test.insert("select".into(), false.into());
     }
+    // With another prompt the model may call other tools, which a rule could let run for real.
+    mocks.insert(
+        ModelTest::OTHER_TOOLS.into(),
+        vec![json!({ "error": NO_RESULT })],
+    );
     imported.toml = test_entry(&test, &mocks);
     Ok(imported)
 }

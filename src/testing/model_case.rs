@@ -120,7 +120,7 @@ impl CaseRun<'_> {
     fn has_no_side_effects(&self, replay: &Replay, config: &RunConfig) -> bool {
         let is_harmless = |name: &str| {
             let tool = self.runner.tools.all.callable(name);
-            self.test.mock.contains_key(name) || tool.is_some_and(|tool| tool.limits.read_only)
+            self.test.mock_of(name).is_some() || tool.is_some_and(|tool| tool.limits.read_only)
         };
         replay.called_tools().all(is_harmless)
             && config.verify.iter().all(|verify| is_harmless(&verify.tool))
@@ -227,7 +227,11 @@ impl CaseRun<'_> {
 
     fn runtime(&self, model: Rc<dyn Model>, config: RunConfig) -> Result<Runtime> {
         let mut runtime = Runtime::new(self.runner.tools.clone(), model, config, None)?;
-        for (name, entries) in &self.test.mock {
+        for tool in self.runner.tools.all.iter() {
+            let name = tool.name();
+            let Some(entries) = self.test.mock_of(name) else {
+                continue;
+            };
             runtime.mock(
                 name,
                 &expect::mock_output(entries.clone(), self.case.clone()),

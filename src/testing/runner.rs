@@ -178,7 +178,7 @@ impl Runner<'_> {
             .options
             .clone()
             .over(self.task(test, None), RunConfig::default());
-        let is_real = |name: &str| !test.mock.contains_key(name);
+        let is_real = |name: &str| test.mock_of(name).is_none();
         let toolbox = self.tools.callable(&config)?;
         let writes_files = toolbox
             .iter()

@@ -166,6 +166,10 @@ fn a_run_becomes_a_test_that_gives_the_model_the_same_results() {
         command = 'echo ran >> ran; echo "{\"item\": \"lamp\"}"; test {{order}} = 7'
         inputs = { order = { type = "integer" }, why = { optional = true } }
         select = ".item"
+        [tools.pay]
+        description = "x"
+        command = "echo paid >> ran"
+        confirm = false
         [tasks.t]
         prompt = "About {{order}}"
         inputs.order = { type = "integer" }
@@ -182,7 +186,12 @@ fn a_run_becomes_a_test_that_gives_the_model_the_same_results() {
 
     let test = project.run("sessions show s --test").exits(0).out;
     project.write("named.toml", tools + &test);
-    let second = calls(&[find(7, "in other words now"), find(8, "no"), find(9, "no")]);
+    let second = calls(&[
+        find(7, "in other words now"),
+        find(8, "no"),
+        find(9, "no"),
+        ("pay", json!({})),
+    ]);
     project.server.replies([second, answer("a")]);
     project.run("test").exits(0);
     assert_eq!(

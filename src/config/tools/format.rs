@@ -394,7 +394,7 @@ pub struct Test {
     pub task: Option<String>,
     /// A CSV, TSV or JSON file with a row for each case, relative to this file.
     pub cases: Option<At<String>>,
-    /// Outputs by tool name. Mocked tools do not run, and need no approval.
+    /// Outputs by tool name, or `"*"` for all other tools. Mocked tools do not run, and need no approval.
     pub mock: Option<IndexMap<String, MockOutputs>>,
     /// `false` gives the model each mock as it is, without the tool's `select` filter.
     pub select: Option<bool>,

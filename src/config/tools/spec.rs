@@ -448,7 +448,8 @@ impl TestSpec {
             TestKind::Model(test) => {
                 names.extend(test.calls.iter().flatten().map(|call| call.tool.as_str()));
                 names.retain(|name| !(self.has_cases() && name.contains("{{")));
-                names.extend(test.mock.keys().map(String::as_str));
+                let mocked = test.mock.keys().map(String::as_str);
+                names.extend(mocked.filter(|name| *name != ModelTest::OTHER_TOOLS));
             }
         }
         names
@@ -490,6 +491,15 @@ pub struct ModelTest {
     pub data: Map<String, Value>,
     /// jq expressions, in which nothing is a placeholder.
     pub assertions: Vec<String>,
+}
+
+impl ModelTest {
+    /// The key of the mock for every tool that has none of its own.
+    pub const OTHER_TOOLS: &str = "*";
+
+    pub fn mock_of(&self, tool: &str) -> Option<&Vec<MockEntry>> {
+        self.mock.get(tool).or(self.mock.get(Self::OTHER_TOOLS))
+    }
 }
 
 pub enum TestPrompt {
