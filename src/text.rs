@@ -222,6 +222,18 @@ pub fn shell_word(text: &str) -> Cow<'_, str> {
     }
 }
 
+static PROGRAM: std::sync::OnceLock<String> = std::sync::OnceLock::new();
+
+/// Returns the start of a command that the user is told to run. After `-C` it names the folder,
+/// since their shell is not there.
+pub fn program() -> &'static str {
+    PROGRAM.get().map_or("atlas-tools", String::as_str)
+}
+
+pub fn name_folder_in_hints(folder: &str) {
+    let _ = PROGRAM.set(format!("atlas-tools -C {}", shell_word(folder)));
+}
+
 pub fn shell_words(words: &[String]) -> String {
     let words: Vec<_> = words.iter().map(|word| shell_word(word)).collect();
     words.join(" ")

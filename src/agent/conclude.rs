@@ -56,7 +56,7 @@ impl Run<'_> {
         if self.is_verified || self.agent.config.dry_run {
             return Ok(None);
         }
-        let gate = Gate {
+        let mut gate = Gate {
             fail_on_error: false,
             ..self.agent.gate
         };
@@ -74,6 +74,7 @@ impl Run<'_> {
             archive: self.archive(),
             ..Step::new(&self.counts, self.journal.sink, &self.cancellation)
         };
+        gate.occasion.question = self.journal.conversation.question.as_deref();
         let mut outcome = gate.run_calls(calls, step).await;
         let result = outcome.results.remove(0);
         let status = result.call.status;

@@ -20,6 +20,8 @@ use crate::types::message::{Assistant, Message, ToolCall, ToolOutput};
 /// Every message, with the state that follows from them.
 #[derive(Clone, Default)]
 pub struct Conversation {
+    /// The user's latest message, which a reminder of ours is not.
+    pub(super) question: Option<Rc<Message>>,
     messages: Vec<Rc<Message>>,
     sizes: Vec<usize>,
     /// The index of each message that the user wrote.
@@ -207,6 +209,9 @@ impl Conversation {
             Rc::make_mut(&mut self.sources).add_question(content.given.clone());
         }
         self.push(message);
+        if is_question {
+            self.question = self.messages.last().cloned();
+        }
         self.note_last_as_source();
         self.text_calls.unmade_call = None;
         self.is_closing = false;

@@ -1,7 +1,7 @@
 //! What the user has decided about the calls that an earlier run left waiting.
 
 use crate::secrets::Masker;
-use crate::text::clip;
+use crate::text::{clip, program};
 use crate::tool::backend::is_machine_variable;
 use crate::tool::{PreparedCall, Ruling};
 use crate::types::call::{Call, DecidedBy, Detail};
@@ -40,7 +40,10 @@ impl Decisions {
             return Ok(());
         };
         let hint = if waiting.is_empty() {
-            "no call is waiting; `atlas-tools sessions show` says what became of it".to_owned()
+            format!(
+                "no call is waiting; `{} sessions show` says what became of it",
+                program()
+            )
         } else {
             format!("these are waiting: {}", clip(&waiting.join(","), 400))
         };

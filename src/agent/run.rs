@@ -89,8 +89,10 @@ impl Agent<'_> {
         let began = Instant::now();
         let own_model = self.model.for_conversation(conversation.provider.clone());
         let model = own_model.as_deref().unwrap_or(self.model);
+        let mut agent = Agent { model, ..*self };
+        agent.gate.occasion.session = turn.session.as_deref();
         let mut run = Run {
-            agent: Agent { model, ..*self },
+            agent,
             journal: Journal::new(conversation, &turn.sinks, &self.gate.toolbox.secrets),
             cancellation: turn.cancellation.within(self.config.bounds.max_time),
             steps: 0,
@@ -108,7 +110,7 @@ impl Agent<'_> {
         let answered = run.run_loop(turn.input).await;
         let mut report = Report {
             model: Some(model.name().to_owned()),
-            session: turn.session,
+            session: turn.session.clone(),
             steps: run.steps,
             usage: run.budget.usage,
             calls: run.journal.into_calls(),
@@ -486,7 +488,9 @@ impl Run<'_> {
             files: Some(&self.files),
             ..Step::new(&self.counts, self.journal.sink, &self.cancellation)
         };
-        let outcome = self.gate().run_calls(calls, step).await;
+        let mut gate = self.gate();
+        gate.occasion.question = self.journal.conversation.question.as_deref();
+        let outcome = gate.run_calls(calls, step).await;
         // With one owner, the sources grow in place.
         self.counts.get_mut().sources = Default::default();
         for result in outcome.results {

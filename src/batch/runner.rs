@@ -174,7 +174,7 @@ impl Runner<'_> {
         let PendingRow { row, past, action } = pending;
         let mut outcome = match (action, &row.job) {
             (Err(outcome), _) => *outcome,
-            (Ok(unfinished), Ok(job)) => self.converse(job, unfinished).await,
+            (Ok(unfinished), Ok(job)) => self.converse(&row.id, job, unfinished).await,
             (Ok(_), Err(error)) => self.failure(error.at(row.line)),
         };
         let fatal = outcome.fatal.take();
@@ -183,7 +183,7 @@ impl Runner<'_> {
     }
 
     /// Runs the loop on a row's conversation, from wherever that stands.
-    async fn converse(&self, job: &Job, unfinished: Unfinished) -> Outcome {
+    async fn converse(&self, id: &Json, job: &Job, unfinished: Unfinished) -> Outcome {
         let Unfinished {
             resumed,
             progress,
@@ -215,7 +215,9 @@ impl Runner<'_> {
             cancellation: self.host.cancellation,
             add_hints: &|_, _| {},
         };
-        let (mut report, ended) = self.agent.run(&mut conversation, turn).await;
+        let mut agent = self.agent;
+        agent.gate.occasion.row = Some(id);
+        let (mut report, ended) = agent.run(&mut conversation, turn).await;
 
         // A run that approves shows nothing, so that running it twice approves nothing new.
         let mut shown = Vec::new();

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use clap::ColorChoice;
 use clap::error::ErrorKind as ClapErrorKind;
 
-use super::args::Command;
+use super::args::Cli;
 use super::context::Context;
 use super::exit::Outcome;
-use super::{commands, help, signals};
+use super::{commands, folder, help, signals};
 use crate::config::Environment;
 use crate::mcp::finish_refreshes;
 use crate::process::hide_own_environment;
@@ -30,7 +30,7 @@ pub fn main() -> ExitCode {
     };
     let screen = cli.screen.screen();
     let format = cli.command.format();
-    let outcome = start(cli.command, screen).unwrap_or_else(|error| Outcome::Failed {
+    let outcome = start(cli, screen).unwrap_or_else(|error| Outcome::Failed {
         error,
         is_reported: false,
     });
@@ -45,7 +45,10 @@ pub fn main() -> ExitCode {
 }
 
 /// Runs a command. Returns an error only if it could not start.
-fn start(command: Command, screen: Screen) -> Result<Outcome> {
+fn start(cli: Cli, screen: Screen) -> Result<Outcome> {
+    if let Some(path) = &cli.folder {
+        folder::enter(path)?;
+    }
     hide_own_environment();
     crate::net::tls::install_default_provider();
     let environment = Environment::current()?;
@@ -54,7 +57,7 @@ fn start(command: Command, screen: Screen) -> Result<Outcome> {
         .build();
     let executor = executor.map_err(signals::cannot_start)?;
     let mut context = Context::new(environment, screen, signals::watch()?);
-    let ended = executor.block_on(commands::dispatch(command, &mut context));
+    let ended = executor.block_on(commands::dispatch(cli.command, &mut context));
     executor.block_on(finish_refreshes(|| {
         screen.info("waiting to save a refreshed sign-in")
     }));
@@ -120,7 +123,11 @@ fn convert_clap_error(refusal: &clap::Error) -> Error {
     for paragraph in paragraphs {
         error = error.hint(paragraph.trim_start_matches("tip: "));
     }
-    let command = std::env::args_os().nth(1).unwrap_or_default();
+    let mut words = std::env::args_os().skip(1);
+    let mut command = words.next().unwrap_or_default();
+    if command == "-C" {
+        command = words.nth(1).unwrap_or_default();
+    }
     match refusal.kind() {
         ClapErrorKind::InvalidSubcommand => error.hint("a question goes after `ask`"),
         ClapErrorKind::UnknownArgument if command == "run" || command == "task" => {

@@ -6,6 +6,7 @@ mod commands;
 mod context;
 mod entry;
 mod exit;
+mod folder;
 mod help;
 mod signals;
 

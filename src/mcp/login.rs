@@ -20,7 +20,7 @@ use super::token_file::Saved;
 use crate::config::Environment;
 use crate::config::tools::McpSpec;
 use crate::secrets::Secrets;
-use crate::text::clip;
+use crate::text::{clip, program};
 use crate::types::error::{Error, ErrorKind, Result};
 
 const MAX_REQUEST_BYTES: u64 = 64 * 1024;
@@ -72,7 +72,8 @@ impl Login {
             Some(_) if account.settings.client_id.is_some() => {
                 let message = format!("`{}` has a new authorization server, {issuer}", spec.name);
                 return Err(Error::failed(ErrorKind::McpServer, message).hint(format!(
-                    "if `oauth.client_id` belongs there, first run `atlas-tools logout {}`",
+                    "if `oauth.client_id` belongs there, first run `{} logout {}`",
+                    program(),
                     spec.name
                 )));
             }

@@ -15,7 +15,7 @@ use crate::config::Environment;
 use crate::config::tools::{McpSpec, McpTransport};
 use crate::secrets::Secrets;
 use crate::template::{Variables, variables_in};
-use crate::text::clip;
+use crate::text::{clip, program};
 use crate::tool::backend::{TOOLS_DIR, look_up};
 use crate::types::error::{Error, ErrorKind, Result};
 
@@ -161,7 +161,7 @@ impl Server {
     }
 
     pub fn sign_in_hint(&self) -> String {
-        let login = format!("`atlas-tools login {}`", self.spec.name);
+        let login = format!("`{} login {}`", program(), self.spec.name);
         let headers = "headers = { Authorization = \"Bearer ${TOKEN}\" }";
         match self.account() {
             None => format!("give it a valid token in `headers`, or remove that and run {login}"),

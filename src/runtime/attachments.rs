@@ -136,10 +136,11 @@ impl<'a> InputReader<'a> {
     }
 
     /// Attaches what is piped in, unless stdin is a terminal or has been read for something else.
-    pub async fn attach_stdin(&mut self, to: &mut Attachments) -> Result<()> {
+    /// Returns how many bytes that was.
+    pub async fn attach_stdin(&mut self, to: &mut Attachments) -> Result<usize> {
         let kind = rustix::fs::fstat(io::stdin()).map(|stat| FileType::from_raw_mode(stat.st_mode));
         if self.has_read_stdin || matches!(kind, Ok(FileType::CharacterDevice) | Err(_)) {
-            return Ok(());
+            return Ok(0);
         }
         let bytes = self
             .stdin("stdin to end; pass --no-stdin if nothing is coming")
@@ -148,7 +149,7 @@ impl<'a> InputReader<'a> {
             Some(file) => to.files.push(file),
             None => to.texts.push(self.piped_text(&bytes)?),
         }
-        Ok(())
+        Ok(bytes.len())
     }
 
     /// Reads an OpenAI messages array. Its reasoning is taken to have come from `origin`.

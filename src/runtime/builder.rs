@@ -14,6 +14,7 @@ use crate::config::tools::{McpSpec, Origin, TaskSpec, ToolsFiles};
 use crate::config::{Environment, RunConfig, Selection, Settings};
 use crate::secrets::Secrets;
 use crate::session::{Earlier, Replay};
+use crate::text::program;
 use crate::types::error::{ErrorKind, Result};
 
 /// Where a run's settings come from, strongest first. Beneath them are the defaults.
@@ -242,7 +243,10 @@ impl<'a> RuntimeBuilder<'a> {
             .iter()
             .any(|tool| !tool.limits.is_trusted && !tool.limits.confirm);
         if files.with_origin(Origin::Starter).is_some() {
-            console.info("no tools.toml, so using the starter tools; see `atlas-tools init`");
+            console.info(&format!(
+                "no tools.toml, so using the starter tools; see `{} init`",
+                program()
+            ));
         } else if files.with_origin(Origin::NamedByLog).is_some()
             && (has_idle_servers || has_ignored_confirm)
         {
@@ -255,7 +259,7 @@ impl<'a> RuntimeBuilder<'a> {
                 "{} is not trusted",
                 self.host.environment.shorten(path).display()
             );
-            let remedy = "read it, then run `atlas-tools trust`";
+            let remedy = format!("read it, then run `{} trust`", program());
             if has_idle_servers {
                 console.notice(&format!(
                     "{untrusted}, so its MCP servers stay off; {remedy}"

@@ -7,6 +7,7 @@ use super::task::task_prompt;
 use super::tools::LoadedTools;
 use crate::config::tools::{NameFilter, TaskSpec, TestKind, TestPrompt, TestSpec, globs};
 use crate::session::Replay;
+use crate::text::program;
 use crate::tool::Tool;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::message::ToolChoice;
@@ -51,13 +52,13 @@ impl LoadedTools {
                     .location
                     .error(message, "name a folder, and fill it with --record"))
             }
-            (None, Some(path)) if !can_be_made => {
-                match Replay::load(path) {
-                    Err(error) if !path.exists() => Err(error
-                        .hint("`atlas-tools test --record` makes it from a `prompt` or a `task`")),
-                    loaded => loaded.map(drop),
-                }
-            }
+            (None, Some(path)) if !can_be_made => match Replay::load(path) {
+                Err(error) if !path.exists() => Err(error.hint(format!(
+                    "`{} test --record` makes it from a `prompt` or a `task`",
+                    program()
+                ))),
+                loaded => loaded.map(drop),
+            },
             _ => Ok(()),
         }
     }

@@ -9,7 +9,7 @@ use crate::agent::{Agent, AgentConfig};
 use crate::config::{Environment, RunConfig};
 use crate::provider::{Model, Rate, RemoteOptions};
 use crate::session::{Digests, Replay, Setup};
-use crate::tool::approval::Approver;
+use crate::tool::approval::{Approver, Occasion};
 use crate::tool::backend::MockOutput;
 use crate::tool::{Gate, Toolbox};
 use crate::types::error::{Error, ErrorKind, Result};
@@ -95,6 +95,10 @@ impl Runtime {
                 toolbox: &self.toolbox,
                 policy: &self.tools.policy,
                 approver,
+                occasion: Occasion {
+                    task: self.config.task.as_deref(),
+                    ..Occasion::default()
+                },
                 fail_on_error: self.config.bounds.fail_on_tool_error,
                 needs_servers: false,
                 turn: None,
@@ -114,6 +118,7 @@ impl Runtime {
         let setup = Setup {
             config,
             folder: Some(environment.cwd.clone()),
+            recording: None,
             schema_with_tools: self.model.takes_schema_with_tools(),
             digests: Some(Digests::new(
                 self.agent_config.system.as_deref(),

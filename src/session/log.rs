@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs::{File, OpenOptions, TryLockError};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -21,7 +21,7 @@ pub struct Log {
     file: File,
     pub path: PathBuf,
     /// The user asked for this file, so a run without it has failed.
-    is_required: bool,
+    pub is_required: bool,
     /// The first write that failed. Nothing is written after it, which would leave a gap.
     failure: RefCell<Option<String>>,
     /// A new recording, for as long as it holds too little to take an old one's place.
@@ -133,6 +133,19 @@ impl Log {
         self.write_with(|file| {
             write_line(BufWriter::with_capacity(WRITE_BUFFER_BYTES, file), record)
         })
+    }
+
+    /// Returns all that has been written to the log.
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        if let Some(draft) = &*self.draft.borrow() {
+            return Ok(draft.clone());
+        }
+        let mut file = &self.file;
+        let mut bytes = Vec::new();
+        file.rewind()
+            .and_then(|()| file.read_to_end(&mut bytes))
+            .map_err(|cause| Error::file("read", &self.path, cause))?;
+        Ok(bytes)
     }
 
     /// Flushes the log to disk, so that it survives a power cut.

@@ -4,6 +4,7 @@ mod claims;
 mod contents;
 mod copy;
 mod embedded;
+mod follow;
 mod log;
 mod logs;
 mod old_formats;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::claims::Claims;
 use super::contents::LogContents;
 use super::copy::copied_events;
+use super::follow::RecordingMark;
 use super::log::Log;
 use super::logs::Logs;
 use super::record::Record;
@@ -14,7 +15,7 @@ use super::waiting;
 use crate::agent::{Agent, Conversation, Decisions, Turn};
 use crate::config::Environment;
 use crate::secrets::Masker;
-use crate::text::shell_word;
+use crate::text::{program, shell_word};
 use crate::tool::output::OutputCache;
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result, Status};
@@ -119,15 +120,28 @@ impl Session {
         if session.contents.setups.is_empty() || session.conversation.messages().is_empty() {
             let message = "this log holds no question to resume";
             return Err(Error::usage(ErrorKind::NoSession, message)
-                .hint("start again with `atlas-tools ask`"));
+                .hint(format!("start again with `{} ask`", program())));
         }
         if session.contents.was_undone_or_compacted() {
             // The answer that the conversation now ends in is not that of its last question.
             let message = "the last question of this session was taken back or summed up";
             return Err(Error::usage(ErrorKind::NoSession, message)
-                .hint("ask again with `atlas-tools ask --continue`"));
+                .hint(format!("ask again with `{} ask --continue`", program())));
         }
         Ok(session)
+    }
+
+    /// Goes on with the last run's `--record` file, if it had one. A log from elsewhere cannot name
+    /// a file to write.
+    pub fn follow_recording(&mut self, environment: &Environment) -> Result<()> {
+        let LogContents { setups, events, .. } = &self.contents;
+        if !self.is_untrusted
+            && let Some(session) = &self.logs.session
+            && let Some(mark) = setups.last().and_then(|setup| setup.recording.as_ref())
+        {
+            self.logs.recording = Some(mark.reopen(session, events, &environment.cwd)?);
+        }
+        Ok(())
     }
 
     /// Returns what `resume` must ask again, since a provider refused it.
@@ -274,6 +288,7 @@ impl Session {
         // A log that is meant to travel does not say where it was written.
         let portable = || Setup {
             folder: None,
+            recording: None,
             ..setup.clone()
         };
         if let Some(log) = &self.logs.recording {
@@ -287,7 +302,10 @@ impl Session {
             log.write(&record(if self.is_untrusted {
                 portable()
             } else {
-                setup.clone()
+                Setup {
+                    recording: self.logs.recording.as_ref().and_then(RecordingMark::of),
+                    ..setup.clone()
+                }
             }))?;
         }
         Ok(())
@@ -359,7 +377,8 @@ impl Session {
             return None;
         }
         Some(format!(
-            "to run just these calls: atlas-tools resume {} --approve {}",
+            "to run just these calls: {} resume {} --approve {}",
+            program(),
             shell_word(&log),
             shell_word(&ids.join(","))
         ))

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::follow::RecordingMark;
 use crate::config::tools::Builtin;
 use crate::config::{Bounds, Environment, RunConfig, Selection, Settings, ToolSearch, ToolsChoice};
 use crate::secrets::Masker;
@@ -19,6 +20,8 @@ pub struct Setup {
     pub config: RunConfig,
     /// Where it ran. A log that is meant to travel has none.
     pub folder: Option<PathBuf>,
+    /// Its `--record` file. A log that is meant to travel has none.
+    pub recording: Option<RecordingMark>,
     pub schema_with_tools: bool,
     /// None in a log before format 3.
     pub digests: Option<Digests>,

@@ -8,7 +8,7 @@ use super::contents::LogContents;
 use super::log::Log;
 use super::summary::Summary;
 use crate::config::Environment;
-use crate::text::{digest, similar};
+use crate::text::{digest, program, similar};
 use crate::tool::output::OutputCache;
 use crate::types::error::{Error, ErrorKind, Result};
 
@@ -139,9 +139,10 @@ impl Store {
             }
         }
         Err(
-            Error::usage(ErrorKind::NoSession, "this folder has no saved session").hint(
-                "start one with `atlas-tools ask`, or name one from `atlas-tools sessions list`",
-            ),
+            Error::usage(ErrorKind::NoSession, "this folder has no saved session").hint(format!(
+                "start one with `{} ask`, or name one from `atlas-tools sessions list`",
+                program()
+            )),
         )
     }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::cases::Case;
 use super::results::TestResult;
 use super::statistics::{Tally, sign_test};
-use crate::text::decode;
+use crate::text::{decode, program};
 use crate::types::error::{Error, ErrorKind, Result};
 
 /// A difference with a p-value below this is taken to be beyond chance.
@@ -96,7 +96,7 @@ impl Baseline {
                 path,
                 format!("it is not a report of tests ({cause})"),
             )
-            .hint("make one with `atlas-tools test --json > FILE`")
+            .hint(format!("make one with `{} test --json > FILE`", program()))
         })?;
         let mut baseline = Self {
             cases: HashMap::new(),

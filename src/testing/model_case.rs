@@ -15,8 +15,8 @@ use crate::config::tools::ModelTest;
 use crate::provider::Model;
 use crate::runtime::{Attachments, Runtime, choose_model};
 use crate::session::{Replay, Retake, Saving, Session, SessionChoice};
-use crate::tool::TRUST_HINT;
 use crate::tool::approval::Approver;
+use crate::tool::trust_hint;
 use crate::types::arguments::Json;
 use crate::types::error::{Error, ErrorKind, Result, Status};
 use crate::types::event::{Report, Sink};
@@ -222,7 +222,7 @@ impl CaseRun<'_> {
                     let tool = self.runner.tools.all.callable(&call.name);
                     call.approval.rule.is_none() && tool.is_some_and(|tool| !tool.limits.is_trusted)
                 });
-        is_tasks_check || error.hints.iter().any(|hint| hint == TRUST_HINT)
+        is_tasks_check || error.hints.iter().any(|hint| *hint == trust_hint())
     }
 
     fn runtime(&self, model: Rc<dyn Model>, config: RunConfig) -> Result<Runtime> {
@@ -279,7 +279,7 @@ impl CaseRun<'_> {
                 Status::NeedsApproval
                     if self.runner.is_recording && self.awaits_trust(&error, runtime, &session) =>
                 {
-                    error.hints = vec![TRUST_HINT.to_owned()];
+                    error.hints = vec![trust_hint()];
                     return Err(error);
                 }
                 Status::NeedsApproval => {

@@ -4,12 +4,13 @@ use crate::config::RunConfig;
 use crate::runtime::Runtime;
 use crate::secrets::{Masker, find_mask};
 use crate::session::{Digests, Setup};
+use crate::text::program;
 use crate::types::error::{Error, ErrorKind, Result};
 
 /// Returns the error for a recording that has to be made again.
 pub fn stale(cause: &str) -> Error {
     Error::failed(ErrorKind::ReplayMismatch, cause)
-        .hint("record it with `atlas-tools test --record`")
+        .hint(format!("record it with `{} test --record`", program()))
 }
 
 /// Fails if `runtime` differs from the `recorded` setup in a setting that the recording holds.

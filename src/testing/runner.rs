@@ -21,7 +21,7 @@ use crate::config::tools::{
 use crate::provider::Model;
 use crate::runtime::{Connection, Host, LoadedTools, only_filter};
 use crate::session::Replay;
-use crate::text::suggest;
+use crate::text::{program, suggest};
 use crate::tool::approval::{Approver, Sources};
 use crate::tool::{Gate, PreparedCall, Ruling, Step};
 use crate::types::call::{CallStatus, DecidedBy};
@@ -235,10 +235,10 @@ impl Runner<'_> {
                 && is_untrusted
                 && action == Action::Allow
             {
-                difference.push_str(
-                    "\nits file allows nothing until you run `atlas-tools trust`, \
-                     or name it with --tools",
-                );
+                difference.push_str(&format!(
+                    "\nits file allows nothing until you run `{} trust`, or name it with --tools",
+                    program()
+                ));
             }
             return Ok(Vec::from_iter(difference));
         }

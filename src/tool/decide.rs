@@ -1,6 +1,6 @@
 //! Decides whether each call of a step runs: by the policy, or else by asking.
 
-use super::approval::{Approver, Decision, Question};
+use super::approval::{Approver, Decision, Occasion, Question};
 use super::errors::{self, Waiting};
 use super::feedback;
 use super::files::hints;
@@ -17,6 +17,7 @@ pub struct Decider<'a> {
     pub judge: Judge<'a>,
     /// None if there is nobody to ask.
     pub approver: Option<&'a dyn Approver>,
+    pub occasion: Occasion<'a>,
     pub step: Step<'a>,
 }
 
@@ -177,6 +178,7 @@ impl Decider<'_> {
         let change_now = |prepared: &PreparedCall| prepared.valid.as_ref().ok()?.file_write()?.ok();
         let mut draft = prepared.call.arguments.text().to_owned();
         let mut problem = None;
+        prepared.call.approval.decided_by_name = None;
         self.judge
             .explain(prepared, rule, &self.step.counts.borrow());
         loop {
@@ -190,6 +192,8 @@ impl Decider<'_> {
             let outline = valid.and_then(|valid| valid.outline(diffed_inputs, secrets));
             let question = Question {
                 call: &prepared.call,
+                occasion: self.occasion,
+                masker: &secrets.masker,
                 outline: outline.as_ref(),
                 rule,
                 change: shown.as_ref(),
@@ -197,11 +201,17 @@ impl Decider<'_> {
                 problem: problem.as_deref(),
             };
             match approver.ask(question, self.step.cancellation).await? {
-                Decision::Approve | Decision::Always if change_now(prepared) != change => {
+                Decision::Approve | Decision::ApproveAs(_) | Decision::Always
+                    if change_now(prepared) != change =>
+                {
                     problem = Some("The file has changed since it was shown.".to_owned());
                     continue;
                 }
                 Decision::Approve => prepared.ruling = Some(Ruling::Approved(by)),
+                Decision::ApproveAs(name) => {
+                    prepared.call.approval.decided_by_name = Some(name);
+                    prepared.ruling = Some(Ruling::Approved(by));
+                }
                 Decision::Always => {
                     self.judge.policy.always_allow(&prepared.call.name);
                     prepared.ruling = Some(Ruling::Approved(by));

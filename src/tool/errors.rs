@@ -3,13 +3,17 @@
 use indexmap::IndexSet;
 
 use crate::config::tools::Rule;
-use crate::text::clip;
+use crate::text::{clip, program};
 use crate::types::call::Call;
 use crate::types::error::{Error, ErrorKind, Status};
 
 /// The hint for a call that waits only because its file is not trusted.
-pub const TRUST_HINT: &str = "a new or edited tools file allows nothing until you have read it and run \
-    `atlas-tools trust`";
+pub fn trust_hint() -> String {
+    format!(
+        "a new or edited tools file allows nothing until you have read it and run `{} trust`",
+        program()
+    )
+}
 
 /// A call about which nobody has decided.
 pub struct Waiting<'a> {
@@ -44,7 +48,7 @@ pub fn needs_approval(waiting: &[Waiting], cause: Option<String>) -> Error {
             allowable.insert(name);
         }
         if call.lacks_trust {
-            hints.insert(TRUST_HINT.to_owned());
+            hints.insert(trust_hint());
         }
     }
     let names = Vec::from_iter(names).join(",");

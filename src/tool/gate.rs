@@ -6,7 +6,7 @@ use std::rc::Rc;
 use futures_util::{FutureExt, StreamExt, stream};
 use tokio::sync::Mutex;
 
-use super::approval::{Approver, Policy, RuleCounts, Sources, Verdict};
+use super::approval::{Approver, Occasion, Policy, RuleCounts, Sources, Verdict};
 use super::backend::ToolExit;
 use super::decide::Decider;
 use super::errors;
@@ -33,6 +33,8 @@ pub struct Gate<'a> {
     pub policy: &'a Policy,
     /// Who is asked when the policy does not decide.
     pub approver: Option<&'a dyn Approver>,
+    /// What the approver is told of the job.
+    pub occasion: Occasion<'a>,
     /// A failed call ends the run, instead of being returned to the model.
     pub fail_on_error: bool,
     /// A server that cannot be restarted ends the run before the call starts, so that it can go on
@@ -58,6 +60,7 @@ impl<'a> Gate<'a> {
             toolbox,
             policy,
             approver: None,
+            occasion: Occasion::default(),
             fail_on_error: false,
             needs_servers: false,
             turn: None,
@@ -233,6 +236,7 @@ impl<'a> Gate<'a> {
         let decider = Decider {
             judge: self.judge(),
             approver: self.approver,
+            occasion: self.occasion,
             step,
         };
         // Copies end first, so that a run which is resumed halfway cannot take one for a new call.

@@ -49,7 +49,7 @@ pub struct CallPreview {
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct CallApproval {
     pub decided_by: Option<DecidedBy>,
-    /// What `--by` said. It is not verified.
+    /// What `--by` or an approver said. It is not verified.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decided_by_name: Option<String>,
     /// The rule that asked about it, allowed it or denied it, as `FILE:LINE`.

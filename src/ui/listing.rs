@@ -8,7 +8,7 @@ use super::style::{self, BOLD, DIM, PLAIN};
 use crate::config::Environment;
 use crate::config::tools::Signature;
 use crate::session::Summary;
-use crate::text::{clip, escape_controls, visible};
+use crate::text::{clip, escape_controls, program, visible};
 use crate::types::message::Usage;
 
 const GAP: usize = 2;
@@ -94,7 +94,7 @@ pub fn inputs_help(
     description: &str,
     signature: &Signature,
 ) -> String {
-    let mut usage = format!("atlas-tools {command}");
+    let mut usage = format!("{} {command}", program());
     let mut rows = Vec::new();
     for (name, input) in &signature.inputs {
         usage += &if input.required {

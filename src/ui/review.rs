@@ -5,7 +5,7 @@ use super::screen::Screen;
 use super::style::{ATTENTION, BAD, BOLD, GOOD};
 use crate::config::tools::{Action, Origin};
 use crate::runtime::{FileReview, ProviderReview, Review, RuleReview, ToolReview};
-use crate::text::{count, visible};
+use crate::text::{count, program, visible};
 
 const MAX_DESCRIBED_TOOLS: usize = 50;
 
@@ -159,7 +159,7 @@ fn describe_file(file: &FileReview) -> String {
         Origin::Named | Origin::NamedByLog => "named",
         Origin::ConfigFolder => "yours",
         Origin::Trusted => "found, trusted",
-        Origin::Untrusted => "found, not trusted; see `atlas-tools trust`",
+        Origin::Untrusted => &format!("found, not trusted; see `{} trust`", program()),
     };
     format!("tools: {path} ({origin})")
 }

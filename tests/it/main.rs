@@ -11,6 +11,7 @@ mod chat;
 mod context;
 mod data_sets;
 mod docs;
+mod elsewhere;
 mod examples;
 mod faults;
 mod files;

@@ -456,7 +456,7 @@ pub struct ServeArgs {
     #[command(flatten)]
     pub tools: ToolsArgs,
     #[command(flatten)]
-    pub policy: PolicyArgs,
+    pub approval: ApprovalArgs,
 }
 
 #[derive(Args)]

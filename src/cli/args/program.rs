@@ -1,5 +1,7 @@
 //! The commands, with their help.
 
+use std::path::PathBuf;
+
 use clap::{Parser, Subcommand};
 
 use super::commands::{
@@ -34,6 +36,9 @@ fn examples(lines: &[&str]) -> String {
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// Run as if started in FOLDER
+    #[arg(short = 'C', global = true, value_name = "FOLDER", value_hint = clap::ValueHint::DirPath)]
+    pub folder: Option<PathBuf>,
     #[command(flatten)]
     pub screen: ScreenArgs,
 }

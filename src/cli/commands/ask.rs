@@ -9,9 +9,10 @@ use crate::runtime::{
     Attachments, InputReader, Layers, RuntimeBuilder, files_in_force, is_stdin, task_prompt,
 };
 use crate::session::{Inherit, Replay, Saving, Session};
+use crate::text::{count, program};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::message::{Message, Prompt};
-use crate::ui::{Format, columns, inputs_help};
+use crate::ui::{Format, Screen, columns, inputs_help};
 
 enum Question<'a> {
     Words(String),
@@ -90,7 +91,7 @@ async fn answer(prompt: Question<'_>, args: &QuestionArgs, context: &mut Context
         (Question::Words(text) | Question::Task { name: text, .. }, _) => Prompt::typed(text),
     };
     builder.find_credentials().await?;
-    let mut input = read_input(text, args, &mut reader, &builder.origin()).await?;
+    let mut input = read_input(text, args, &mut reader, &builder.origin(), &context.screen).await?;
     if input.is_empty() {
         input = recorded_prompt.ok_or_else(|| no_prompt(&session))?;
     }
@@ -109,6 +110,7 @@ async fn read_input(
     args: &QuestionArgs,
     reader: &mut InputReader<'_>,
     origin: &str,
+    screen: &Screen,
 ) -> Result<Vec<Message>> {
     let mut messages = Vec::new();
     if let Some(path) = &args.messages {
@@ -116,7 +118,14 @@ async fn read_input(
     }
     let mut attachments = Attachments::default();
     if !args.no_stdin && !args.file.iter().any(|path| is_stdin(path)) {
-        reader.attach_stdin(&mut attachments).await?;
+        let bytes = reader.attach_stdin(&mut attachments).await?;
+        // Inside `while read`, this has just taken the rest of the loop's lines.
+        if bytes > 0 && !prompt.text.trim().is_empty() {
+            let size = count(bytes, "byte");
+            screen.info(&format!(
+                "added {size} from stdin to the prompt; --no-stdin leaves it unread"
+            ));
+        }
     }
     for path in &args.file {
         reader.attach_file(path, &mut attachments).await?;
@@ -131,7 +140,10 @@ fn no_prompt(session: &Session) -> Error {
     if session.conversation.messages().is_empty() {
         return error;
     }
-    error.hint("`atlas-tools resume` carries on a run that stopped")
+    error.hint(format!(
+        "`{} resume` carries on a run that stopped",
+        program()
+    ))
 }
 
 fn list_tasks(args: &QuestionArgs, context: &Context) -> Result<()> {

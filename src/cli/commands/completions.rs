@@ -6,6 +6,7 @@ use clap_complete::env::{Bash, EnvCompleter, Fish, Zsh};
 
 use crate::cli::args::{Cli, CompletionsArgs, Shell};
 use crate::cli::context::Context;
+use crate::cli::folder;
 use crate::types::error::{Error, Result};
 
 const PROGRAM: &str = "atlas-tools";
@@ -26,6 +27,9 @@ pub fn run(args: &CompletionsArgs, context: &Context) -> Result<()> {
 
 /// Prints completions and exits, if a shell is asking for them.
 pub fn complete_if_requested() {
+    if std::env::var_os(VARIABLE).is_some_and(|shell| !shell.is_empty() && shell != "0") {
+        folder::enter_for_completion();
+    }
     CompleteEnv::with_factory(Cli::command)
         .var(VARIABLE)
         .complete();

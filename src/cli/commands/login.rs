@@ -12,7 +12,7 @@ use crate::config::{Environment, RunConfig};
 use crate::mcp::{self, Login};
 use crate::runtime::{Layers, RuntimeBuilder};
 use crate::secrets::Secrets;
-use crate::text::suggest;
+use crate::text::{program, suggest};
 use crate::types::error::{Error, ErrorKind, Result};
 
 const CONSENT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -76,7 +76,7 @@ fn find_server(args: &ServerArgs, context: &Context) -> Result<(Rc<McpSpec>, Rc<
     if !spec.limits.is_trusted {
         let message = format!("`{}` is in a file that is not trusted", spec.name);
         return Err(Error::usage(ErrorKind::McpServer, message)
-            .hint("read it, then run `atlas-tools trust`"));
+            .hint(format!("read it, then run `{} trust`", program())));
     }
     Ok((spec.clone(), builder.secrets()))
 }

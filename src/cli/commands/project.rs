@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::cli::args::{InitArgs, TrustArgs};
 use crate::cli::context::Context;
 use crate::config::tools::{STARTER_TOOLS, ToolsFiles, project_file, trust};
+use crate::text::program;
 use crate::tool::approval::{Grants, Policy};
 use crate::types::error::{Error, ErrorKind, Result};
 
@@ -36,9 +37,10 @@ pub fn init(args: &InitArgs, context: &Context) -> Result<()> {
             .screen
             .warn(&format!("the file is not trusted yet: {}", error.message));
     }
-    context
-        .screen
-        .info("wrote tools.toml; read it, then try `atlas-tools test`");
+    context.screen.info(&format!(
+        "wrote tools.toml; read it, then try `{} test`",
+        program()
+    ));
     Ok(())
 }
 
@@ -51,8 +53,10 @@ pub fn trust(args: &TrustArgs, context: &Context) -> Result<()> {
     } = context;
     let Some(path) = project_file(environment) else {
         return Err(
-            Error::usage(ErrorKind::NoToolsFile, "this project has no tools.toml")
-                .hint("`atlas-tools init` writes one; a file named with --tools needs no trust"),
+            Error::usage(ErrorKind::NoToolsFile, "this project has no tools.toml").hint(format!(
+                "`{} init` writes one; a file named with --tools needs no trust",
+                program()
+            )),
         );
     };
     let shown = |path: &Path| environment.shorten(path).display().to_string();

@@ -45,6 +45,12 @@ pub async fn run(args: ResumeArgs, context: &mut Context) -> Result<()> {
             .screen
             .info("this run had finished, so here is its answer again");
     }
+    if let Err(error) = session.follow_recording(&context.environment) {
+        let cause = error.message;
+        context
+            .screen
+            .warn(&format!("the --record file is left as it is: {cause}"));
+    }
     runtime.agent_config.dry_run = args.dry_run;
     turn::run_once(session, runtime, input, &args.run, &args.output, context).await
 }

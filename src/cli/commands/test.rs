@@ -19,7 +19,7 @@ use crate::testing::{
     self, Baseline, Case, Comparison, Runner, TestPlan, TestReport, TestResult, TestedModel,
     load_cases,
 };
-use crate::text::count;
+use crate::text::{count, program};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::Report;
 use crate::ui::{BatchProgress, Verbosity, junit, test_result_line, test_summary};
@@ -379,7 +379,8 @@ fn failure(report: &TestReport) -> Option<Error> {
     Some(match report.count(|result| result.stale) {
         0 => error,
         stale => error.hint(format!(
-            "`atlas-tools test --record` makes the {}",
+            "`{} test --record` makes the {}",
+            program(),
             count(stale, "missing or stale recording")
         )),
     })

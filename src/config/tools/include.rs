@@ -9,6 +9,7 @@ use super::format;
 use crate::config::environment::Environment;
 use crate::config::source::{Location, Source};
 use crate::files::follow_links;
+use crate::text::program;
 use crate::types::error::Result;
 
 const MAX_INCLUDED_FILES: usize = 1000;
@@ -77,7 +78,10 @@ pub fn check_inside(path: &Path, boundary: Option<&Path>, location: &Location) -
             "a file that is not trusted cannot reach outside its project",
             "",
         )
-        .hint("read both files, then run `atlas-tools trust`, or name this one with --tools"))
+        .hint(format!(
+            "read both files, then run `{} trust`, or name this one with --tools",
+            program()
+        )))
 }
 
 impl ParsedFile {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::config::{self, RunConfig, Selection, ToolsChoice, VerifyChoice};
+use crate::session::follow::RecordingMark;
 use crate::session::setup as live;
 use crate::types::call::DecidedBy;
 use crate::types::message::{RequestParams, ToolChoice};
@@ -20,6 +21,8 @@ pub struct Setup {
     provider: Selection,
     #[serde(skip_serializing_if = "Option::is_none")]
     folder: Option<StoredPath>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recording: Option<Recording>,
     #[serde(skip_serializing_if = "Option::is_none")]
     task: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -50,6 +53,13 @@ pub struct Setup {
 struct Digests {
     system: String,
     tools: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Recording {
+    path: StoredPath,
+    bytes: usize,
+    digest: String,
 }
 
 /// A string, or the bytes of a path that is not UTF-8.
@@ -86,6 +96,11 @@ impl From<live::Setup> for Setup {
             only: config.only().to_vec(),
             provider: config.provider,
             folder: setup.folder.map(Into::into),
+            recording: setup.recording.map(|it| Recording {
+                path: it.path.into(),
+                bytes: it.bytes,
+                digest: it.digest,
+            }),
             task: config.task,
             fallback: config.fallback,
             system: config.system,
@@ -141,6 +156,11 @@ impl From<Setup> for live::Setup {
                 .digests
                 .map(|Digests { system, tools }| live::Digests { system, tools }),
             folder: setup.folder.map(Into::into),
+            recording: setup.recording.map(|it| RecordingMark {
+                path: it.path.into(),
+                bytes: it.bytes,
+                digest: it.digest,
+            }),
             schema_with_tools: setup.schema_with_tools,
         }
     }

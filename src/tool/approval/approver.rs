@@ -6,9 +6,12 @@ use futures_util::future::LocalBoxFuture;
 use similar::TextDiff;
 
 use crate::config::tools::Rule;
+use crate::secrets::Masker;
+use crate::types::arguments::Json;
 use crate::types::call::{Call, DecidedBy, Detail};
 use crate::types::cancel::Cancellation;
 use crate::types::error::Result;
+use crate::types::message::Message;
 
 /// After this, a diff is still right but may not be the shortest.
 const DIFF_TIME: Duration = Duration::from_secs(1);
@@ -34,9 +37,23 @@ pub trait Approver {
     ) -> LocalBoxFuture<'a, Result<Decision>>;
 }
 
+/// The job that a call is part of. Its secrets are not masked.
+#[derive(Clone, Copy, Default)]
+pub struct Occasion<'a> {
+    pub session: Option<&'a str>,
+    pub task: Option<&'a str>,
+    /// The id of a batch's row.
+    pub row: Option<&'a Json>,
+    /// The user's latest message.
+    pub question: Option<&'a Message>,
+}
+
 /// One call that needs a decision. Its secrets are masked.
 pub struct Question<'a> {
     pub call: &'a Call,
+    pub occasion: Occasion<'a>,
+    /// For whatever is shown of `occasion`.
+    pub masker: &'a Masker,
     /// The rule that asks, if it is a rule that does.
     pub rule: Option<&'a Rule>,
     /// The call in a form that is easier to read, if it has an argument of several lines.
@@ -86,6 +103,8 @@ impl FileChange {
 #[derive(Debug, PartialEq)]
 pub enum Decision {
     Approve,
+    /// Approves, and says who did. The name is not verified.
+    ApproveAs(String),
     /// Approves this call, and later ones of this tool about which no rule asks.
     Always,
     /// With the reason, if one was given.

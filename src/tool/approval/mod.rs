@@ -7,7 +7,7 @@ mod policy;
 mod settings_files;
 mod sources;
 
-pub use self::approver::{Approver, Decision, FileChange, Outline, Question};
+pub use self::approver::{Approver, Decision, FileChange, Occasion, Outline, Question};
 pub use self::command::CommandApprover;
 pub use self::conditions::Subject;
 pub use self::policy::{Grants, HiddenFiles, Policy, RuleCounts, Verdict};
