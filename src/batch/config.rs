@@ -25,7 +25,16 @@ pub struct BatchConfig {
     pub rerun: RerunPolicy,
     /// What is decided about the waiting calls of every row.
     pub decisions: Decisions,
+    /// Decline the waiting calls that were shown, for the reason in `decisions`.
+    pub decline_waiting: bool,
     pub budget: Budget,
+}
+
+impl BatchConfig {
+    /// Returns whether each result goes to stdout.
+    pub(super) fn prints_results(&self) -> bool {
+        self.output.is_none() && !self.table.as_ref().is_some_and(Table::is_printed)
+    }
 }
 
 /// What the user allows a rerun to do.
@@ -35,6 +44,8 @@ pub struct RerunPolicy {
     pub keep: bool,
     /// Repeat side effects, and the rows that were finished with other settings unless `keep`.
     pub redo: bool,
+    /// Take the side effects that were cut short as having succeeded.
+    pub mark_done: bool,
     /// Run new rows, although they may be earlier rows whose ids have changed.
     pub new_rows: bool,
 }

@@ -75,11 +75,11 @@ impl KeyScheme {
     /// Returns the text that identifies the row, or `None` if the row lacks the id field.
     pub fn identity(&self, fields: &Arguments, prompt: Option<&str>) -> Option<String> {
         let identity = match self {
-            Self::Id(name) => return id_in(fields, name).map(id_identity),
+            Self::Id(name) => return id_in(fields, name).map(|id| id_identity(&id)),
             Self::Fields(names) => {
                 let values = names
                     .iter()
-                    .map(|name| field_named(fields, name).map(|(_, value)| value.plain()));
+                    .map(|name| used_value(fields, name).map(|value| value.plain()));
                 json!(["fields", values.collect::<Vec<_>>()])
             }
             Self::AllFields => json!(["row", sorted(fields)]),
@@ -100,8 +100,15 @@ pub fn id_identity(id: &Json) -> String {
 }
 
 /// Returns the id in the field `name`. An empty cell is no id.
-pub fn id_in<'a>(fields: &'a Arguments, name: &str) -> Option<&'a Json> {
-    fields.get(name).filter(|id| !id.plain().trim().is_empty())
+pub fn id_in(fields: &Arguments, name: &str) -> Option<Json> {
+    let id = fields.at(name)?;
+    (!id.is_null() && !id.plain().trim().is_empty()).then_some(id)
+}
+
+/// Returns the value that a placeholder or a task's input called `name` takes from a row.
+pub fn used_value(fields: &Arguments, name: &str) -> Option<Json> {
+    let in_any_case = || field_named(fields, name).map(|(_, value)| value.clone());
+    fields.at(name).or_else(in_any_case)
 }
 
 fn sorted(fields: &Arguments) -> Value {

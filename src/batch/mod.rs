@@ -18,6 +18,7 @@ mod prompt;
 mod row;
 mod row_log;
 mod runner;
+mod settle;
 mod shard;
 mod table;
 

@@ -145,7 +145,10 @@ impl Batch {
                 };
                 // With no output, an earlier table may hold the only copy of its answers.
                 let has_no_answers = config.output.is_none() && counts.ok == 0;
-                if ended.is_err() && has_no_answers && table.exists() {
+                if table.is_printed() {
+                    let printed = table.print(&results, &progress).await;
+                    ended = with_table(ended, printed);
+                } else if ended.is_err() && has_no_answers && table.exists() {
                     ended = ended.map_err(|error| error.hint("the earlier table is unchanged"));
                 } else {
                     ended = with_table(ended, table.write(&results));

@@ -123,7 +123,7 @@ impl<'a> Preflight<'a> {
                 self.columns = fields.0.keys().cloned().collect();
             }
             self.readable_rows += 1;
-            self.missing.retain(|name| !fields.0.contains_key(name));
+            self.missing.retain(|name| fields.at(name).is_none());
         }
         match &row.job {
             Ok(job) => self.add_job(job, row),
@@ -283,6 +283,9 @@ impl<'a> Preflight<'a> {
         let (Some(table), Some(output_file)) = (&self.config.table, output_file) else {
             return Ok(());
         };
+        if table.is_printed() {
+            return Ok(());
+        }
         if self.rows == 0 {
             return Err(Error::usage(ErrorKind::Input, "the input has no rows")
                 .hint("the table is left as it was"));

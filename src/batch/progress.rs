@@ -53,6 +53,9 @@ pub trait Observer: Send + 'static {
     /// Reports skipped rows. It is not called for every row.
     fn rows_skipped(&mut self, counts: &RowCounts);
 
+    /// Prints a line of JSON, which ends in its newline.
+    fn print(&self, line: &str) -> Result<()>;
+
     fn notice(&mut self, text: &str);
     fn finish(&mut self, counts: &RowCounts);
 }
@@ -60,6 +63,7 @@ pub trait Observer: Send + 'static {
 enum Update {
     Ended(EndedRow),
     Skipped,
+    Line(String),
     Notice(String),
     Finished,
 }
@@ -85,6 +89,7 @@ impl ObserverHandle {
                 match &envelope.update {
                     Update::Ended(row) => shown = observer.row_ended(row, &envelope.counts),
                     Update::Skipped => observer.rows_skipped(&envelope.counts),
+                    Update::Line(line) => shown = observer.print(line),
                     Update::Notice(text) => observer.notice(text),
                     Update::Finished => observer.finish(&envelope.counts),
                 }
@@ -107,6 +112,11 @@ impl ObserverHandle {
             counts,
             done: oneshot::channel().0,
         });
+    }
+
+    /// Waits until the observer has printed `line`.
+    pub async fn print(&self, line: String) -> Result<()> {
+        self.send(Update::Line(line), RowCounts::default()).await
     }
 
     /// Waits until the observer has shown `text`.

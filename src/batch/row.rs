@@ -6,10 +6,10 @@ use indexmap::IndexSet;
 
 use super::attachment::Attachment;
 use super::input::Record;
-use super::key::{Key, KeyScheme, id_in, row_key};
+use super::key::{Key, KeyScheme, id_in, row_key, used_value};
 use super::prompt::PromptSource;
 use super::shard::Shard;
-use crate::runtime::{Decimals, TaskRow, field_named};
+use crate::runtime::{Decimals, TaskRow};
 use crate::secrets::find_mask;
 use crate::template::{fill_prompt, prompt_fields};
 use crate::text::clip;
@@ -62,6 +62,8 @@ impl IdField {
 pub struct RowConfig {
     pub prompts: PromptSource,
     pub id: IdField,
+    /// The inputs that every row is given. They are part of its prompt, but not of its identity.
+    pub shared: Arguments,
     /// The templates of the paths of the files to attach.
     pub files: Vec<String>,
     pub shard: Option<Shard>,
@@ -70,6 +72,13 @@ pub struct RowConfig {
 }
 
 impl RowConfig {
+    /// Returns a row's fields with the shared inputs, which replace those of the same name.
+    pub(super) fn inputs_of(&self, fields: &Arguments) -> Arguments {
+        let mut inputs = fields.clone();
+        inputs.0.extend(self.shared.0.clone());
+        inputs
+    }
+
     /// Returns the fields that the prompt and the attached files are made from.
     fn used_fields(&self) -> Vec<String> {
         let mut names = IndexSet::<String>::from_iter(self.prompts.fields());
@@ -97,8 +106,10 @@ impl RowConfig {
         if matches!(self.prompts, PromptSource::Field) {
             names.remove(0);
         }
+        names.extend(self.shared.0.keys().cloned());
+        let now = &self.inputs_of(now);
         names.iter().all(|name| {
-            let value = |row: &Arguments| field_named(row, name).map(|(_, value)| value.plain());
+            let value = |row: &Arguments| used_value(row, name).map(|value| value.plain());
             value(then).is_none_or(|old| find_mask(&old).is_some() || Some(old) == value(now))
         })
     }
@@ -116,9 +127,10 @@ impl RowConfig {
         Ok(attachments)
     }
 
-    /// Returns the fields that the options or the prompt refer to.
+    /// Returns the fields that the options or the prompt need from the input.
     pub fn named_fields(&self) -> Vec<String> {
         let mut names = self.used_fields();
+        names.retain(|name| self.shared.at(name).is_none());
         if let IdField::Named(name) = &self.id {
             names.push(name.clone());
         }
@@ -167,7 +179,7 @@ impl RowError {
 pub struct Job {
     pub prompt: Prompt,
     pub files: Vec<Attachment>,
-    /// The digest of the prompt and of the files' paths.
+    /// The digest of the prompt, the files' paths and the shared inputs.
     pub prompt_digest: Key,
     pub known_by: KeyScheme,
     /// The row's key, and then the keys that earlier runs may have given it.
@@ -229,7 +241,7 @@ impl<'a> RowBuilder<'a> {
         };
         let fields = fields.ok();
         let id = match fields.as_ref().and_then(|fields| self.id_of(fields)) {
-            Some((_, id)) => id.clone(),
+            Some((_, id)) => id,
             None => Json::of(&line.into()),
         };
         let chosen = self.config.chosen.as_ref();
@@ -245,7 +257,7 @@ impl<'a> RowBuilder<'a> {
         }
     }
 
-    fn id_of<'f>(&self, fields: &'f Arguments) -> Option<(&'a str, &'f Json)> {
+    fn id_of(&self, fields: &Arguments) -> Option<(&'a str, Json)> {
         let name = self.config.id.name()?;
         Some((name, id_in(fields, name)?))
     }
@@ -253,11 +265,15 @@ impl<'a> RowBuilder<'a> {
     fn job(&mut self, row: TaskRow, line: u64) -> Result<Job, RowError> {
         let fields = row.fields;
         let id = self.id_of(fields);
-        let known_by = match id {
-            Some((name, _)) => KeyScheme::Id(name.to_owned()),
+        let known_by = match &id {
+            Some((name, _)) => KeyScheme::Id((*name).to_owned()),
             None => self.by_prompt.clone(),
         };
-        let prompt = self.config.prompts.render(row);
+        let inputs = self.config.inputs_of(fields);
+        let prompt = self.config.prompts.render(TaskRow {
+            fields: &inputs,
+            ..row
+        });
 
         let mut keys = Vec::new();
         let others = self.earlier.iter().filter(|way| **way != known_by);
@@ -273,7 +289,7 @@ impl<'a> RowBuilder<'a> {
                 count: 0,
                 first_line: u32::try_from(line).unwrap_or(u32::MAX),
             });
-            if let Some((_, id)) = id
+            if let Some((_, id)) = &id
                 && *way == known_by
                 && seen.count > 0
             {
@@ -287,16 +303,22 @@ impl<'a> RowBuilder<'a> {
         }
 
         if let IdField::Named(name) = &self.config.id
-            && !fields.0.contains_key(name)
+            && fields.at(name).is_none()
         {
             let problem = format!("the row has no field `{name}`, which --id names");
             return Err(RowError::Invalid(problem));
         }
         let prompt = prompt.map_err(RowError::Invalid)?;
-        let files = self.config.attachments(fields).map_err(RowError::Invalid)?;
+        let files = self
+            .config
+            .attachments(&inputs)
+            .map_err(RowError::Invalid)?;
         let mut prompt_digest = Key::of(&prompt.text);
         for file in &files {
             prompt_digest = prompt_digest.with(Key::of(&file.path));
+        }
+        if !self.config.shared.0.is_empty() {
+            prompt_digest = prompt_digest.with(Key::of(self.config.shared.json().canonical()));
         }
         Ok(Job {
             prompt_digest,

@@ -6,6 +6,7 @@ use std::io;
 use super::output::{OutputFile, Progress};
 use super::row::Job;
 use crate::session::{Claims, EmbeddedLog, unwritable_claim};
+use crate::types::call::Call;
 use crate::types::error::{Error, ErrorKind, Result, Status};
 use crate::types::event::Event;
 
@@ -70,6 +71,17 @@ impl<'a> RowLog<'a> {
             }
             _ => self.write(event, false),
         }
+    }
+
+    /// Returns whether an earlier run started `call` from this journal.
+    pub fn has_started(&self, call: &Call) -> bool {
+        self.log.has_started(&call.id)
+    }
+
+    /// Returns whether any copy of the journal on this machine has started `call`.
+    pub fn is_claimed(&self, call: &Call) -> bool {
+        let known = self.claims.as_ref().zip(call.key.as_ref());
+        known.is_some_and(|(claims, key)| claims.has(key))
     }
 
     /// Marks a side effect in the data folder, and fails if another copy of the plan got there first.

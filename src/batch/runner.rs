@@ -14,10 +14,11 @@ use super::pool::{is_fatal, run_jobs};
 use super::progress::{EndedRow, ObserverHandle, RowCounts};
 use super::row::{Job, Row, RowBuilder};
 use super::row_log::RowLog;
+use super::settle::settle_calls;
 use crate::agent::{Agent, Budget, Turn};
 use crate::runtime::{Attachments, Host, InputReader};
 use crate::secrets::Masker;
-use crate::session::{Claims, limit_to_reviewed, review_digest};
+use crate::session::{Claims, review_digest};
 use crate::text::{count, shell_word};
 use crate::types::arguments::Json;
 use crate::types::call::{Call, CallStatus};
@@ -105,6 +106,7 @@ impl Runner<'_> {
     /// Decides whether a row goes on, starts afresh or fails. Returns None if it is finished.
     fn plan(&self, row: Row) -> Result<Option<PendingRow>> {
         let redo = self.config.rerun.redo;
+        let mark_done = self.config.rerun.mark_done;
         let is_named = self.config.rows.chosen.is_some();
         let mut past = RowHistory::default();
         let mut unfinished = None;
@@ -127,9 +129,15 @@ impl Runner<'_> {
         }
         let action = match (&row.job, unfinished) {
             (Err(error), _) => Err(self.failure(error.at(row.line)).into()),
-            (_, Some(stopped)) if stopped.resumed.cut_short > 0 && !redo => {
+            (_, Some(stopped)) if stopped.resumed.cut_short > 0 && !redo && !mark_done => {
                 let cause = "a call of this row was cut short, so its outcome is unknown";
-                let mut outcome = self.needs_redo(cause, stopped.resumed.cut_short);
+                let id = row.id.plain();
+                let error = needs_redo(cause, stopped.resumed.cut_short).hint(format!(
+                    "if it took effect, go on with --mark-done --rows {}",
+                    shell_word(&id)
+                ));
+                let mut outcome = self.failure(error);
+                outcome.redo_repeats = stopped.resumed.cut_short;
                 outcome.progress = stopped.progress;
                 Err(outcome.into())
             }
@@ -138,7 +146,9 @@ impl Runner<'_> {
             _ if past.side_effects > 0 && !redo => {
                 let cause = "an earlier run had side effects for this row, and its prompt has \
                              changed, or a file of it has, or its conversation cannot go on";
-                Err(self.needs_redo(cause, past.side_effects).into())
+                let mut outcome = self.failure(needs_redo(cause, past.side_effects));
+                outcome.redo_repeats = past.side_effects;
+                Err(outcome.into())
             }
             _ => Ok(Unfinished::after(&past)),
         };
@@ -156,15 +166,6 @@ impl Runner<'_> {
         Outcome {
             report: Report::of_failure(&error.masked(self.masker())),
             ..Outcome::default()
-        }
-    }
-
-    fn needs_redo(&self, cause: &str, redo_repeats: u32) -> Outcome {
-        let effects = count(redo_repeats as usize, "side effect");
-        let hint = format!("check what it did; --redo would repeat {effects}");
-        Outcome {
-            redo_repeats,
-            ..self.failure(Error::failed(ErrorKind::NeedsRedo, cause).hint(hint))
         }
     }
 
@@ -197,12 +198,27 @@ impl Runner<'_> {
                 Err(outcome) => return *outcome,
             }
         }
-        let decisions = &self.config.decisions;
-        conversation.decisions = limit_to_reviewed(&conversation, decisions.clone(), &reviewed);
         let output_file = self.output_file.filter(|_| self.config.output.is_some());
         let claims = output_file.and_then(|_| Claims::new(self.host.environment));
         let redo = self.config.rerun.redo;
-        let log = RowLog::new(output_file, job, resumed.log, progress, claims, redo);
+        let mut log = RowLog::new(output_file, job, resumed.log, progress, claims, redo);
+        let mut ended_calls = resumed.ended_calls;
+        match settle_calls(
+            &mut conversation,
+            &reviewed,
+            self.config,
+            &mut log,
+            self.masker(),
+        ) {
+            Ok(settled) => ended_calls.extend(settled),
+            Err(error) => {
+                return Outcome {
+                    progress: log.progress,
+                    fatal: Some(error.clone()),
+                    ..self.failure(error)
+                };
+            }
+        }
         let sink = RowSink {
             log: RefCell::new(log),
             context: Cell::default(),
@@ -217,9 +233,10 @@ impl Runner<'_> {
         };
         let (mut report, ended) = self.agent.run(&mut conversation, turn).await;
 
-        // A run that approves shows nothing, so that running it twice approves nothing new.
+        // A run that decides shows nothing, so that running it twice decides nothing new.
+        let decides = self.config.decisions.approve_waiting || self.config.decline_waiting;
         let mut shown = Vec::new();
-        if report.status == Status::NeedsApproval && !decisions.approve_waiting {
+        if report.status == Status::NeedsApproval && !decides {
             conversation.take_latest_as_shown();
             shown.extend(conversation.shown_calls().map(review_digest));
         }
@@ -228,7 +245,7 @@ impl Runner<'_> {
         }
         let is_copy = matches!(&ended, Err(error) if error.kind == ErrorKind::NeedsRedo);
         let log = sink.log.into_inner();
-        report.calls.splice(..0, resumed.ended_calls);
+        report.calls.splice(..0, ended_calls);
         Outcome {
             report,
             progress: log.progress,
@@ -303,7 +320,7 @@ impl Runner<'_> {
             is_waiting: report.status == Status::NeedsApproval,
             context: outcome.context,
         };
-        if self.config.output.is_none() {
+        if self.config.prints_results() {
             ended.result = Some(line);
         }
         if report.status != Status::Interrupted {
@@ -322,7 +339,8 @@ impl Runner<'_> {
         outcome: &'r Outcome,
     ) -> ResultLine<'r> {
         let job = row.job.as_ref().ok();
-        let input = row.fields.as_ref().map(|fields| fields.json());
+        let fields = row.fields.as_ref();
+        let input = fields.map(|fields| self.config.rows.inputs_of(fields).json());
         ResultLine {
             id: masked_json(&row.id, self.masker()),
             line: row.line,
@@ -383,6 +401,12 @@ impl Sink for RowSink<'_> {
 
 fn has_failed(call: &Call) -> bool {
     matches!(call.status, CallStatus::Failed | CallStatus::Timeout)
+}
+
+fn needs_redo(cause: &str, repeats: u32) -> Error {
+    let effects = count(repeats as usize, "side effect");
+    let hint = format!("check what it did; --redo would repeat {effects}");
+    Error::failed(ErrorKind::NeedsRedo, cause).hint(hint)
 }
 
 fn totals_error(row: &Row) -> Error {

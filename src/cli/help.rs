@@ -28,7 +28,7 @@ const COMMON_OPTIONS: [(&str, &str); 7] = [
     ),
     (
         "batch",
-        "prompt task output table jobs limit model yes allow approve-waiting",
+        "prompt task output table jobs limit model yes allow approve-waiting decline-waiting",
     ),
     (
         "test",

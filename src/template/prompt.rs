@@ -58,9 +58,9 @@ pub fn fill_prompt(template: &str, row: &Arguments) -> Result<String, String> {
     let (pieces, columns) = parse_columns(template);
     let mut values = Vec::new();
     for Column { name, filter } in &columns {
-        let value = match row.0.get(name) {
+        let value = match row.at(name) {
             _ if name == ALL => row.json(),
-            Some(value) => value.clone(),
+            Some(value) => value,
             None => {
                 let advice = suggest(name, row.0.keys().map(String::as_str));
                 return Err(format!("the row has no field `{name}`; {advice}"));

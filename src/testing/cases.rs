@@ -76,6 +76,7 @@ fn read_cases(
     let mut config = RowConfig {
         prompts: prompt_source(test, tools)?,
         id: IdField::from_option(None),
+        shared: Arguments::default(),
         files: Vec::new(),
         shard: None,
         chosen: None,

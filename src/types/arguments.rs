@@ -156,6 +156,17 @@ impl Arguments {
         self.0.get(name).filter(|json| !json.is_null())
     }
 
+    /// Returns the field called `path`, or else the one that its dots lead to through objects.
+    pub fn at(&self, path: &str) -> Option<Json> {
+        if let Some(value) = self.0.get(path) {
+            return Some(value.clone());
+        }
+        path.rmatch_indices('.').find_map(|(dot, _)| {
+            let object = self.0.get(&path[..dot])?.fields()?;
+            object.at(&path[dot + 1..])
+        })
+    }
+
     /// Returns a string argument, which is empty if it is absent.
     pub fn string(&self, name: &str) -> String {
         self.get(name).and_then(Json::string).unwrap_or_default()

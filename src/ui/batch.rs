@@ -36,14 +36,6 @@ impl BatchProgress {
         }
     }
 
-    fn print(&self, line: &str) -> Result<()> {
-        if !self.screen.out.is_terminal {
-            return self.screen.print(line);
-        }
-        let line = escaped_json(line);
-        self.above_bar(|| self.screen.print(&line))
-    }
-
     fn above_bar<T>(&self, write: impl FnOnce() -> T) -> T {
         match &self.bar {
             Some(bar) => bar.suspend(write),
@@ -123,6 +115,14 @@ impl Observer for BatchProgress {
         if let Some(bar) = &self.bar {
             bar.reset_eta();
         }
+    }
+
+    fn print(&self, line: &str) -> Result<()> {
+        if !self.screen.out.is_terminal {
+            return self.screen.print(line);
+        }
+        let line = escaped_json(line);
+        self.above_bar(|| self.screen.print(&line))
     }
 
     fn notice(&mut self, text: &str) {

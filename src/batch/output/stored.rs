@@ -1,7 +1,7 @@
 //! The disk format of a batch's output. Every later release must read what is written here.
 //!
 //! Format 1 had no `rerun` object, and its journal held bare keys. The journal of format 2 held no
-//! conversations.
+//! conversations. That of format 3 held records of a session's log of format 3.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -16,7 +16,7 @@ use crate::types::error::{Error, Result};
 use crate::types::event::Report;
 
 /// The format that this release writes.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// One line of the output, as it is written.
 #[derive(Serialize)]

@@ -10,10 +10,9 @@ use super::cell::value_cell;
 use super::earlier::{base_name, unescaped};
 use super::results::{TableRow, is_approvable};
 use crate::batch::input::Input;
-use crate::batch::key::{Key, KeyScheme, id_in};
+use crate::batch::key::{Key, KeyScheme, id_in, used_value};
 use crate::batch::output::OutputFile;
 use crate::batch::row::{Job, Row, RowBuilder, RowConfig};
-use crate::runtime::field_named;
 use crate::types::arguments::{Arguments, Json};
 use crate::types::error::{Error, Result, Status};
 
@@ -125,18 +124,22 @@ impl<'a> Review<'a> {
 
     /// Returns a key for the row's id, or else for the cells that its prompt uses.
     fn identity(&self, fields: &Arguments) -> Key {
+        // A sheet holds an object as text.
+        let mut fields = fields.clone();
+        for value in fields.0.values_mut() {
+            if let Some(text) = value.string().filter(|text| text.starts_with('{')) {
+                *value = Json::lenient(&text);
+            }
+        }
+        let fields = &fields;
         if let Some(id) = self.config.id.name().and_then(|name| id_in(fields, name)) {
-            return Key::of(json!(comparable(id)).to_string());
+            return Key::of(json!(comparable(&id)).to_string());
         }
         let mut texts = Vec::new();
         if let KeyScheme::Fields(names) = &self.scheme {
             for name in names {
-                let field = field_named(fields, name);
-                texts.push(
-                    field
-                        .map(|(_, value)| comparable(value))
-                        .unwrap_or_default(),
-                );
+                let field = used_value(fields, name);
+                texts.push(field.map(|value| comparable(&value)).unwrap_or_default());
             }
         } else {
             texts.extend(

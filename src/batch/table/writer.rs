@@ -1,7 +1,7 @@
 //! Writes a table as CSV, TSV or JSON Lines.
 
 use std::collections::HashSet;
-use std::io::Write;
+use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
@@ -15,10 +15,12 @@ use crate::batch::config::BatchConfig;
 use crate::batch::input::{Format, Input};
 use crate::batch::key::KeyScheme;
 use crate::batch::output::{OutputFile, replace_file, unwritable};
+use crate::batch::progress::ObserverHandle;
 use crate::files::Replacement;
+use crate::runtime::is_stdin;
 use crate::types::error::{Error, Result};
 
-/// The file that a table is to be written to.
+/// The file that a table is to be written to. `-` is stdout.
 pub struct Table {
     path: PathBuf,
     format: Format,
@@ -27,6 +29,10 @@ pub struct Table {
 impl Table {
     /// Checks that a table can be written to `path`, so that the error comes before a long run.
     pub fn new(path: PathBuf) -> Result<Self> {
+        if is_stdin(&path) {
+            let format = Format::Jsonl;
+            return Ok(Self { path, format });
+        }
         let format = match Format::of_path(&path) {
             Some(format) if format != Format::Json => format,
             _ => {
@@ -49,8 +55,31 @@ impl Table {
         Ok(Self { path, format })
     }
 
+    pub(in crate::batch) fn is_printed(&self) -> bool {
+        is_stdin(&self.path)
+    }
+
     pub(in crate::batch) fn exists(&self) -> bool {
-        self.path.exists()
+        !self.is_printed() && self.path.exists()
+    }
+
+    /// Prints the table by way of a temporary file, so that a slow reader does not block this thread.
+    pub(in crate::batch) async fn print(
+        &self,
+        results: &Results<'_>,
+        out: &ObserverHandle,
+    ) -> Result<()> {
+        let failed = |cause| unwritable(&std::env::temp_dir(), cause);
+        let earlier = EarlierTable::default();
+        let columns = columns_of(results, &earlier)?;
+        let file = tempfile::tempfile().map_err(failed)?;
+        let mut writer = BufWriter::new(&file);
+        self.write_lines(&mut writer, &columns, results, &earlier)?;
+        writer.rewind().map_err(failed)?;
+        for line in BufReader::new(&file).lines() {
+            out.print(line.map_err(failed)? + "\n").await?;
+        }
+        Ok(())
     }
 
     /// Fails if the file holds more than a table of this `input`, whose rows have these `fields`, or

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{ArgGroup, Args, Subcommand, ValueEnum, value_parser};
+use clap::{Arg, ArgGroup, Args, Subcommand, ValueEnum, value_parser};
 use clap_complete::ArgValueCandidates;
 use encoding_rs::Encoding;
 use strum::VariantNames;
@@ -172,76 +172,127 @@ pub struct RunArgs {
 }
 
 #[derive(Args)]
+#[command(mut_args = bound_for_a_row)]
 pub struct BatchArgs {
     /// The rows: JSON Lines, a JSON array, CSV or TSV [default: stdin]
     pub file: Option<PathBuf>,
+    /// An input for every row; a repeated name makes an array
+    #[arg(value_name = "NAME=VALUE")]
+    pub values: Vec<String>,
     /// The format of the rows [default: by the file's extension, or else JSON]
     #[arg(long, value_name = "FORMAT", value_parser = format_parser())]
+    #[arg(help_heading = "Rows and prompts")]
     pub input_format: Option<Format>,
     /// The encoding of the rows and of attached text, such as windows-1252
     #[arg(long, value_name = "LABEL", default_value = "utf-8", value_parser = parse_encoding)]
+    #[arg(help_heading = "Rows and prompts")]
     pub encoding: &'static Encoding,
     /// Attach a file to each row, or the one that a row names, as in '{{scan}}'; repeatable
     #[arg(short = 'f', long = "file", value_name = "FILE")]
+    #[arg(help_heading = "Rows and prompts")]
     pub attach: Vec<String>,
     /// Make each prompt from the row's fields, as in 'Classify {{text}}'
     #[arg(long, value_name = "TEMPLATE")]
+    #[arg(help_heading = "Rows and prompts")]
     pub prompt: Option<String>,
     /// Run this task for each row, with the row's fields as its inputs
     #[arg(long, value_name = "NAME", conflicts_with = "prompt")]
     #[arg(add = ArgValueCandidates::new(task_names))]
+    #[arg(help_heading = "Rows and prompts")]
     pub task: Option<String>,
     /// The field that identifies a row, or '' for none [default: id]
     #[arg(long, value_name = "FIELD")]
+    #[arg(help_heading = "Rows and prompts")]
     pub id: Option<String>,
     /// Run only the rows with these ids, or with those on the lines of FILE
     #[arg(long, value_name = "ID,…|@FILE")]
+    #[arg(help_heading = "Choosing rows")]
     pub rows: Vec<String>,
     /// Start at most N rows
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    #[arg(help_heading = "Choosing rows")]
     pub limit: Option<u64>,
-    /// How many rows run at once [default: 8, or 1 with --verify or a tool that writes files]
-    #[arg(short, long, value_name = "N")]
-    #[arg(value_parser = value_parser!(u16).range(1..=4096))]
-    pub jobs: Option<u16>,
-    /// Send at most so many requests, as in 50/s or 3000/m
-    #[arg(long, value_name = "N/UNIT")]
-    pub rate: Option<Rate>,
-    /// Begin no new row once this run has used N tokens
-    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
-    pub budget_tokens: Option<u64>,
-    /// Begin no new row once this run has cost DOLLARS
-    #[arg(long, value_name = "DOLLARS", value_parser = parse_dollars)]
-    pub budget_cost: Option<f64>,
+    /// Take every Nth row, starting at I (from 0)
+    #[arg(long, value_name = "I/N")]
+    #[arg(help_heading = "Choosing rows")]
+    pub shard: Option<Shard>,
     /// Append the results to FILE, and carry on from those that are there
     #[arg(short, long, value_name = "FILE")]
+    #[arg(help_heading = "Results and reruns")]
     pub output: Option<PathBuf>,
-    /// Write the rows with their answers to a .csv, .tsv or .jsonl file at the end
+    /// Write the rows with their answers to a .csv, .tsv or .jsonl file at the end; - prints JSON Lines in place of the results
     #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = "Results and reruns")]
     pub table: Option<PathBuf>,
     /// Keep the rows that were finished with other settings, or another wording of the prompt
     #[arg(long, requires = "output")]
+    #[arg(help_heading = "Results and reruns")]
     pub keep: bool,
     /// Repeat side effects where a row needs it, and finished rows that have other settings or are in --rows
     #[arg(long, requires = "output")]
+    #[arg(help_heading = "Results and reruns")]
     pub redo: bool,
     /// Run new rows even though earlier rows with side effects have left the input
     #[arg(long, requires = "output")]
+    #[arg(help_heading = "Results and reruns")]
     pub new_rows: bool,
-    /// Take every Nth row, starting at I (from 0)
-    #[arg(long, value_name = "I/N")]
-    pub shard: Option<Shard>,
+    /// Run the waiting calls that an earlier run has shown
+    #[arg(long, requires = "output")]
+    #[arg(help_heading = "Deciding waiting and interrupted calls")]
+    pub approve_waiting: bool,
+    /// Do not run the waiting calls that an earlier run has shown; the model is told
+    #[arg(long, requires = "output", conflicts_with = "approve_waiting")]
+    #[arg(help_heading = "Deciding waiting and interrupted calls")]
+    pub decline_waiting: bool,
+    /// Why the calls are declined, for the model
+    #[arg(
+        long,
+        value_name = "TEXT",
+        requires = "decline_waiting",
+        conflicts_with = "approve_waiting"
+    )]
+    #[arg(help_heading = "Deciding waiting and interrupted calls")]
+    pub reason: Option<String>,
+    /// Tell the model that the interrupted calls of --rows took effect, and go on without running them
+    #[arg(long, requires_all = ["output", "rows"], conflicts_with = "redo")]
+    #[arg(help_heading = "Deciding waiting and interrupted calls")]
+    pub mark_done: bool,
+    /// Who is deciding, for the record
+    #[arg(long, value_name = "NAME")]
+    #[arg(help_heading = "Deciding waiting and interrupted calls")]
+    pub by: Option<String>,
     #[command(flatten)]
     pub run: LoopArgs,
-    /// Run the waiting calls that a run without this option has shown
-    #[arg(long, help_heading = "Approval", requires = "output")]
-    pub approve_waiting: bool,
-    /// Who is approving the waiting calls, for the record
-    #[arg(long, value_name = "NAME", help_heading = "Approval")]
-    pub by: Option<String>,
     /// Stop each row at its first calls, and run none
     #[arg(long, help_heading = "Approval", conflicts_with_all = ["output", "table"])]
     pub dry_run: bool,
+    /// How many rows run at once [default: 8, or 1 with --verify or a tool that writes files]
+    #[arg(short, long, value_name = "N")]
+    #[arg(value_parser = value_parser!(u16).range(1..=4096))]
+    #[arg(help_heading = "Limits for the whole batch")]
+    pub jobs: Option<u16>,
+    /// Send at most so many requests, as in 50/s or 3000/m
+    #[arg(long, value_name = "N/UNIT")]
+    #[arg(help_heading = "Limits for the whole batch")]
+    pub rate: Option<Rate>,
+    /// Begin no new row once this run has used N tokens
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    #[arg(help_heading = "Limits for the whole batch")]
+    pub budget_tokens: Option<u64>,
+    /// Begin no new row once this run has cost DOLLARS
+    #[arg(long, value_name = "DOLLARS", value_parser = parse_dollars)]
+    #[arg(help_heading = "Limits for the whole batch")]
+    pub budget_cost: Option<f64>,
+}
+
+/// Rewords an option that bounds a run, since in a batch each row is one.
+fn bound_for_a_row(option: Arg) -> Arg {
+    if option.get_help_heading() != Some("Bounds") {
+        return option;
+    }
+    let help = option.get_help().map(ToString::to_string);
+    let help = help.unwrap_or_default().replace("one run", "one row");
+    option.help(help).help_heading("Limits for each row")
 }
 
 #[derive(Args)]

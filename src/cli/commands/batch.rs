@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 use std::rc::Rc;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use tokio::sync::Mutex;
 
 use crate::agent::{Agent, Budget, Decisions};
@@ -19,8 +19,11 @@ use crate::cli::context::Context;
 use crate::config::read_text;
 use crate::config::tools::TaskSpec;
 use crate::runtime::{Layers, Runtime, RuntimeBuilder, is_stdin, prompt_from_row};
-use crate::text::{count, shell_words};
+use crate::template::prompt_fields;
+use crate::text::{count, shell_words, suggest};
 use crate::tool::approval::{Approver, CommandApprover};
+use crate::tool::typed;
+use crate::types::arguments::{Arguments, Json};
 use crate::types::error::{Error, ErrorKind, Result, Status};
 use crate::ui::BatchProgress;
 
@@ -36,6 +39,7 @@ pub async fn run(args: BatchArgs, context: &Context) -> Result<()> {
     builder.has_cost_limit |= args.budget_cost.is_some();
     builder.find_credentials().await?;
     let task = builder.task.clone();
+    let shared = shared_inputs(&args, task.as_deref())?;
     let source = open_source(&args, context).await?;
     let mut runtime = builder.start().await?;
     runtime.agent_config.dry_run = args.dry_run;
@@ -51,7 +55,7 @@ pub async fn run(args: BatchArgs, context: &Context) -> Result<()> {
     agent.gate.needs_servers = true;
     agent.is_cached = Some(&is_cached);
     agent.gate.turn = args.jobs.is_none().then_some(&turn);
-    let ended = match configure(&args, task, &runtime, context) {
+    let ended = match configure(&args, task, shared, &runtime, context) {
         Ok(config) => run_rows(config, source, agent, context).await,
         Err(error) => Err(error),
     };
@@ -68,7 +72,7 @@ async fn open_source(args: &BatchArgs, context: &Context) -> Result<Source> {
     }
     let path = args.file.clone().filter(|path| !is_stdin(path));
     let output = args.output.clone();
-    let table = args.table.clone();
+    let table = args.table.clone().filter(|path| !is_stdin(path));
     let format = args.input_format;
     let encoding = args.encoding;
     let opening = move || {
@@ -87,12 +91,59 @@ fn open_file(path: Option<&Path>) -> Result<File> {
             .try_clone_to_owned()
             .map(File::from),
     };
-    opened.map_err(|cause| Error::file("read", path.unwrap_or(Path::new("stdin")), cause))
+    opened.map_err(|cause| {
+        let path = path.unwrap_or(Path::new("stdin"));
+        let error = Error::file("read", path, cause);
+        if path.to_string_lossy().contains('=') {
+            return error.hint("name=value goes after the file, which is - for stdin");
+        }
+        error
+    })
+}
+
+/// Reads the `name=value` arguments. They are text, unless a task gives them a type.
+fn shared_inputs(args: &BatchArgs, task: Option<&TaskSpec>) -> Result<Arguments> {
+    let mut pairs = Vec::new();
+    for pair in &args.values {
+        let Some(named) = pair.split_once('=').filter(|(name, _)| !name.is_empty()) else {
+            let message = format!("`{pair}` has no name");
+            return Err(Error::usage(ErrorKind::InvalidArguments, message)
+                .hint("a batch reads one file; an input for every row is written name=value"));
+        };
+        pairs.push(named);
+    }
+    if let Some(task) = task {
+        // After a mistyped name, every row would take the input's default.
+        let mut known = Vec::from_iter(task.signature.inputs.keys().cloned());
+        known.extend(args.attach.iter().flat_map(|file| prompt_fields(file)));
+        for (name, _) in &pairs {
+            if !known.iter().any(|it| it == name) {
+                let message = format!("the task `{}` has no input `{name}`", task.name);
+                return Err(Error::usage(ErrorKind::InvalidArguments, message)
+                    .hint(suggest(name, known.iter().map(String::as_str))));
+            }
+        }
+        return Ok(typed(&task.signature, pairs));
+    }
+    let mut texts: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    for (name, text) in pairs {
+        texts.entry(name).or_default().push(text);
+    }
+    let mut shared = Arguments::default();
+    for (name, texts) in texts {
+        let value = match texts[..] {
+            [only] => Json::serialized(&only),
+            _ => Json::serialized(&texts),
+        };
+        shared.0.insert(name.to_owned(), value);
+    }
+    Ok(shared)
 }
 
 fn configure(
     args: &BatchArgs,
     task: Option<Rc<TaskSpec>>,
+    shared: Arguments,
     runtime: &Runtime,
     context: &Context,
 ) -> Result<BatchConfig> {
@@ -119,6 +170,7 @@ fn configure(
         rows: RowConfig {
             prompts,
             id: IdField::from_option(args.id.as_deref()),
+            shared,
             files: args.attach.clone(),
             shard: args.shard,
             chosen: chosen_ids(&args.rows)?,
@@ -138,17 +190,20 @@ fn configure(
         rerun: RerunPolicy {
             keep: args.keep,
             redo: args.redo,
+            mark_done: args.mark_done,
             new_rows: args.new_rows,
         },
         decisions: Decisions {
             approve_waiting: args.approve_waiting,
             shows_changed_calls: !args.approve_waiting,
             name: args.by.clone(),
+            reason: args.reason.clone(),
             hint_if_changed: Some(
                 "undo the change, or review the call again in a run without --approve-waiting",
             ),
             ..Decisions::default()
         },
+        decline_waiting: args.decline_waiting,
         budget: Budget::for_batch(args.budget_tokens, args.budget_cost),
     })
 }
@@ -234,13 +289,23 @@ fn approval_hints(args: &BatchArgs) -> Vec<String> {
         return vec![hint.to_owned()];
     }
     let mut words = vec!["atlas-tools".to_owned()];
-    for word in std::env::args_os().skip(1) {
-        // What `--redo` has begun goes on without it.
-        if word != "--redo" && word != "--approve-waiting" {
-            words.push(word.to_string_lossy().into_owned());
+    // What these have begun goes on without them.
+    let spent = [
+        "--redo",
+        "--mark-done",
+        "--approve-waiting",
+        "--decline-waiting",
+    ];
+    let mut given = std::env::args_os().skip(1);
+    while let Some(word) = given.next() {
+        let word = word.to_string_lossy().into_owned();
+        if word == "--reason" {
+            given.next();
+        } else if !spent.contains(&word.as_str()) && !word.starts_with("--reason=") {
+            words.push(word);
         }
     }
-    if args.approve_waiting {
+    if args.approve_waiting || args.decline_waiting {
         let command = shell_words(&words);
         return vec![format!(
             "these calls are new, and can be approved once this has shown them: {command}"
@@ -252,6 +317,7 @@ fn approval_hints(args: &BatchArgs) -> Vec<String> {
         "--approve-waiting".to_owned(),
     );
     let review = match &args.table {
+        Some(table) if is_stdin(table) => "read their calls in the `waiting` field".to_owned(),
         Some(table) => format!(
             "read their calls in the `waiting` column of {}",
             table.display()

@@ -91,7 +91,10 @@ impl Sources {
             wanted.iter().any(|source| match source {
                 ValueSource::Prompt => occurs_whole(&text, &given.words),
                 ValueSource::Input(name) => {
-                    let input = given.inputs.get(name).map(leaves);
+                    let input = given.inputs.get(name).map(leaves).or_else(|| {
+                        let nested = Json::serialized(&given.inputs).fields()?.at(name)?;
+                        Some(leaves(&nested.value()))
+                    });
                     input.is_some_and(|input| occurs_whole(&text, &input))
                 }
                 ValueSource::Tools(_) => false,

@@ -2,6 +2,7 @@
 
 mod fixtures;
 mod input;
+mod pipelines;
 mod plans;
 mod reruns;
 mod running;

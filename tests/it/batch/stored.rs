@@ -115,7 +115,7 @@ fn a_shard_of_format_2_carries_on_and_notices_a_shift() {
 fn a_later_format_asks_for_an_upgrade() {
     for name in ["out", "out.started", "out.shard"] {
         let project = project(&[("", "batch-2.jsonl")]);
-        project.write(name, "{\"version\": 4, \"unknown\": []}\n");
+        project.write(name, "{\"version\": 5, \"unknown\": []}\n");
         project
             .run("batch -y rows --shard 0/2 -o out")
             .fails(2, &["upgrade atlas-tools"]);
