@@ -21,6 +21,7 @@ mod session;
 mod agent;
 
 mod tool;
+mod trace;
 
 mod provider;
 

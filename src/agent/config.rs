@@ -11,6 +11,7 @@ use crate::types::schema::Schema;
 /// The settings of the loop.
 #[derive(Default)]
 pub struct AgentConfig {
+    pub task: Option<String>,
     pub system: Option<String>,
     pub choice: ToolChoice,
     pub tool_search: ToolSearch,

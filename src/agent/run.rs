@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use tokio::sync::Mutex;
 
@@ -23,10 +23,11 @@ use crate::text::count;
 use crate::tool::approval::RuleCounts;
 use crate::tool::output::Archive;
 use crate::tool::{FileGuard, Gate, Offer, PreparedCall, Step, Toolbox};
+use crate::trace::{RunInfo, Spans};
 use crate::types::call::CallStatus;
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result};
-use crate::types::event::{Event, Report, Sink};
+use crate::types::event::{Event, Report, RequestStats, Sink};
 use crate::types::message::{CallForm, Message, Reply, ToolCall, ToolChoice};
 
 /// For a server that does not count tokens.
@@ -62,6 +63,7 @@ pub(super) struct Run<'a> {
     pub(super) journal: Journal<'a>,
     pub(super) cancellation: Cancellation,
     pub(super) steps: u32,
+    session: Option<&'a str>,
     budget: Budget,
     /// The gate's tools, until an MCP server changes its list.
     pub(super) toolbox: Cow<'a, Toolbox>,
@@ -89,9 +91,19 @@ impl Agent<'_> {
         let began = Instant::now();
         let own_model = self.model.for_conversation(conversation.provider.clone());
         let model = own_model.as_deref().unwrap_or(self.model);
+        let spans = Spans::of_run(RunInfo {
+            model,
+            task: self.config.task.as_deref(),
+            session: turn.session.as_deref(),
+            system: self.config.system.as_deref(),
+            masker: self.gate.masker(),
+        });
+        let mut sinks: Vec<&dyn Sink> = turn.sinks;
+        sinks.push(&spans);
         let mut run = Run {
+            session: turn.session.as_deref(),
             agent: Agent { model, ..*self },
-            journal: Journal::new(conversation, &turn.sinks, &self.gate.toolbox.secrets),
+            journal: Journal::new(conversation, &sinks, &self.gate.toolbox.secrets),
             cancellation: turn.cancellation.within(self.config.bounds.max_time),
             steps: 0,
             budget: Budget::for_run(&self.config.bounds),
@@ -108,7 +120,7 @@ impl Agent<'_> {
         let answered = run.run_loop(turn.input).await;
         let mut report = Report {
             model: Some(model.name().to_owned()),
-            session: turn.session,
+            session: turn.session.clone(),
             steps: run.steps,
             usage: run.budget.usage,
             calls: run.journal.into_calls(),
@@ -130,7 +142,7 @@ impl Agent<'_> {
             }
         }
         // Every sink hears of the end. If a log cannot hold it, the later ones are told that.
-        for sink in turn.sinks {
+        for sink in sinks {
             if let Err(error) = sink.accept(&Event::End(report.clone()))
                 && !error.is_closed_pipe()
                 && ended.is_ok()
@@ -270,7 +282,12 @@ impl Run<'_> {
         loop {
             self.check_limits()?;
             self.steps += 1;
-            self.journal.record(Event::Step { step: self.steps })?;
+            self.journal.record(Event::Step {
+                step: self.steps,
+                session: self.session.map(str::to_owned),
+            })?;
+            let started_at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+            let began = Instant::now();
             let is_closing = self.journal.conversation.is_closing();
             let choice = if is_closing {
                 ToolChoice::None
@@ -281,6 +298,12 @@ impl Run<'_> {
                 mut reply,
                 request_bytes,
             } = self.request(&choice).await?;
+            let request = RequestStats {
+                model: self.agent.model.name().to_owned(),
+                usage: reply.usage,
+                started_at: Some(started_at),
+                duration_ms: began.elapsed().as_millis() as u64,
+            };
             self.repair_calls(&mut reply);
 
             let tokens = match reply.usage {
@@ -313,6 +336,7 @@ impl Run<'_> {
                 kept: usable.is_ok(),
                 nonce,
                 tokens,
+                request,
             })?;
             priced?;
             let Err(error) = usable else {

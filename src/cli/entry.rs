@@ -13,6 +13,7 @@ use crate::config::Environment;
 use crate::mcp::finish_refreshes;
 use crate::process::hide_own_environment;
 use crate::runtime::mask_with_environment;
+use crate::trace;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{Event, Report};
 use crate::ui::{Format, Screen, Verbosity};
@@ -49,6 +50,9 @@ fn start(command: Command, screen: Screen) -> Result<Outcome> {
     hide_own_environment();
     crate::net::tls::install_default_provider();
     let environment = Environment::current()?;
+    if let Err(warning) = trace::start(&environment) {
+        screen.warn(&warning);
+    }
     let executor = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build();
@@ -58,6 +62,9 @@ fn start(command: Command, screen: Screen) -> Result<Outcome> {
     executor.block_on(finish_refreshes(|| {
         screen.info("waiting to save a refreshed sign-in")
     }));
+    if let Err(warning) = trace::finish() {
+        screen.warn(&warning);
+    }
     // A thread may still be waiting on stdin.
     executor.shutdown_background();
     Ok(ended.unwrap_or_else(|error| Outcome::Failed {

@@ -23,6 +23,7 @@ use super::connection::implementation;
 use super::numbers;
 use crate::tool::approval::RuleCounts;
 use crate::tool::{FileGuard, Gate, Step, Tool};
+use crate::trace::Spans;
 use crate::types::call::{Call, CallStatus};
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result, Status};
@@ -195,9 +196,11 @@ impl Worker<'_> {
             arguments: arguments.to_string(),
             extra_content: None,
         };
+        let spans = Spans::of_calls();
+        let sinks: Vec<&dyn Sink> = vec![self.sink, &spans];
         let step = Step {
             files: Some(&self.files),
-            ..Step::new(&self.counts, self.sink, cancellation)
+            ..Step::new(&self.counts, &sinks, cancellation)
         };
         Ok(self.gate.handle(vec![call], step).await?.remove(0))
     }

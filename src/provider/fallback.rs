@@ -10,6 +10,7 @@ use tokio::sync::OnceCell;
 use super::client::Client;
 use super::model::{Model, Request};
 use super::remote::{Remote, RemoteOptions};
+use crate::config::Provider;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{Event, Sink};
 use crate::types::message::{Reply, ToolChoice};
@@ -121,6 +122,10 @@ impl Fallback {
 impl Model for Fallback {
     fn name(&self) -> &str {
         self.last_asked().name()
+    }
+
+    fn provider(&self) -> Option<&Provider> {
+        self.last_asked().provider()
     }
 
     fn takes_schema_with_tools(&self) -> bool {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use futures_util::future::LocalBoxFuture;
 use serde_json::Value;
 
+use crate::config::Provider;
 use crate::types::error::{Error, Result};
 use crate::types::event::{Event, Sink};
 use crate::types::message::{Definition, Message, Reply, ToolChoice};
@@ -13,6 +14,11 @@ use crate::types::message::{Definition, Message, Reply, ToolChoice};
 /// Produces the assistant's replies in a conversation.
 pub trait Model {
     fn name(&self) -> &str;
+
+    /// None for a recording.
+    fn provider(&self) -> Option<&Provider> {
+        None
+    }
 
     /// Returns whether it still calls tools when it is also given a schema for its answer.
     fn takes_schema_with_tools(&self) -> bool;

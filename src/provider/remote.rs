@@ -21,6 +21,7 @@ use super::text_calls::as_plain_messages;
 use super::window::WindowGuard;
 use super::wire::{self, Assembled, BodyReader, EncodeOptions, Wire, WireRequest};
 use crate::config::Price;
+use crate::config::Provider;
 use crate::text::similar;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{Event, Sink};
@@ -67,6 +68,10 @@ struct Attempts {
 impl Model for Remote {
     fn name(&self) -> &str {
         &self.model.id
+    }
+
+    fn provider(&self) -> Option<&Provider> {
+        Some(&self.client.provider)
     }
 
     fn takes_schema_with_tools(&self) -> bool {

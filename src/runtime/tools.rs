@@ -168,6 +168,7 @@ impl LoadedTools {
             return Err(Error::usage(ErrorKind::InvalidSchema, message));
         }
         Ok(AgentConfig {
+            task: config.task.clone(),
             system: self.system(config),
             choice,
             tool_search: config.tool_search.unwrap_or_default(),

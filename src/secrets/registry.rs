@@ -5,6 +5,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::rc::Rc;
 
+use percent_encoding::percent_decode_str;
+
 use super::classify::{self, Scope, Secret};
 use super::mask::Masker;
 use super::names::Secrecy;
@@ -16,6 +18,11 @@ const OTHER_PROVIDER_KEYS: &str = "ATLAS_API_KEY ANTHROPIC_AUTH_TOKEN AZURE_OPEN
     AWS_BEARER_TOKEN_BEDROCK CEREBRAS_API_KEY CO_API_KEY COHERE_API_KEY DASHSCOPE_API_KEY \
     FIREWORKS_API_KEY GOOGLE_API_KEY LLAMA_API_KEY LM_API_TOKEN MOONSHOT_API_KEY OLLAMA_API_KEY \
     OPENAI_ADMIN_KEY PERPLEXITY_API_KEY TOGETHER_API_KEY";
+/// The headers of the exporter of traces.
+const EXPORTER_HEADERS: [&str; 2] = [
+    "OTEL_EXPORTER_OTLP_HEADERS",
+    "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
+];
 
 /// How much of the environment a command is trusted with.
 #[derive(Clone, Copy, PartialEq)]
@@ -82,7 +89,27 @@ impl<'a> SecretsBuilder<'a> {
         for name in OTHER_PROVIDER_KEYS.split(' ') {
             builder.add_key_variable(name);
         }
+        for name in EXPORTER_HEADERS {
+            builder.add_exporter_headers(name);
+        }
         builder
+    }
+
+    /// Treats a list of `name=value` as a provider's key, and masks each value that is not a plain word.
+    fn add_exporter_headers(&mut self, name: &str) {
+        self.key_variables.push(name.to_owned());
+        let Some(list) = self.environment.get(OsStr::new(name)) else {
+            return;
+        };
+        for header in list.to_string_lossy().split(',') {
+            let (_, written) = header.split_once('=').unwrap_or_default();
+            let decoded = percent_decode_str(written).decode_utf8_lossy();
+            for value in [written, &decoded] {
+                if !is_ordinary(classify::unwrapped(value)) {
+                    self.add_credential(name, value);
+                }
+            }
+        }
     }
 
     /// Sets the names that are always secret, and never secret, in what is added afterwards.

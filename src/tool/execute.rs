@@ -16,7 +16,7 @@ use super::toolbox::Toolbox;
 use crate::process::{Linger, OutputSink};
 use crate::secrets::MaskStream;
 use crate::text::{clip, visible};
-use crate::types::call::{Call, CallStatus};
+use crate::types::call::{Call, CallStatus, DecidedBy};
 use crate::types::cancel::{Cancellation, timeout_awake};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{Event, Sink, Stream};
@@ -59,25 +59,16 @@ pub struct Execution<'a> {
     /// None if what is cut from the output cannot be read back.
     pub archive: Option<&'a dyn Archive>,
     pub cancellation: &'a Cancellation,
+    pub sink: &'a dyn Sink,
 }
 
 impl Execution<'_> {
     /// Runs the call for a model.
-    pub async fn for_model(&self, sink: &dyn Sink) -> Result<GateResult> {
+    pub async fn for_model(&self) -> Result<GateResult> {
         let tool = &self.valid.tool;
         let masker = &self.toolbox.secrets.masker;
-        let mut call = self.call.clone();
-        call.result.started_at =
-            Some(humantime::format_rfc3339_millis(SystemTime::now()).to_string());
-        sink.accept(&Event::Started {
-            id: call.id.clone(),
-            name: call.name.clone(),
-            read_only: tool.limits.read_only,
-            started_at: call.result.started_at.clone(),
-            decided_by: call.approval.decided_by,
-            key: call.key.clone(),
-        })?;
-
+        let sink = self.sink;
+        let mut call = self.announce_start()?;
         let began = Instant::now();
         let store = self.archive.map(|_| &self.toolbox.store);
         let max_output = tool.limits.max_output;
@@ -147,10 +138,49 @@ impl Execution<'_> {
         })
     }
 
+    /// Runs a call that the user named, with its output going straight to `stdout` and `stderr`.
+    pub async fn for_user(
+        &self,
+        stdout: &dyn OutputSink,
+        stderr: &dyn OutputSink,
+        notes: &mut Vec<String>,
+    ) -> Result<ToolExit> {
+        let mut call = self.announce_start()?;
+        let exit = self.run(stdout, stderr, None, notes).await;
+        call.status = match &exit {
+            _ if self.cancellation.check().is_err() => CallStatus::Interrupted,
+            Ok(exit) if exit.is_success() => CallStatus::Ok,
+            Ok(ToolExit::Halted | ToolExit::Abandoned) => CallStatus::Timeout,
+            _ => CallStatus::Failed,
+        };
+        if let Ok(ToolExit::Exited { code, .. }) = exit {
+            call.result.exit_code = Some(code);
+        }
+        call.approval.decided_by = Some(DecidedBy::Person);
+        self.sink.accept(&Event::Result(call))?;
+        exit
+    }
+
+    /// Returns the call with the time at which it starts.
+    fn announce_start(&self) -> Result<Call> {
+        let mut call = self.call.clone();
+        call.result.started_at =
+            Some(humantime::format_rfc3339_millis(SystemTime::now()).to_string());
+        self.sink.accept(&Event::Started {
+            id: call.id.clone(),
+            name: call.name.clone(),
+            read_only: self.valid.tool.limits.read_only,
+            started_at: call.result.started_at.clone(),
+            decided_by: call.approval.decided_by,
+            key: call.key.clone(),
+        })?;
+        Ok(call)
+    }
+
     /// Runs the call with its output going to the given sinks. `max_output` is None if that is for
     /// the user. It fails only if we lack the resources or the sign-in to start it.
     /// `notes` receives masked lines that belong after the output.
-    pub async fn run(
+    async fn run(
         &self,
         stdout: &dyn OutputSink,
         stderr: &dyn OutputSink,
@@ -202,6 +232,7 @@ impl Execution<'_> {
         } else {
             Linger::UntilClosed
         };
+        let traceparent = self.sink.traceparent(&self.call.id);
         let began = Instant::now();
         loop {
             let progress = Notify::new();
@@ -218,6 +249,7 @@ impl Execution<'_> {
                 archive: self.archive,
                 max_output,
                 key: self.call.key.as_deref().unwrap_or_default(),
+                traceparent: traceparent.as_deref(),
                 secrets: &self.toolbox.secrets,
                 toolbox: self.toolbox,
                 stdout,

@@ -23,7 +23,7 @@ use crate::secrets::Masker;
 use crate::types::call::{Call, CallStatus, DecidedBy, SeenText};
 use crate::types::cancel::Cancellation;
 use crate::types::error::Result;
-use crate::types::event::Event;
+use crate::types::event::{Event, Sink};
 use crate::types::message::{Message, ToolCall};
 
 /// Approves and runs calls, whichever command they come from.
@@ -178,13 +178,19 @@ impl<'a> Gate<'a> {
     /// Runs a call that the user named, with its output going straight to the given sinks.
     pub async fn pass_through(
         &self,
-        prepared: &PreparedCall,
+        prepared: &mut PreparedCall,
         stdout: &dyn OutputSink,
         stderr: &dyn OutputSink,
         notes: &mut Vec<String>,
+        sink: &dyn Sink,
         cancellation: &Cancellation,
     ) -> Result<ToolExit> {
-        self.refuse_denied(prepared)?;
+        if let Err(error) = self.refuse_denied(prepared) {
+            self.judge()
+                .end_if_refused(prepared, &RuleCounts::default());
+            sink.accept(&Event::Result(prepared.call.clone()))?;
+            return Err(error);
+        }
         let valid = match &prepared.valid {
             Ok(valid) => valid,
             Err(problem) => return Ok(ToolExit::Refused(problem.clone())),
@@ -201,8 +207,9 @@ impl<'a> Gate<'a> {
             hidden_files: self.judge().hidden_files(valid, &RuleCounts::default()),
             archive: None,
             cancellation,
+            sink,
         };
-        let exit = execution.run(stdout, stderr, None, notes).await?;
+        let exit = execution.for_user(stdout, stderr, notes).await?;
         cancellation.check()?;
         Ok(exit)
     }
@@ -381,15 +388,16 @@ impl<'a> Gate<'a> {
             hidden_files: self.judge().hidden_files(valid, &step.counts.borrow()),
             archive: step.archive,
             cancellation: step.cancellation,
+            sink: step.sink,
         };
         let Some(files) = step.files.filter(|_| self.toolbox.replaces_files()) else {
-            return execution.for_model(step.sink).await;
+            return execution.for_model().await;
         };
         // After an edit, the model knows the whole text only if it did before.
         let known_after = valid
             .written_path()
             .filter(|path| valid.tool.diff.is_some() || files.borrow().has_seen(path));
-        let mut result = execution.for_model(step.sink).await?;
+        let mut result = execution.for_model().await?;
         let call = &mut result.call;
         if valid.tool.writes_files() {
             if call.status == CallStatus::Ok {

@@ -26,15 +26,20 @@ pub enum Event {
         is_closing: bool,
     },
     /// The model has replied. A reply that is not `kept` stays out of the conversation.
-    #[serde(skip)]
     Reply {
+        #[serde(skip)]
         reply: Reply,
+        #[serde(skip)]
         kept: bool,
         /// Random text from which the keys of its calls are made, so that every copy of the log
         /// gives the same ones.
+        #[serde(skip)]
         nonce: String,
         /// What it took with its request, estimated if the server did not count. It is not logged.
+        #[serde(skip)]
         tokens: u64,
+        #[serde(flatten)]
+        request: RequestStats,
     },
     /// Tool search is on, and these matches for the first question are offered from now on.
     #[serde(skip)]
@@ -46,7 +51,7 @@ pub enum Event {
     #[serde(skip)]
     Compacted { summary: String, usage: Usage },
     /// The model is about to be asked.
-    Step { step: u32 },
+    Step { step: u32, session: Option<String> },
     /// Room has been made in the request, so that it fits the model's window.
     Context(ContextChange),
     /// The request as sent, under `-v` only.
@@ -104,7 +109,6 @@ impl Event {
             self,
             Self::Message(_)
                 | Self::Reminder { .. }
-                | Self::Reply { .. }
                 | Self::Offer { .. }
                 | Self::NotSent { .. }
                 | Self::Undo
@@ -116,6 +120,17 @@ impl Event {
 /// Describes a change of provider on one line.
 pub fn fallback_notice(reason: &str, provider: &str) -> String {
     format!("{reason}; falling back to {provider}")
+}
+
+/// What one request took, with its retries.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct RequestStats {
+    pub model: String,
+    /// None if the server did not count.
+    pub usage: Option<Usage>,
+    /// In RFC 3339. Logs before format 4 have no times.
+    pub started_at: Option<String>,
+    pub duration_ms: u64,
 }
 
 /// One of a tool's two outputs.
@@ -202,6 +217,11 @@ pub trait Sink {
     fn wants_output(&self) -> bool {
         false
     }
+
+    /// Returns the `TRACEPARENT` of a call that has started, if it traces calls.
+    fn traceparent(&self, _call_id: &str) -> Option<String> {
+        None
+    }
 }
 
 /// Passes each event to several sinks, in order.
@@ -215,6 +235,10 @@ impl Sink for Vec<&dyn Sink> {
 
     fn wants_output(&self) -> bool {
         self.iter().any(|sink| sink.wants_output())
+    }
+
+    fn traceparent(&self, call_id: &str) -> Option<String> {
+        self.iter().find_map(|sink| sink.traceparent(call_id))
     }
 }
 

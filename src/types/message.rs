@@ -205,6 +205,9 @@ pub struct Reply {
     pub message: Assistant,
     pub finish: Finish,
     pub usage: Option<Usage>,
+    /// The model that the server says it used.
+    #[serde(skip)]
+    pub model: Option<String>,
 }
 
 /// Why a reply ended. Logs store it.

@@ -53,6 +53,7 @@ mod terminal;
 mod testing;
 mod text_calls;
 mod tool_search;
+mod traces;
 mod values;
 mod vendors;
 mod whole;

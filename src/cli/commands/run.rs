@@ -12,6 +12,7 @@ use crate::provider::wire::chat::read_assistant;
 use crate::runtime::{InputReader, RuntimeBuilder};
 use crate::tool::backend::ToolExit;
 use crate::tool::{Gate, PreparedCall, Step};
+use crate::trace::Spans;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::{Event, Report, Sink};
 use crate::types::message::ToolCall;
@@ -126,7 +127,7 @@ async fn run_tool(
             context,
         )
         .await?;
-    let prepared = PreparedCall::named(tool, &arguments, secrets)?;
+    let mut prepared = PreparedCall::named(tool, &arguments, secrets)?;
     if args.dry_run {
         gate.refuse_denied(&prepared)?;
         let report = Report {
@@ -142,10 +143,11 @@ async fn run_tool(
     let mut notes = Vec::new();
     let ran = gate
         .pass_through(
-            &prepared,
+            &mut prepared,
             &stdout,
             &stderr,
             &mut notes,
+            &Spans::of_calls(),
             &context.cancellation,
         )
         .await;

@@ -11,7 +11,7 @@ use crate::secrets::Masker;
 use crate::types::arguments::Json;
 use crate::types::call::{self as live, CallStatus, DecidedBy, Detail, SeenText};
 use crate::types::error::Status;
-use crate::types::event::{self, ContextChange, Event, Report};
+use crate::types::event::{self, ContextChange, Event, Report, RequestStats};
 use crate::types::message::{Image, Reply, Usage};
 
 /// The format that is written. Every earlier one is read.
@@ -38,6 +38,10 @@ pub enum Record {
         kept: bool,
         #[serde(default)]
         nonce: String,
+        #[serde(default)]
+        started_at: Option<String>,
+        #[serde(default)]
+        duration_ms: u64,
     },
     Call(Call),
     Started {
@@ -160,11 +164,17 @@ impl Record {
                 closing: *is_closing,
             },
             Event::Reply {
-                reply, kept, nonce, ..
+                reply,
+                kept,
+                nonce,
+                request,
+                ..
             } => Self::Reply {
                 reply: reply.clone(),
                 kept: *kept,
                 nonce: nonce.clone(),
+                started_at: request.started_at.clone(),
+                duration_ms: request.duration_ms,
             },
             Event::Call(call) => Self::Call(call.clone().into()),
             Event::Started {
@@ -242,7 +252,19 @@ impl Record {
                 text,
                 is_closing: closing,
             },
-            Self::Reply { reply, kept, nonce } => Event::Reply {
+            Self::Reply {
+                reply,
+                kept,
+                nonce,
+                started_at,
+                duration_ms,
+            } => Event::Reply {
+                request: RequestStats {
+                    usage: reply.usage,
+                    started_at,
+                    duration_ms,
+                    ..RequestStats::default()
+                },
                 reply,
                 kept,
                 nonce,

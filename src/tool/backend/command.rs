@@ -10,7 +10,7 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::json;
 
 use super::job::{Backend, Job, Preview, ToolExit};
-use super::variables::{CALL_ID, TOOLS_DIR, look_up};
+use super::variables::{CALL_ID, TOOLS_DIR, TRACEPARENT, look_up};
 use crate::config::tools::{CommandSpec, ProcessSpec};
 use crate::process::{self, Exit, Io, Launch, is_out_of_resources};
 use crate::secrets::{Confinement, Masker, Secrets};
@@ -121,6 +121,9 @@ impl CommandTool {
             Err(problem) => return ToolExit::Refused(problem),
         };
         env.insert(0, (CALL_ID.into(), job.key.into()));
+        if let Some(span) = job.traceparent {
+            env.insert(0, (TRACEPARENT.into(), span.into()));
+        }
         let launch = Launch {
             argv: &argv,
             without_shell: without_shell.as_deref(),

@@ -69,6 +69,8 @@ pub struct Job<'a> {
     pub max_output: Option<usize>,
     /// The call's `$ATLAS_CALL_ID`.
     pub key: &'a str,
+    /// The call's span, if it is traced.
+    pub traceparent: Option<&'a str>,
     pub secrets: &'a Secrets,
     pub toolbox: &'a Toolbox,
     pub stdout: &'a dyn OutputSink,

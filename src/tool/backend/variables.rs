@@ -11,6 +11,7 @@ use crate::types::error::{Error, ErrorKind, Result};
 
 /// The variable that holds a call's idempotency key.
 pub const CALL_ID: &str = "ATLAS_CALL_ID";
+pub const TRACEPARENT: &str = "TRACEPARENT";
 
 /// The variable that holds the folder of a tool's own file.
 pub const TOOLS_DIR: &str = "ATLAS_TOOLS_DIR";
@@ -25,6 +26,8 @@ const MACHINE_VARIABLES: &[&str] = &[
     "SHELL",
     "SSH_AUTH_SOCK",
     "TMPDIR",
+    TRACEPARENT,
+    "TRACESTATE",
     "USER",
     "_",
     "GITHUB_ACTION",

@@ -39,6 +39,7 @@ pub struct Request {
     pub body: Value,
     /// The body as it was sent.
     pub text: String,
+    pub bytes: Vec<u8>,
     /// The number of its connection, from 0.
     pub connection: usize,
 }
@@ -202,6 +203,7 @@ fn read_request(stream: &mut impl BufRead, connection: usize) -> io::Result<Requ
         headers,
         body: serde_json::from_slice(&body).unwrap_or_default(),
         text: String::from_utf8_lossy(&body).into_owned(),
+        bytes: body,
         connection,
     })
 }

@@ -27,6 +27,7 @@ pub struct ChatAssembler {
     reasoning_details: Vec<Value>,
     finish: Option<Finish>,
     usage: Option<Usage>,
+    model: Option<String>,
     /// Whether a finish reason, and then usage, have come after the last content.
     ending: Option<Completeness>,
     /// How many chunks have added something, to tell them from keep-alives.
@@ -100,6 +101,7 @@ impl Assembler for ChatAssembler {
             message: self.message,
             finish,
             usage: self.usage,
+            model: self.model,
         };
         Ok(Assembled {
             reply,
@@ -132,6 +134,11 @@ impl ChatAssembler {
         self.is_from_ollama |= chunk
             .system_fingerprint
             .is_some_and(|raw| raw.get() == OLLAMA_FINGERPRINT);
+        if let (None, Some(model)) = (&self.model, chunk.model) {
+            self.model = serde_json::from_str(model.get())
+                .ok()
+                .filter(|name: &String| !name.is_empty());
+        }
         self.envelope.learn(&chunk, payload);
         for mut choice in chunk.choices {
             if choice.index.is_some_and(|index| index > 0) {

@@ -17,6 +17,8 @@ pub struct Chunk<'a> {
     pub choices: Vec<Choice<'a>>,
     #[serde(borrow)]
     pub system_fingerprint: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub model: Option<&'a RawValue>,
     pub usage: Option<Box<Value>>,
     pub error: Option<Box<Value>>,
     /// Without `choices`, either of these is an error's text.

@@ -36,6 +36,8 @@ struct Payload<'a> {
 struct WholeMessage<'a> {
     #[serde(borrow, default, deserialize_with = "null_as_empty")]
     content: Vec<&'a RawValue>,
+    #[serde(default)]
+    model: Value,
     stop_reason: Option<String>,
     stop_details: Option<Box<Value>>,
     usage: Option<Map<String, Value>>,
@@ -72,6 +74,7 @@ pub struct MessagesAssembler {
     by_index: BTreeMap<Option<i64>, usize>,
     stop_reason: String,
     explanation: Option<String>,
+    model: Option<String>,
     has_started: bool,
     has_ended: bool,
     /// Counts are cumulative, so a later one replaces an earlier one.
@@ -195,6 +198,7 @@ impl Assembler for MessagesAssembler {
                 message,
                 finish,
                 usage,
+                model: self.model,
             },
             is_from_ollama: false,
             is_paused,
@@ -206,6 +210,7 @@ impl MessagesAssembler {
     fn start_message(&mut self, json: &str, shown: &mut StreamDelta) -> Result<(), ProviderError> {
         let malformed = |cause| ProviderError::malformed(&cause, json);
         let message: WholeMessage = serde_json::from_str(json).map_err(malformed)?;
+        self.model = message.model.as_str().map(str::to_owned);
         for (index, block) in (0..).zip(message.content) {
             self.start_block(Some(index), block.get(), shown)
                 .map_err(malformed)?;

@@ -112,6 +112,7 @@ impl Assembler for ResponsesAssembler {
             message: self.message(),
             finish: self.finish_of(outcome),
             usage: usage::read(&outcome["usage"]),
+            model: outcome["model"].as_str().map(str::to_owned),
         };
         Ok(Assembled {
             reply,
