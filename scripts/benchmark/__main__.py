@@ -64,6 +64,17 @@ def compare_batch(rows: int = 2000) -> None:
     print(f"\nA batch of {rows:,} rows: {ours:,.0f} ms. xargs: {theirs:,.0f} ms. Ratio: {ours / theirs:.2f}")
 
 
+def compare_traces(rows: int = 10_000) -> None:
+    """A batch with and without a collector. A row has a run, two requests and a call."""
+    plain, traced = features.rows(PROGRAM, rows), features.traced_rows(PROGRAM, rows)
+    runs = 3
+    untraced_figures, traced_figures = measure([plain.client, traced.client], plain.requests, runs)
+    bodies = traced.collector.bodies if traced.collector else None
+    spans = sum(body.count(b"gen_ai.operation.name") for body in bodies or [])
+    print(f"\n{rows:,} rows: {figures(*untraced_figures)}. With traces: {figures(*traced_figures)}.", end=" ")
+    print(f"Ratio: {traced_figures[0] / untraced_figures[0]:.2f}. Spans lost: {4 * rows * (runs + 1) - spans}")
+
+
 def report_billing(steps: int = 19) -> None:
     """The input of a long run, in which one output is long enough to be cut."""
     script = "case {{text}} in 12.*) seq 40000;; *) seq 1500;; esac"
@@ -94,6 +105,8 @@ def main() -> None:
         compare(name)
     if is_wanted("batch"):
         compare_batch()
+    if is_wanted("traces"):
+        compare_traces()
     if is_wanted("billing"):
         report_billing()
     print("\n| What grows | N | At N | At 10 N | Ratio of times |\n|---|--:|--:|--:|--:|")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from clients import TOOLS_FILE, Client, atlas_tools
-from server import Server, answer, call_of, calls
+from server import DONE, Server, answer, call_of, calls, chunk, response
 
 TOOL = "[tools.t0]\ndescription = 'A tool'\ninputs.text = 'Text'\nread_only = true\n"
 TRUE = TOOL + "command = ['true']\n"
@@ -18,6 +18,7 @@ class Job:
     client: Client
     requests: int
     runs: int = 3
+    collector: Server | None = None
 
 
 def asking(program: str, replies: list[bytes], script: str = "echo ok", tools: int = 1) -> Job:
@@ -166,6 +167,53 @@ def replayed_cases(program: str, size: int) -> Job:
     return Job(client, 0, runs=1)
 
 
+def traced_rows(program: str, size: int) -> Job:
+    job = rows(program, size)
+    job.collector = Server()
+    job.collector.replies = [response(b"")]
+    job.collector.bodies = []
+    job.client.env["OTEL_EXPORTER_OTLP_ENDPOINT"] = job.collector.url
+    return job
+
+
+def asserted_cases(program: str, size: int) -> Job:
+    client = rows(program, size).client
+    test = "[[tests]]\nname = 'rows'\nprompt = '{{prompt}}'\ncases = 'rows.jsonl'\nmock.t0 = 'ok'\n"
+    client.write("tests.toml", TRUE + test + "assert = ['.calls | length == 1', '.answer != $case.prompt']\n")
+    client.argv = [program, "test", "--tools", "tests.toml"]
+    client.proof = b"0 failed"
+    return Job(client, 2 * size, runs=1)
+
+
+def text_calls(program: str, size: int) -> Job:
+    written = (json.dumps({"name": "t0", "arguments": {"text": f"{n} {PARAGRAPH}"}}) for n in range(size))
+    reply = b"".join(chunk({"content": f"<tool_call>{call}</tool_call>\n"}) for call in written)
+    job = asking(program, [response(reply + chunk({}, "stop") + DONE), answer()])
+    job.client.write(TOOLS_FILE, TRUE)
+    return job
+
+
+def sourced_steps(program: str, size: int) -> Job:
+    """Each call's value is looked for in all the results before it."""
+    steps = [call_of("t0", {"text": "a"}), *(call_of("t1", {"text": str(3000 - n)}) for n in range(size)), answer()]
+    job = asking(program, steps, script="seq 3000", tools=2)
+    rule = "[[rules]]\ntool = 't1'\naction = 'deny'\nargs.text = { not_from = 'tools.t*' }\n"
+    job.client.write(TOOLS_FILE, (job.client.home / TOOLS_FILE).read_text() + rule)
+    job.client.argv += ["--max-steps", str(size + 2), "--context-window", "32000"]
+    job.runs = 1
+    return job
+
+
+def edited_rows(program: str, size: int) -> Job:
+    """Every row edits one file, so they take turns for its lock."""
+    job = rows(program, size)
+    edit: dict[str, object] = {"path": "file.txt", "old": "end", "new": "row\nend"}
+    job.client.server.replies = [call_of("t0", edit), answer()]
+    job.client.write(TOOLS_FILE, "[tools.t0]\nbuiltin = 'edit_file'\n")
+    job.client.restored_first[job.client.home / "file.txt"] = b"end\n"
+    return job
+
+
 def table_rows(program: str, size: int) -> Job:
     client = asking(program, [answer()]).client
     client.write("in.csv", "id,prompt\n" + "".join(f"{n},row {n}\n" for n in range(size)))
@@ -227,6 +275,11 @@ SIZES: dict[Callable[[str, int], Job], int] = {
     rows: 1_000,
     applied_rows: 1_000,
     replayed_cases: 1_000,
+    traced_rows: 1_000,
+    asserted_cases: 1_000,
+    edited_rows: 200,
+    text_calls: 20,
+    sourced_steps: 100,
     table_rows: 10_000,
     served_calls: 200,
     imported_operations: 500,
