@@ -140,9 +140,9 @@ fn entries(calls: Vec<&Call>) -> Vec<Value> {
         // A model seldom words a sentence the same way twice.
         let mut short = args.clone();
         short.retain(|_, value| {
-            !value
+            value
                 .as_str()
-                .is_some_and(|text| text.split_whitespace().count() > 2)
+                .is_none_or(|text| text.split_whitespace().count() <= 2)
         });
         *counts.entry(json!(short).to_string()).or_default() += 1;
         all_args.push(args);

@@ -71,10 +71,9 @@ impl Resumed {
                     }
                     continue;
                 }
-                Event::NotSent { id } => {
-                    if running.remove(id) {
-                        resumed.log.starts.pop_if(|last| last == id);
-                    }
+                Event::NotSent { id } if running.contains(id) => {
+                    running.remove(id);
+                    resumed.log.starts.pop_if(|last| last == id);
                 }
                 Event::Result(call) if call.status == CallStatus::Interrupted => continue,
                 Event::Result(call) => {

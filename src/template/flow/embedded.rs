@@ -196,7 +196,7 @@ impl Checker<'_> {
             let advice =
                 format!("in SQLite, write in (select value from json_each({{{{{name}|sql}}}}))");
             let problem = "gives one JSON array, not a list of values";
-            return self.refuse(occurrence.value, problem, &advice);
+            self.refuse(occurrence.value, problem, &advice);
         }
     }
 
