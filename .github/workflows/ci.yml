@@ -14,5 +14,6 @@ jobs:
         with:
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v3
-      - run: rustup update stable
+      # Pinned, since each release of clippy has new lints.
+      - run: rustup toolchain install 1.95.0 --profile minimal -c clippy -c rustfmt && rustup default 1.95.0
       - run: .ci/run

@@ -187,7 +187,7 @@ fn check_examples(should_run: fn(&str) -> bool) {
             }
         }
         if page.ends_with("guide.md") && project.has("orders.csv") {
-            assert_eq!(project.read("refunds.csv"), "1001,30\n1002,240\n1002,240\n");
+            assert_eq!(project.read("refunds.csv"), "1001,30\n1002,240\n1004,400\n");
         }
     }
     assert!(scripts > 12, "{scripts}");
@@ -195,18 +195,22 @@ fn check_examples(should_run: fn(&str) -> bool) {
 
 #[test]
 fn the_readmes_first_command_needs_no_model() {
+    let readme = blocks(&Path::new(ROOT).join("README.md"));
     let project = clone_with_stand_ins().without_provider();
     let ran = project
-        .shell(&blocks(&Path::new(ROOT).join("README.md"))[0].1)
+        .shell(&readme.iter().find(|block| block.0 == "sh").unwrap().1)
         .exits(0);
     assert!(
-        ran.out.contains("3832 k")
-            && ran
-                .err
-                .starts_with("✓ flight_distance from=Lagos to=Nairobi"),
+        ran.out.contains("is NBO") && ran.err.starts_with("✓ find_airport city=Nairobi"),
         "{}{}",
         ran.out,
         ran.err
+    );
+    let shown = &readme.iter().find(|block| block.0 == "text").unwrap().1;
+    assert!(
+        shown.replace('\n', " ").contains(ran.out.trim()),
+        "{}",
+        ran.out
     );
     project.run("test -y -t examples/airports.toml").exits(0);
     assert!(project.server.state().seen.is_empty());
@@ -215,7 +219,10 @@ fn the_readmes_first_command_needs_no_model() {
 #[test]
 fn the_readmes_job_makes_one_small_refund_of_the_named_order_and_no_other() {
     let readme = blocks(&Path::new(ROOT).join("README.md"));
-    let (_, tools) = readme.iter().find(|block| block.0 == "toml").unwrap();
+    let (_, tools) = readme
+        .iter()
+        .find(|block| block.1.starts_with("# tools.toml"))
+        .unwrap();
     let refund = |order: u32, amount: u32| ("refund", json!({ "order": order, "amount": amount }));
     let refunded = |steps: Vec<Reply>| {
         let project = Project::new(tools, steps);

@@ -114,6 +114,27 @@ fn a_session_of_format_3_resumes_and_says_who_decided() {
     assert_eq!(project.server.told(), told);
 }
 
+#[test]
+fn a_session_of_format_4_resumes_and_a_recording_replays() {
+    let project = project();
+    project.write("log.jsonl", include_str!("stored/session-4.jsonl"));
+    let address = project.server.url();
+    let resuming = format!("resume log.jsonl --base-url {address} --approve-waiting");
+    project.run(&resuming).prints("LOS\n");
+    assert_eq!(project.read("ran"), "Lagos\n");
+
+    project.write("log.jsonl", include_str!("stored/recording-4.jsonl"));
+    let row = "Nairobi,NBO,Jomo Kenyatta International Airport,-1.32,36.93";
+    let tool = format!(
+        "[tools.find_airport]\ndescription = 'x'\ncommand = 'echo {row}'\ninputs.city = 'x'"
+    );
+    project.write("named.toml", tool);
+    let ran = project
+        .run("ask -y -t named.toml --replay log.jsonl")
+        .exits(0);
+    assert!(ran.out.contains("is NBO"), "{}", ran.out);
+}
+
 /// The fingerprint covers the script as it was rendered, which may differ between versions.
 #[test]
 fn a_waiting_call_of_format_2_resumes_if_it_is_still_shown_as_it_was() {

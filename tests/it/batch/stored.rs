@@ -133,3 +133,13 @@ fn a_plan_of_format_3_goes_on() {
     assert_eq!(project.read("ran"), "Lima\nOslo\n");
     assert_eq!(project.server.requests().len(), 3);
 }
+
+#[test]
+fn a_plan_of_format_4_goes_on() {
+    let project = project(&[("", "batch-4.jsonl"), (".started", "batch-4.jsonl.started")]);
+    project.write("named.toml", sample("tools.toml"));
+    project
+        .run("batch -j 1 -m smollm3 rows -o out --approve-waiting")
+        .exits(0);
+    assert_eq!(project.read("ran"), "Lagos\nAccra\nLima\nOslo\n");
+}
