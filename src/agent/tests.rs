@@ -250,7 +250,7 @@ async fn a_result_goes_back_to_the_model_and_the_answer_ends_the_run() {
     assert_eq!(fixture.last_texts(), ["weather?", "", "sunny"]);
     assert_eq!(
         fixture.events.types(),
-        "step call started result step text end"
+        "step reply call started result step text reply end"
     );
 }
 
@@ -357,7 +357,7 @@ async fn text_from_a_cut_prompt_is_taken_back() {
     assert_eq!(fixture.ask("go").await.unwrap(), "whole");
     assert_eq!(
         fixture.events.types(),
-        "step call started result step text retry context text end"
+        "step reply call started result step text retry context text reply end"
     );
     assert_eq!(fixture.conversation.messages().len(), 4);
 }

@@ -218,7 +218,7 @@ impl McpTool {
     }
 
     fn no_result(&self, cause: &str) -> ToolExit {
-        ToolExit::Errored(format!(
+        ToolExit::Broken(format!(
             "the MCP server `{}` gave no result ({cause}), so the call's outcome is unknown",
             self.spec.name
         ))

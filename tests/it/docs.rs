@@ -115,7 +115,7 @@ fn check_toml(text: &str, project: &Project) {
     }
     if let Some(path) = heading.strip_prefix("# examples/") {
         let file = project.read(Path::new("examples").join(path));
-        assert!(file.contains(&text[heading.len()..]), "{text}");
+        assert!(file.contains(text[heading.len()..].trim_start()), "{text}");
         return;
     }
     if heading == "# config.toml" {

@@ -106,7 +106,7 @@ fn events_and_streamed_text_are_flushed_as_they_happen() {
             .map(|event| &event["type"])
             .collect::<Vec<_>>(),
         [
-            "step", "call", "started", "output", "result", "step", "text", "end"
+            "step", "reply", "call", "started", "output", "result", "step", "text", "reply", "end"
         ]
     );
 }

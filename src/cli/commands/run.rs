@@ -164,7 +164,11 @@ async fn run_tool(
     } else {
         context.cancellation.unless_stopped(finishing).await?;
     }
-    let exit = ran?;
+    let exit = match ran? {
+        // Exit 127 is for a command that cannot start.
+        ToolExit::Broken(cause) if !tool.backend.is_command() => ToolExit::Errored(cause),
+        exit => exit,
+    };
     for note in &notes {
         screen.notice(note);
     }

@@ -303,7 +303,7 @@ impl Exchange<'_> {
         } else {
             ", so the call's outcome is unknown"
         };
-        ToolExit::Errored(format!("the connection broke ({cause}){outcome}"))
+        ToolExit::Broken(format!("the connection broke ({cause}){outcome}"))
     }
 }
 
@@ -318,7 +318,7 @@ fn unreachable(cause: reqwest::Error) -> ToolExit {
     if is_ours {
         ToolExit::OutOfResources(problem)
     } else {
-        ToolExit::Errored(problem)
+        ToolExit::Broken(problem)
     }
 }
 
