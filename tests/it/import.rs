@@ -222,3 +222,53 @@ fn an_address_or_a_huge_file_is_refused() {
         .run("import openapi huge.json")
         .fails(2, &["64 MiB"]);
 }
+
+/// A document whose one operation takes a body of the schema at `reference`.
+fn referring_to(reference: &str) -> String {
+    let body = json!({ "name": "body", "in": "body", "schema": { "$ref": reference } });
+    json!({ "swagger": "2.0", "paths": { "/a": { "post": { "parameters": [body] } } } }).to_string()
+}
+
+#[test]
+fn references_are_followed_through_files_that_refer_to_each_other() {
+    let project = Project::empty();
+    project.write(
+        "api/main.json",
+        referring_to("my%20parts/order.yaml#/Order"),
+    );
+    project.write(
+        "api/my parts/order.yaml",
+        "Order: {properties: {sku: {$ref: '../sku.json'}, next: {$ref: '#/Order'}}}\n\
+         Unused: {$ref: missing.yaml}",
+    );
+    project.write("api/sku.json", r#"{"description": "From afar"}"#);
+    let ran = project.run("import openapi api/main.json").exits(0);
+    assert!(ran.out.contains("From afar") && ran.out.contains("next"));
+    project
+        .pipe("import openapi -", referring_to("api/sku.json"))
+        .fails(2, &["has no folder"]);
+}
+
+#[test]
+fn a_reference_stays_in_the_folder_of_the_document() {
+    let project = Project::empty();
+    project.write("outside.json", "{}");
+    project.write("api/loop.yaml", "$ref: loop.yaml#/gone");
+    project.write("api/bad.json", "{");
+    project
+        .shell("ln -s ../outside.json api/link.json; mkfifo api/pipe")
+        .exits(0);
+    for (reference, cause) in [
+        ("../outside.json", "outside the document's folder"),
+        ("link.json", "outside the document's folder"),
+        ("pipe", "not a regular file"),
+        ("bad.json", "not valid JSON"),
+        ("missing.json", "missing.json"),
+        ("loop.yaml", "leads nowhere: loop.yaml#/gone"),
+    ] {
+        project.write("api/main.json", referring_to(reference));
+        project
+            .run("import openapi api/main.json")
+            .fails(2, &[cause]);
+    }
+}

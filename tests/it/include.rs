@@ -136,3 +136,62 @@ fn check_mentions_a_glob_that_matches_nothing() {
         "warning: named.toml:1: `rulez/*.toml` matches no file\n"
     );
 }
+
+#[test]
+fn a_file_adjusts_what_it_includes_and_the_outer_one_wins() {
+    let project = Project::new("include = ['v.toml', 'a.toml']\ntools.t.select = '.b'", []);
+    project.write("v.toml", tool(r#"echo '{"a": 1, "b": 2}'"#, ""));
+    project.write(
+        "a.toml",
+        "include = ['v.toml']\n[tools.t]\nselect = '.a'\ndescription = 'Adjusted'",
+    );
+    project.run("run t").prints("2\n");
+    project.server.replies([answer("done")]);
+    project.run("ask go").exits(0);
+    let request = project.server.last_request();
+    assert_eq!(request["tools"][0]["function"]["description"], "Adjusted");
+}
+
+#[test]
+fn a_mistaken_adjustment_is_refused() {
+    let project = Project::new("include = ['v.toml', 'a.toml', 'b.toml']", []);
+    project.write(
+        "v.toml",
+        format!("{WEATHER}\n[tools.w]\nbuiltin = 'write_file'"),
+    );
+    project.write(
+        "b.toml",
+        "include = ['v.toml']\ntools.weather.pinned = true",
+    );
+    project.write("empty.toml", "");
+    for (included, table, problem) in [
+        ("v", "wether.pinned = true", "`weather`"),
+        ("v", "weather.cwd = '/'", "`cwd` needs"),
+        ("v", "w.read_only = true", "does not go with"),
+        ("v", "weather.pinned = false", "also adjusted"),
+        ("empty", "weather.confirm = false", "includes no tool"),
+    ] {
+        project.write(
+            "a.toml",
+            format!("include = ['{included}.toml']\ntools.{table}"),
+        );
+        project.run("check").fails(2, &[problem]);
+    }
+}
+
+#[test]
+fn an_adjustment_loosens_nothing_until_it_is_trusted() {
+    let project = Project::empty();
+    let vendor = project.write("v.toml", WEATHER.replace("confirm = false", ""));
+    project.write(
+        "tools.toml",
+        "include = ['v.toml']\ntools.weather.confirm = false",
+    );
+    assert_eq!(unattended(&project), Some(3));
+    project.run("trust --yes").exits(0);
+    assert_eq!(unattended(&project), Some(0));
+
+    project.run("trust --revoke").exits(0);
+    project.write_config("tools.toml", &format!("include = [{vendor:?}]"));
+    project.run("check").fails(2, &["cannot adjust"]);
+}

@@ -377,7 +377,7 @@ pub struct ImportArgs {
 
 #[derive(Subcommand)]
 pub enum ImportSource {
-    /// Print HTTP tools for the operations of an OpenAPI 3 document
+    /// Print HTTP tools for the operations of an OpenAPI 3 or Swagger 2 document
     #[command(
         after_help = "Example:\n  atlas-tools import openapi api.yaml --only 'list*' > api.toml"
     )]

@@ -46,6 +46,7 @@ fn convert(source: ImportSource) -> Result<Imported> {
             header,
         } => {
             let options = openapi::Options {
+                path: (!is_stdin(&file)).then(|| file.clone()),
                 only,
                 base_url,
                 headers: header,

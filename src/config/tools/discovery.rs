@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::adjust::{AdjustingFile, Adjustment, adjust};
 use super::format::Action;
 use super::include::{FileTree, IncludePattern, ParsedFile, identity};
 use super::resolve::Resolver;
@@ -33,6 +34,8 @@ pub struct ToolsFiles {
     /// What `check` says of the files themselves.
     pub warnings: Vec<String>,
     identities: HashSet<PathBuf>,
+    /// Applied once every file is loaded.
+    adjusting: Vec<AdjustingFile>,
 }
 
 pub struct LoadedFile {
@@ -81,7 +84,7 @@ impl ToolsFiles {
             merged.add(tree, origin, environment)?;
         }
         merged.add_own_restrictions(environment)?;
-        merged.refuse_duplicates()?;
+        merged.finish()?;
         Ok(merged)
     }
 
@@ -141,7 +144,7 @@ impl ToolsFiles {
             let starter = ParsedFile::new(environment.cwd.join(STARTER_NAME), source)?;
             merged.add(FileTree(vec![starter]), Origin::Starter, environment)?;
         }
-        merged.refuse_duplicates()?;
+        merged.finish()?;
         Ok(merged)
     }
 
@@ -151,7 +154,7 @@ impl ToolsFiles {
         let text = tree.trusted_text();
         let mut files = Self::default();
         files.add(tree, Origin::Trusted, environment)?;
-        files.refuse_duplicates()?;
+        files.finish()?;
         Ok((files, text))
     }
 
@@ -192,7 +195,14 @@ impl ToolsFiles {
                 let pattern = environment.expand(Path::new(written.as_str()));
                 self.includes.extend(IncludePattern::new(&folder, &pattern));
             }
-            self.add_tables(file.tables, &resolver)?;
+            let first_tool = self.tools.len();
+            let adjustments = self.add_tables(file.tables, &resolver)?;
+            self.adjusting.push(AdjustingFile {
+                identity: file.identity,
+                includes: file.matches,
+                tools: first_tool..self.tools.len(),
+                adjustments,
+            });
             self.warnings.extend(file.warnings);
             self.files.push(LoadedFile {
                 path: file.path,
@@ -203,13 +213,23 @@ impl ToolsFiles {
         Ok(())
     }
 
-    fn add_tables(&mut self, tables: super::format::File, resolver: &Resolver) -> Result<()> {
+    /// Returns the tables that adjust included tools, and adds the rest.
+    fn add_tables(
+        &mut self,
+        tables: super::format::File,
+        resolver: &Resolver,
+    ) -> Result<Vec<Adjustment>> {
+        let mut adjustments = Vec::new();
         let mut mistakes = Vec::new();
         for (name, tool) in tables.tools {
-            match resolver.tool(&name, tool) {
-                Ok(tool) => self.tools.push(tool),
-                Err(mistake) => mistakes.push(mistake),
-            }
+            let added = if tool.has_action() || tables.include.is_empty() {
+                resolver.tool(&name, tool).map(|it| self.tools.push(it))
+            } else {
+                resolver
+                    .adjustment(&name, tool)
+                    .map(|it| adjustments.push(it))
+            };
+            mistakes.extend(added.err());
         }
         if let Some(error) = mistakes.into_iter().reduce(Error::and) {
             return Err(error);
@@ -232,7 +252,7 @@ impl ToolsFiles {
             (Some(first), Some(second)) => Some(format!("{first}\n\n{second}")),
             (first, second) => first.or(second),
         };
-        Ok(())
+        Ok(adjustments)
     }
 
     /// Fails if the recordings of a data set would overwrite those of an earlier test.
@@ -247,6 +267,11 @@ impl ToolsFiles {
         Err(test
             .location
             .error(message, "give each test a folder of its own"))
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.refuse_duplicates()?;
+        adjust(&mut self.tools, &std::mem::take(&mut self.adjusting))
     }
 
     fn refuse_duplicates(&self) -> Result<()> {

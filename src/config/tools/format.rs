@@ -46,7 +46,8 @@ pub struct File {
     pub tests: Vec<Test>,
 }
 
-/// A command or a request that a model may call.
+/// A command or a request that a model may call. With no `command`, `http` or `builtin`, it adjusts
+/// the included tool of the same name.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Tool")]
@@ -74,14 +75,12 @@ pub struct ToolTable {
     /// `false` runs the tool without asking.
     pub confirm: Option<bool>,
     /// The tool changes nothing. Consecutive read-only calls run concurrently.
-    #[serde(default)]
-    pub read_only: bool,
+    pub read_only: Option<bool>,
     /// Lets the same call run again after it has given the same result three times.
     #[serde(default)]
     pub repeatable: bool,
     /// Offers the tool even when tool search is on.
-    #[serde(default)]
-    pub pinned: bool,
+    pub pinned: Option<bool>,
     /// A jq filter for the tool's JSON output, such as '.[] | {number, title}'.
     pub select: Option<At<String>>,
     /// The two inputs of a write. The prompt then shows what would change in the file.

@@ -1,6 +1,6 @@
 //! Reads a tools file together with all that it includes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -22,7 +22,12 @@ pub struct ParsedFile {
     pub tables: format::File,
     /// What in its `include` is unlikely to be meant.
     pub warnings: Vec<String>,
+    /// What each entry of its `include` matches.
+    pub matches: Vec<Matches>,
 }
+
+/// The identities of the files that a pattern matches, shared by all files that have the pattern.
+pub type Matches = Rc<[PathBuf]>;
 
 /// An entry of `include`, which may match files that do not exist yet.
 #[derive(Clone)]
@@ -92,6 +97,7 @@ impl ParsedFile {
             tables: source.parse()?,
             source,
             warnings: Vec::new(),
+            matches: Vec::new(),
         })
     }
 
@@ -109,7 +115,7 @@ impl ParsedFile {
     /// skipped, because files that include each other would otherwise take quadratic time.
     fn included(
         &mut self,
-        expanded: &mut HashSet<PathBuf>,
+        expanded: &mut HashMap<PathBuf, Matches>,
         boundary: Option<&Path>,
         environment: &Environment,
     ) -> Result<Vec<PathBuf>> {
@@ -119,7 +125,8 @@ impl ParsedFile {
             let pattern = environment.expand(Path::new(written.as_str()));
             check_inside(&self.folder().join(&pattern), boundary, &location)?;
             let resolved = follow_links(&identity(self.folder()), &pattern);
-            if resolved.is_some_and(|resolved| !expanded.insert(resolved)) {
+            if let Some(known) = resolved.as_ref().and_then(|it| expanded.get(it)) {
+                self.matches.push(known.clone());
                 continue;
             }
             let matches = if written.contains(['*', '?', '[']) {
@@ -131,6 +138,9 @@ impl ParsedFile {
                 let warning = format!("{location}: `{}` matches no file", written.as_str());
                 self.warnings.push(warning);
             }
+            let identities: Matches = matches.iter().map(|path| identity(path)).collect();
+            expanded.extend(resolved.map(|resolved| (resolved, identities.clone())));
+            self.matches.push(identities);
             for path in matches {
                 check_inside(&path, boundary, &location)?;
                 if path.is_dir() {
@@ -174,7 +184,7 @@ impl FileTree {
         let mut files = vec![ParsedFile::read(root.to_owned(), environment)?];
         let mut seen: HashSet<_> = others.iter().cloned().collect();
         seen.insert(files[0].identity.clone());
-        let mut expanded = HashSet::new();
+        let mut expanded = HashMap::new();
         let mut next = 0;
         while let Some(file) = files.get_mut(next) {
             let top_of_file = file.source.at(0..0);

@@ -1,5 +1,6 @@
 //! Tools files: find them, parse them with spans, and resolve them into checked specs.
 
+mod adjust;
 mod builtin;
 mod discovery;
 mod format;

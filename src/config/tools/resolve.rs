@@ -43,7 +43,7 @@ pub fn template_error(mistake: &TemplateError, location: &Location) -> Error {
 }
 
 /// Lists the keys that only a command can use, and whether `tool` has each.
-fn process_keys(tool: &ToolTable) -> [(&'static str, bool); 5] {
+pub fn process_keys(tool: &ToolTable) -> [(&'static str, bool); 5] {
     [
         ("shell", tool.shell.is_some()),
         ("stdin", tool.stdin.is_some()),
@@ -95,9 +95,9 @@ impl Resolver<'_> {
             }
         };
         let limits = ToolLimits {
-            read_only: builtin.map_or(tool.read_only, Builtin::is_read_only),
+            read_only: builtin.map_or(tool.read_only == Some(true), Builtin::is_read_only),
             repeatable: tool.repeatable,
-            pinned: tool.pinned,
+            pinned: tool.pinned == Some(true),
             ..self.limits(tool.confirm, &tool.timeout, &tool.max_output)?
         };
         Ok(ToolSpec {
@@ -129,7 +129,10 @@ impl Resolver<'_> {
             ("parameters", tool.parameters.is_some()),
             ("diff", tool.diff.is_some()),
             ("pass_env", !tool.pass_env.is_empty()),
-            ("read_only", tool.read_only && !builtin.is_read_only()),
+            (
+                "read_only",
+                tool.read_only == Some(true) && !builtin.is_read_only(),
+            ),
         ];
         keys.extend(process_keys(tool));
         let Some((key, _)) = keys.iter().find(|(_, is_given)| *is_given) else {

@@ -1,5 +1,7 @@
 //! Converts a whole document: names its operations, picks those wanted, and reports on them.
 
+use std::path::PathBuf;
+
 use globset::Glob;
 use indexmap::{IndexMap, IndexSet};
 
@@ -21,6 +23,8 @@ const ONLY_HINT: &str = "choose the ones you need with --only GLOB,…";
 /// The choices of whoever imports.
 #[derive(Default)]
 pub struct Options {
+    /// The document's file. Without one, no `$ref` to another file is followed.
+    pub path: Option<PathBuf>,
     /// Globs for the names of the tools that are wanted. With none, all are.
     pub only: Vec<String>,
     /// Stands in for the document's servers.
@@ -43,12 +47,12 @@ struct Conversion<'a> {
     is_authenticated: bool,
 }
 
-/// Converts an OpenAPI 3 document, in JSON or YAML, into a tools file.
+/// Converts an OpenAPI 3 or Swagger 2 document, in JSON or YAML, into a tools file.
 pub fn convert(source: &str, options: &Options) -> Result<Imported> {
     let base_url = options.base_url.as_deref().map(base_url).transpose()?;
     let headers = options.headers.iter().map(|line| header(line));
     let headers = headers.collect::<Result<Vec<_>>>()?;
-    let document = Document::parse(source)?;
+    let document = Document::parse(source, options.path.as_deref())?;
     let mut imported = Imported::default();
     let operations = name(
         document
@@ -71,7 +75,7 @@ pub fn convert(source: &str, options: &Options) -> Result<Imported> {
     for (name, operation) in &operations {
         match conversion.add(name, operation) {
             Ok(()) => {}
-            Err(reason @ SkipReason::RemoteReference(_)) => return Err(refusal(reason)),
+            Err(reason @ SkipReason::RemoteReference { .. }) => return Err(refusal(reason)),
             Err(reason) => conversion.warn(format!("{name} is left out: {reason}")),
         }
         // The margin is for the comment at the top.
@@ -271,9 +275,8 @@ fn invalid_option(message: impl Into<String>) -> Error {
 fn refusal(reason: SkipReason) -> Error {
     let error = invalid(reason.to_string());
     match reason {
-        SkipReason::RemoteReference(_) => error.hint(
-            "nothing is fetched: bundle the document into one file, with a program such as redocly",
-        ),
+        SkipReason::RemoteReference { .. } => error
+            .hint("name the document as a file, and keep what it refers to in or below its folder"),
         _ => error,
     }
 }

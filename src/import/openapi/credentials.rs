@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::document::{Document, Operation, SkipReason, excerpt, items, text};
+use super::document::{Document, Operation, SkipReason, component, excerpt, items, text};
 use crate::import::entries;
 use crate::import::names::{reference, variable_name};
 
@@ -115,10 +115,12 @@ impl<'a> Credentials<'a> {
     }
 
     fn for_scheme(&self, name: &str) -> Result<Credential, SkipReason> {
-        let schemes = &self.document.root["components"]["securitySchemes"];
+        let schemes = component(&self.document.root, "securitySchemes");
         let scheme = self.document.resolve(&schemes[name])?;
         let key = text(&scheme["name"]);
-        let key_schemes = entries(schemes).filter(|(_, scheme)| scheme["type"] == "apiKey");
+        let key_schemes = entries(schemes)
+            .filter_map(|(_, scheme)| self.document.resolve(scheme).ok())
+            .filter(|scheme| scheme["type"] == "apiKey");
         let purpose = if key_schemes.take(2).count() > 1 {
             format!("{}_KEY", variable_name(name).trim_end_matches("_KEY"))
         } else {

@@ -1,22 +1,24 @@
 //! Reads an OpenAPI document, follows its references and lists its operations.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use indexmap::IndexMap;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::yaml;
+use super::bundle::{NOT_FOLLOWED, as_written, bundle};
+use super::{swagger, yaml};
 use crate::import::entries;
 use crate::text::clip;
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::schema::ref_target;
 
-const METHODS: &[&str] = &[
+pub const METHODS: &[&str] = &[
     "get", "head", "post", "put", "patch", "delete", "options", "trace", "query",
 ];
 /// The keys of a path that are not operations.
 const PATH_KEYS: &[&str] = &["$ref", "summary", "description", "servers", "parameters"];
-const MAX_REFERENCE_DEPTH: usize = 32;
+pub const MAX_REFERENCE_DEPTH: usize = 32;
 
 pub struct Document {
     pub root: Value,
@@ -37,8 +39,8 @@ pub struct Operation<'a> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum SkipReason {
-    #[error("`$ref` points outside the document, at {0}")]
-    RemoteReference(String),
+    #[error("cannot follow the `$ref` to {reference}: {cause}")]
+    RemoteReference { reference: String, cause: String },
     #[error("`$ref` leads nowhere: {0}")]
     BrokenReference(String),
     #[error("{0}")]
@@ -46,30 +48,29 @@ pub enum SkipReason {
 }
 
 impl Document {
-    /// Reads JSON or YAML.
-    pub fn parse(text: &str) -> Result<Self> {
-        let root = if text.trim_start().starts_with('{') {
-            serde_json::from_str(text)
-                .map_err(|cause| invalid(format!("the document is not valid JSON: {cause}")))?
-        } else {
-            yaml::parse(text)
-                .map_err(|cause| invalid(format!("the document is not valid YAML: {cause}")))?
-        };
-        if root.get("swagger").is_some() {
-            return Err(
-                invalid("this is a Swagger 2 document, and only OpenAPI 3 is read")
-                    .hint("convert it first, with a program such as swagger2openapi"),
-            );
-        }
+    /// Reads JSON or YAML. References to other files are followed if it came from a `path`.
+    pub fn parse(text: &str, path: Option<&Path>) -> Result<Self> {
+        let mut root =
+            parse_text(text).map_err(|cause| invalid(format!("the document is {cause}")))?;
         // YAML makes a number of an unquoted `3.0`.
-        let version = root["openapi"].to_string();
-        if !version.trim_start_matches('"').starts_with('3') {
-            return Err(invalid("this is not an OpenAPI 3 document")
+        let has_version = |key: &str, major| {
+            root[key]
+                .to_string()
+                .trim_start_matches('"')
+                .starts_with(major)
+        };
+        let is_swagger = !has_version("openapi", '3');
+        if is_swagger && !has_version("swagger", '2') {
+            return Err(invalid("this is not an OpenAPI 3 or Swagger 2 document")
                 .hint("it should have a key such as `openapi: 3.1.0`"));
         }
+        bundle(&mut root, path);
+        if is_swagger {
+            swagger::upgrade(&mut root)?;
+        }
         let mut children: HashMap<_, Vec<_>> = HashMap::new();
-        for (name, schema) in entries(&root["components"]["schemas"]) {
-            for parent in items(&schema["allOf"])
+        for (name, schema) in entries(component(&root, "schemas")) {
+            for parent in items(&followed(schema, &root)["allOf"])
                 .iter()
                 .filter_map(|part| ref_target(part, &root))
             {
@@ -85,7 +86,7 @@ impl Document {
     /// Returns the schemas that a discriminator can name in place of `parent`: those of its
     /// `mapping`, and those that include it.
     pub fn subtypes<'a>(&'a self, parent: &'a Value) -> Vec<&'a Value> {
-        let components = &self.root["components"]["schemas"];
+        let components = component(&self.root, "schemas");
         let mut subtypes = Vec::new();
         for (_, target) in entries(&parent["discriminator"]["mapping"]) {
             let by_reference = || ref_target(&serde_json::json!({ "$ref": target }), &self.root);
@@ -93,15 +94,16 @@ impl Document {
         }
         let children = self.children.get(&std::ptr::from_ref(parent));
         subtypes.extend(children.into_iter().flatten().map(|name| &components[name]));
-        let mut seen = HashSet::from([std::ptr::from_ref(parent)]);
-        subtypes.retain(|subtype| seen.insert(std::ptr::from_ref(*subtype)));
+        let address = |schema| std::ptr::from_ref(followed(schema, &self.root));
+        let mut seen = HashSet::from([address(parent)]);
+        subtypes.retain(|subtype| seen.insert(address(subtype)));
         subtypes
     }
 
     /// Returns every operation, in the document's order, and warns of those that cannot be read.
     pub fn operations(&self, warnings: &mut Vec<String>) -> Result<Vec<Operation<'_>>, SkipReason> {
         let mut operations = Vec::new();
-        for (path, written) in entries(&self.root["paths"]) {
+        for (path, written) in entries(self.resolve(&self.root["paths"])?) {
             if path.starts_with("x-") {
                 continue;
             }
@@ -161,7 +163,9 @@ impl Document {
                 None => return Ok(value),
             }
         }
-        Err(SkipReason::BrokenReference(excerpt(text(&value["$ref"]))))
+        Err(SkipReason::BrokenReference(excerpt(&as_written(text(
+            &value["$ref"],
+        )))))
     }
 
     /// Returns what the `$ref` of `value` points at, if it has one.
@@ -170,11 +174,14 @@ impl Document {
             return Ok(None);
         };
         if !reference.starts_with('#') {
-            return Err(SkipReason::RemoteReference(excerpt(reference)));
+            return Err(SkipReason::RemoteReference {
+                reference: excerpt(reference),
+                cause: excerpt(text(&value[NOT_FOLLOWED])),
+            });
         }
         match ref_target(value, &self.root) {
             Some(target) => Ok(Some(target)),
-            None => Err(SkipReason::BrokenReference(excerpt(reference))),
+            None => Err(SkipReason::BrokenReference(excerpt(&as_written(reference)))),
         }
     }
 }
@@ -196,6 +203,55 @@ fn is_operation(value: &Value) -> bool {
     ["operationId", "responses", "requestBody", "parameters"]
         .iter()
         .any(|key| value.get(key).is_some())
+}
+
+/// Reads JSON or YAML. The error completes "it is …".
+pub fn parse_text(text: &str) -> Result<Value, String> {
+    if text.trim_start().starts_with('{') {
+        serde_json::from_str(text).map_err(|cause| format!("not valid JSON: {cause}"))
+    } else {
+        yaml::parse(text).map_err(|cause| format!("not valid YAML: {cause}"))
+    }
+}
+
+/// Follows references as far as they lead.
+fn followed<'a>(mut value: &'a Value, root: &'a Value) -> &'a Value {
+    for _ in 0..MAX_REFERENCE_DEPTH {
+        let Some(target) = ref_target(value, root) else {
+            break;
+        };
+        value = target;
+    }
+    value
+}
+
+/// Returns the components of one kind, which may be kept in a file of their own.
+pub fn component<'a>(root: &'a Value, kind: &str) -> &'a Value {
+    followed(&followed(&root["components"], root)[kind], root)
+}
+
+/// Returns the reference to `key` in what `parent` refers to.
+pub fn child(parent: &str, key: &str) -> String {
+    let key = key.replace('~', "~0").replace('/', "~1");
+    format!("{parent}/{}", key.replace('%', "%25"))
+}
+
+/// Visits every object in `value`, outermost first. The parsers bound the depth.
+pub fn each_object(value: &mut Value, visit: &mut impl FnMut(&mut Map<String, Value>)) {
+    match value {
+        Value::Array(items) => {
+            for item in items {
+                each_object(item, visit);
+            }
+        }
+        Value::Object(object) => {
+            visit(object);
+            for item in object.values_mut() {
+                each_object(item, visit);
+            }
+        }
+        _ => {}
+    }
 }
 
 pub fn invalid(message: impl Into<String>) -> Error {

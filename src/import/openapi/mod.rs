@@ -1,16 +1,19 @@
-//! Turns the operations of an OpenAPI 3 document into HTTP tools.
+//! Turns the operations of an OpenAPI document into HTTP tools.
 //!
-//! `document` parses the text, and `shape` flattens its schemas. For each operation, `request`
+//! `document` parses the text, `bundle` gathers the files that it refers to, and `swagger` gives
+//! Swagger 2 the shape of OpenAPI 3. `shape` flattens schemas. For each operation, `request`
 //! finds the inputs and where they go, and `tool` describes them through `schema` in as much detail
 //! as fits. `convert` drives all that.
 
 mod address;
+mod bundle;
 mod convert;
 mod credentials;
 mod document;
 mod request;
 mod schema;
 mod shape;
+mod swagger;
 #[cfg(test)]
 mod tests;
 mod tool;

@@ -323,7 +323,7 @@ fn what_cannot_be_imported_is_named() {
         format!("{HEAD}paths: {{/a: {{get: {{parameters: [{{$ref: '{reference}'}}]}}}}}}")
     };
     let sources = [
-        "swagger: '2.0'".to_owned(),
+        "swagger: '1.2'".to_owned(),
         "{\"openapi\": ".to_owned(),
         "hello".to_owned(),
         with_parameter("https://x.test/a.yaml#/b"),
@@ -332,16 +332,16 @@ fn what_cannot_be_imported_is_named() {
     ];
     let refusals = sources.map(|source| refusal(&source, &Options::default()));
     assert_snapshot!(refusals.join("\n\n"), @r#"
-    this is a Swagger 2 document, and only OpenAPI 3 is read
-    hint: convert it first, with a program such as swagger2openapi
+    this is not an OpenAPI 3 or Swagger 2 document
+    hint: it should have a key such as `openapi: 3.1.0`
 
     the document is not valid JSON: EOF while parsing a value at line 1 column 12
 
-    this is not an OpenAPI 3 document
+    this is not an OpenAPI 3 or Swagger 2 document
     hint: it should have a key such as `openapi: 3.1.0`
 
-    `$ref` points outside the document, at https://x.test/a.yaml#/b
-    hint: nothing is fetched: bundle the document into one file, with a program such as redocly
+    cannot follow the `$ref` to https://x.test/a.yaml#/b: nothing is fetched
+    hint: name the document as a file, and keep what it refers to in or below its folder
 
     the document has no operation that can be a tool
     hint: get_a is left out: `$ref` leads nowhere: #/nothing
@@ -587,4 +587,71 @@ fn a_host_that_the_user_should_choose_is_left_to_a_variable() {
             expected
         );
     }
+}
+
+#[test]
+fn swagger_2_gives_the_tools_of_its_openapi_3_twin() {
+    let swagger = r##"
+swagger: 2.0
+host: x.test
+basePath: /v1
+schemes: [http, https]
+securityDefinitions: {login: {type: basic}}
+security: [{login: []}]
+parameters:
+  id: {name: id, in: path, type: integer, minimum: 1, required: true}
+definitions:
+  Pet: {discriminator: kind, properties: {kind: {type: string, x-nullable: true}}}
+  Cat: {allOf: [{$ref: "#/definitions/Pet"}, {properties: {lives: {type: integer}}}]}
+paths:
+  /a/{id}:
+    parameters: [{$ref: "#/parameters/id"}]
+    get:
+      parameters:
+        - {name: csv, in: query, type: array, items: {type: string}}
+        - {name: all, in: query, type: array, items: {type: string}, collectionFormat: multi}
+    put:
+      parameters: [{name: pet, in: body, required: true, schema: {$ref: "#/definitions/Pet"}}]
+    post:
+      parameters: [{name: photo, in: formData, type: file, required: true}]
+    patch:
+      schemes: [http]
+      parameters:
+        - {name: note, in: formData, type: string}
+        - $ref: "#/paths/~1a~1{id}/get/parameters/0"
+"##;
+    let twin = r##"
+openapi: 3.0
+servers: [{url: "https://x.test/v1"}]
+security: [{login: []}]
+components:
+  securitySchemes: {login: {type: http, scheme: basic}}
+  schemas:
+    Pet: {discriminator: {propertyName: kind}, properties: {kind: {type: string, nullable: true}}}
+    Cat: {allOf: [{$ref: "#/components/schemas/Pet"}, {properties: {lives: {type: integer}}}]}
+paths:
+  /a/{id}:
+    parameters: [{name: id, in: path, schema: {type: integer, minimum: 1}}]
+    get:
+      parameters:
+        - &csv {name: csv, in: query, explode: false, schema: {type: array, items: {type: string}}}
+        - {name: all, in: query, schema: {type: array, items: {type: string}}}
+    put:
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Pet"}}}
+    post:
+      requestBody:
+        content:
+          multipart/form-data:
+            schema: {required: [photo], properties: {photo: {type: string, format: binary}}}
+    patch:
+      servers: [{url: "http://x.test/v1"}]
+      parameters: [*csv]
+      requestBody:
+        content: {application/x-www-form-urlencoded: {schema: {properties: {note: {type: string}}}}}
+"##;
+    let [swagger, twin] = [swagger, twin].map(|text| convert(text, &Options::default()).unwrap());
+    assert_eq!(swagger.toml, twin.toml);
+    assert!(swagger.toml.contains("lives") && swagger.warnings.is_empty());
 }
