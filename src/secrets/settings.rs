@@ -24,6 +24,9 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn find_all(text: &str) -> Vec<Match<'static>> {
     let mut matches = Vec::new();
+    if memchr::memchr2(b':', b'=', text.as_bytes()).is_none() {
+        return matches;
+    }
     if text.len() < MIN_REGEX_BYTES {
         let lowercase = text.to_ascii_lowercase();
         if !MARKERS.iter().any(|marker| lowercase.contains(marker)) {

@@ -187,8 +187,8 @@ fn an_adjustment_loosens_nothing_until_it_is_trusted() {
         "tools.toml",
         "include = ['v.toml']\ntools.weather.confirm = false",
     );
-    assert_eq!(unattended(&project), Some(3));
-    project.run("trust --yes").exits(0);
+    assert_eq!(unattended(&project), Some(5));
+    project.run("trust").exits(0);
     assert_eq!(unattended(&project), Some(0));
 
     project.run("trust --revoke").exits(0);
