@@ -14,11 +14,11 @@ import urllib.request
 
 
 class NoRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(self, *_):
+    def redirect_request(self, *_: object, **__: object) -> None:
         return None
 
 
-def decide():
+def decide() -> int:
     # The call is passed on as it came, so none of it can become a field, a header or an address.
     headers = {"Content-Type": "application/json"}
     request = urllib.request.Request(os.environ["APPROVAL_URL"], sys.stdin.buffer.read(), headers)
