@@ -47,7 +47,7 @@ class Client:
     def run(self, requests: int, watch_memory: bool = False, status: int = 0) -> tuple[float, float]:
         """Milliseconds, and megabytes at the peak. Watching takes time, so a run is good for only one."""
         for pattern in self.removed_first:
-            for path in self.home.glob(pattern):
+            for path in filter(Path.is_file, self.home.glob(pattern)):
                 path.unlink()
         for path, contents in self.restored_first.items():
             path.write_bytes(contents)

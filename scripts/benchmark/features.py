@@ -152,6 +152,8 @@ def applied_rows(program: str, size: int) -> Job:
     client.proof = b""
     client.run(size, status=5)
     client.restored_first = {path: path.read_bytes() for path in client.home.glob("out.*")}
+    # A plan applies once on a machine, which remembers the calls that it has started.
+    client.removed_first = [".local/share/atlas-tools/**/*"]
     client.argv.append("--approve-waiting")
     return Job(client, size, runs=1)
 

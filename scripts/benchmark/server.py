@@ -48,7 +48,8 @@ def as_message(step: int, is_answer: bool) -> bytes:
     """A call or the answer, as Anthropic's Messages API gives it."""
     call = {"type": "tool_use", "id": f"call{step}", "name": "t0", "input": {"text": f"{step}.0"}}
     block = {"type": "text", "text": "finished"} if is_answer else call
-    return response(json.dumps({"content": [block]}).encode(), "application/json")
+    message = {"content": [block], "stop_reason": "end_turn" if is_answer else "tool_use"}
+    return response(json.dumps(message).encode(), "application/json")
 
 
 class Server:
