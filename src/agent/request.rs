@@ -89,11 +89,15 @@ impl<'a> RequestBuilder<'a> {
     /// run that goes first gets the guard, and holds the others back with it.
     async fn wait_for_cache(&self, conversation: &Conversation) -> Option<MutexGuard<'a, bool>> {
         let is_cached = self.is_cached?;
+        // This spares every later row a copy of the shared files.
+        if is_cached.try_lock().is_ok_and(|is_cached| *is_cached) {
+            return None;
+        }
         let Message::User(question) = conversation.last_question()? else {
             return None;
         };
         let shared = Content {
-            parts: question.parts[..question.shared_parts].to_vec(),
+            parts: Vec::from_iter(question.parts.iter().take(question.shared_parts).cloned()),
             ..Content::default()
         };
         if self.overhead(None) + message_size(&Message::User(shared)) < SURELY_CACHED_BYTES {

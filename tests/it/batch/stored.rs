@@ -143,3 +143,17 @@ fn a_plan_of_format_4_goes_on() {
         .exits(0);
     assert_eq!(project.read("ran"), "Lagos\nAccra\nLima\nOslo\n");
 }
+
+#[test]
+fn a_journal_that_claims_more_shared_parts_than_it_has_goes_on() {
+    let project = project(&[("", "batch-4.jsonl")]);
+    let journal = sample("batch-4.jsonl.started");
+    let damaged = journal.replace(r#""role":"user","#, r#""role":"user","shared_parts":9,"#);
+    assert_ne!(damaged, journal);
+    project.write("out.started", damaged);
+    project.write("named.toml", sample("tools.toml"));
+    project
+        .run("batch -j 1 -m smollm3 rows -o out --approve-waiting")
+        .exits(0);
+    assert_eq!(project.read("ran"), "Lagos\nAccra\nLima\nOslo\n");
+}
