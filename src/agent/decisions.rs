@@ -3,7 +3,7 @@
 use crate::secrets::Masker;
 use crate::text::{clip, program};
 use crate::tool::backend::is_machine_variable;
-use crate::tool::{PreparedCall, Ruling};
+use crate::tool::{PreparedCall, Ruling, changed_since_shown};
 use crate::types::call::{Call, DecidedBy, Detail};
 use crate::types::error::{Error, ErrorKind, Result};
 
@@ -100,31 +100,18 @@ impl Decisions {
 /// Fails if a variable that the call uses has another value than was shown.
 pub(super) fn check_same_variables(shown: &Call, now: &Call) -> Result<()> {
     let variables = |call: &Call| {
-        let details = call
-            .preview
-            .details
-            .iter()
-            .filter(|it| it.name == Detail::VARIABLE)
-            // An older log may list more of them.
-            .filter(|it| !is_machine_variable(it.value.split('=').next().unwrap_or_default()));
-        Vec::from_iter(details.map(|detail| detail.value.as_str())).join(" ")
+        // An older log may list more of them.
+        let is_compared =
+            |it: &&str| !is_machine_variable(it.split('=').next().unwrap_or_default());
+        Vec::from_iter(call.details(Detail::VARIABLE).filter(is_compared)).join(" ")
     };
     let before = variables(shown);
     let after = variables(now);
     if before == after || (!shown.preview.lists_variables && before.is_empty()) {
         return Ok(());
     }
-    let or_none = |text: &str| {
-        if text.is_empty() {
-            "(not set)".to_owned()
-        } else {
-            text.to_owned()
-        }
-    };
     let name = &shown.name;
     let message =
         format!("a variable that the waiting call to `{name}` uses has changed, so it was not run");
-    Err(Error::usage(ErrorKind::CommandChanged, message)
-        .hint(format!("then: {}", or_none(&before)))
-        .hint(format!("now:  {}", or_none(&after))))
+    Err(changed_since_shown(message, [&before, &after], "(not set)"))
 }

@@ -1,5 +1,5 @@
 //! Converts other programs' descriptions of tools, and sessions, into tools files. Nothing here
-//! reads a file, the environment or the network.
+//! reads the environment or the network, and only `openapi::bundle` reads files.
 
 pub mod mcp;
 mod names;

@@ -103,7 +103,7 @@ fn mocks(calls: Vec<&Call>, log: &LogContents) -> IndexMap<String, Vec<Value>> {
     let conversation = log.conversation();
     let mut by_tool: IndexMap<&str, IndexMap<String, &Call>> = IndexMap::new();
     for call in calls {
-        let is_internal = [Builtin::ReadOutput, Builtin::FindTools, Builtin::CallTool]
+        let is_internal = Builtin::INTERNAL
             .iter()
             .any(|builtin| builtin.name() == call.name);
         if is_internal || call.status == CallStatus::Invalid {

@@ -49,9 +49,7 @@ pub fn secrets_in(name: &str, value: &str) -> Vec<Secret> {
         add_password(&mut secrets, &key, &credential);
     }
     for (user, password) in url_users(value) {
-        add_password(&mut secrets, name, password);
-        let decoded = percent_encoding::percent_decode_str(password).decode_utf8_lossy();
-        add_password(&mut secrets, name, &decoded);
+        add_url_password(&mut secrets, name, password);
         let is_token = password.is_empty() || password == "x-oauth-basic";
         if is_token && user.len() >= MIN_TOKEN_LENGTH && !is_ordinary(user) {
             add(&mut secrets, user, Scope::Everywhere);
@@ -65,15 +63,20 @@ pub fn secrets_in(name: &str, value: &str) -> Vec<Secret> {
     secrets
 }
 
+/// Adds a password both as an address spells it and decoded.
+fn add_url_password(secrets: &mut Vec<Secret>, name: &str, password: &str) {
+    add_password(secrets, name, password);
+    let decoded = percent_encoding::percent_decode_str(password).decode_utf8_lossy();
+    add_password(secrets, name, &decoded);
+}
+
 /// Returns the credentials that are written into the addresses in a command or a template.
 pub fn secrets_in_addresses(name: &str, template: &str) -> Vec<Secret> {
     let mut secrets = Vec::new();
     for range in patterns::address_passwords(template) {
         let password = &template[range];
         if !password.contains("{{") {
-            add_password(&mut secrets, name, password);
-            let decoded = percent_encoding::percent_decode_str(password).decode_utf8_lossy();
-            add_password(&mut secrets, name, &decoded);
+            add_url_password(&mut secrets, name, password);
         }
     }
     secrets

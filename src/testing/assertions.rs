@@ -4,9 +4,7 @@
 //! when it dies or overruns. It reads three lines, which are the expression, the row and the run, and
 //! answers with one. Each line is JSON.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -14,10 +12,11 @@ use tokio::net::unix::pipe::{Receiver, Sender};
 use tokio::sync::Mutex;
 
 use crate::config::tools::jq;
-use crate::process::{Group, Launch, Spawned, Stdin};
+use crate::process::{Group, Spawned, Stdin};
 use crate::text::clip;
 use crate::tool::select::{
     EXHAUSTED, MAX_FILTER_TIME, MAX_FILTERED_BYTES, OVERRAN, limit_own_memory, own_program,
+    worker_launch,
 };
 use crate::types::arguments::Json;
 use crate::types::cancel::{Cancellation, sleep_awake};
@@ -107,20 +106,13 @@ impl Evaluator {
 
 impl Worker {
     fn start() -> io::Result<Self> {
-        let argv = [&own_program()?.to_string_lossy(), WORKER_ARGUMENT].map(str::to_owned);
-        let launch = Launch {
-            argv: &argv,
-            without_shell: None,
-            env: BTreeMap::new(),
-            cwd: Path::new("/"),
-            sandbox: None,
-        };
+        let argv = [own_program()?, WORKER_ARGUMENT.into()];
         let Spawned {
             group,
             stdin,
             stdout,
             ..
-        } = launch.spawn(Stdin::Piped)?;
+        } = worker_launch(&argv).spawn(Stdin::Piped)?;
         Ok(Self {
             group,
             requests: stdin.ok_or(io::ErrorKind::BrokenPipe)?,

@@ -199,15 +199,7 @@ impl Case {
 
     /// Returns the row, masked as a run's calls are, or `null` if there is none.
     pub fn masked_row(&self, masker: &Masker) -> Json {
-        let row = Json::serialized(&self.row.as_ref().map(|row| &row.0));
-        let value = row.value();
-        let masked = masker.masked_json(&value);
-        // The text keeps the digits of a long number.
-        if masked == value {
-            row
-        } else {
-            Json::of(&masked)
-        }
+        Json::serialized(&self.row.as_ref().map(|row| &row.0)).masked(masker)
     }
 
     /// Returns what the case gives its test, masked. None if only a recording knows.

@@ -25,7 +25,7 @@ impl Transcript {
                 MAX_TEXT_COLUMNS,
             );
             if call.status != CallStatus::Ok {
-                text += &format!(" ({})", Json::serialized(&call.status).plain());
+                text += &format!(" ({})", call.status);
             }
             if let Some(output) = &call.result.output {
                 text += &format!(" → {}", line(output.trim_end(), MAX_OUTPUT_COLUMNS));

@@ -7,6 +7,14 @@ use crate::text::{clip, program};
 use crate::types::call::Call;
 use crate::types::error::{Error, ErrorKind, Status};
 
+/// Refuses an approved call of which something has changed. `none` stands for an empty text.
+pub fn changed_since_shown(message: String, then_and_now: [&str; 2], none: &str) -> Error {
+    let [then, now] = then_and_now.map(|text| if text.is_empty() { none } else { text });
+    Error::usage(ErrorKind::CommandChanged, message)
+        .hint(format!("then: {then}"))
+        .hint(format!("now:  {now}"))
+}
+
 /// The hint for a call that waits only because its file is not trusted.
 pub fn trust_hint() -> String {
     format!(

@@ -24,7 +24,7 @@ mod tests;
 mod toolbox;
 
 pub use self::arguments::typed;
-pub use self::errors::trust_hint;
+pub use self::errors::{changed_since_shown, trust_hint};
 pub use self::execute::GateResult;
 pub use self::feedback::{COPY_NOT_RUN, NO_OUTPUT};
 pub use self::files::{FileGuard, SeenFiles};

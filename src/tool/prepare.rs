@@ -8,6 +8,7 @@ use std::rc::Rc;
 use super::approval::{Outline, Subject};
 use super::arguments::accept;
 use super::backend::{Preview, variable_details};
+use super::errors::changed_since_shown;
 use super::feedback;
 use super::files::FileWrite;
 use super::output::notes;
@@ -253,32 +254,16 @@ fn fresh_key() -> String {
 
 /// Fails if a path of a call leads elsewhere than was shown.
 pub fn check_same_links(shown: &Call, now: &Call) -> Result<()> {
-    let links = |call: &Call| {
-        let details = call
-            .preview
-            .details
-            .iter()
-            .filter(|it| it.name == Detail::LINK);
-        Vec::from_iter(details.map(|it| it.value.as_str())).join(", ")
-    };
+    let links = |call: &Call| Vec::from_iter(call.details(Detail::LINK)).join(", ");
     let (before, after) = (links(shown), links(now));
     if before == after || !shown.preview.lists_links {
         return Ok(());
     }
-    let or_none = |text: &str| {
-        if text.is_empty() {
-            "no link".to_owned()
-        } else {
-            text.to_owned()
-        }
-    };
     let message = format!(
         "a link in a path of `{}` has moved since the call was shown",
         shown.name
     );
-    Err(Error::usage(ErrorKind::CommandChanged, message)
-        .hint(format!("then: {}", or_none(&before)))
-        .hint(format!("now:  {}", or_none(&after))))
+    Err(changed_since_shown(message, [&before, &after], "no link"))
 }
 
 impl PreparedCall {

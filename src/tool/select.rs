@@ -6,7 +6,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
 use std::rc::Rc;
 use std::time::Duration;
@@ -217,15 +217,12 @@ async fn run_in_subprocess(
     halt: impl Future<Output = ()>,
 ) -> Result<Vec<u8>, Failure> {
     let cannot_start = |cause: io::Error| Failure::Other(format!("it could not start: {cause}"));
-    let program = own_program().map_err(cannot_start)?;
-    let argv = [&program.to_string_lossy(), WORKER_ARGUMENT, filter].map(str::to_owned);
-    let launch = Launch {
-        argv: &argv,
-        without_shell: None,
-        env: BTreeMap::new(),
-        cwd: Path::new("/"),
-        sandbox: None,
-    };
+    let argv = [
+        own_program().map_err(cannot_start)?,
+        WORKER_ARGUMENT.into(),
+        filter.into(),
+    ];
+    let launch = worker_launch(&argv);
     let stdout = Buffer::default();
     let stderr = Buffer::default();
     let io = Io {
@@ -251,13 +248,24 @@ async fn run_in_subprocess(
     Err(Failure::Other(cause))
 }
 
+/// A process that runs jq gets neither the environment nor the working folder.
+pub fn worker_launch(argv: &[String]) -> Launch<'_> {
+    Launch {
+        argv,
+        without_shell: None,
+        env: BTreeMap::new(),
+        cwd: Path::new("/"),
+        sandbox: None,
+    }
+}
+
 /// On Linux this is the running program, even once an upgrade has replaced its file.
-pub fn own_program() -> io::Result<PathBuf> {
-    let running = Path::new("/proc/self/exe");
-    if cfg!(target_os = "linux") && running.exists() {
+pub fn own_program() -> io::Result<String> {
+    let running = "/proc/self/exe";
+    if cfg!(target_os = "linux") && Path::new(running).exists() {
         return Ok(running.to_owned());
     }
-    std::env::current_exe()
+    Ok(std::env::current_exe()?.to_string_lossy().into_owned())
 }
 
 /// Runs a filter on stdin and returns the exit code, if this process was started to do that.

@@ -7,6 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::secrets::Masker;
+
 /// Leaves room, within what the parser takes, for the lines of a log that hold such a value.
 const MAX_DEPTH: usize = 100;
 
@@ -75,6 +77,16 @@ impl Json {
         let fields: IndexMap<String, Arc<RawValue>> = serde_json::from_str(self.text()).ok()?;
         let fields = fields.into_iter().map(|(name, raw)| (name, Self(raw)));
         Some(Arguments(fields.collect()))
+    }
+
+    /// A value with no secret keeps its text, and so every digit of a long number.
+    pub fn masked(&self, masker: &Masker) -> Self {
+        let value = self.value();
+        let masked = masker.masked_json(&value);
+        if masked == value {
+            return self.clone();
+        }
+        Self::of(&masked)
     }
 
     /// Returns the same text for equal values, whatever their escapes and their order of keys.

@@ -195,13 +195,17 @@ impl Call {
         self
     }
 
-    pub fn detail(&self, name: &str) -> Option<&str> {
-        let detail = self
+    pub fn details(&self, name: &str) -> impl Iterator<Item = &str> {
+        let named = self
             .preview
             .details
             .iter()
-            .find(|detail| detail.name == name)?;
-        Some(&detail.value)
+            .filter(move |it| it.name == name);
+        named.map(|detail| detail.value.as_str())
+    }
+
+    pub fn detail(&self, name: &str) -> Option<&str> {
+        self.details(name).next()
     }
 
     /// Joins the command and its details, except those that are compared on their own.

@@ -26,6 +26,8 @@ pub enum Builtin {
 }
 
 impl Builtin {
+    pub const INTERNAL: [Self; 3] = [Self::ReadOutput, Self::FindTools, Self::CallTool];
+
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -46,7 +48,7 @@ impl Builtin {
 
     /// Returns whether the agent adds this tool itself, so that no file declares it.
     pub fn is_internal(self) -> bool {
-        matches!(self, Self::ReadOutput | Self::FindTools | Self::CallTool)
+        Self::INTERNAL.contains(&self)
     }
 
     pub fn is_read_only(self) -> bool {

@@ -45,21 +45,13 @@ impl Input {
         };
         let inputs = given.map(|it| &it.inputs).filter(|it| !it.is_empty());
         let question = occasion.question.map(Message::text);
-        let mut row = occasion.row.cloned();
-        if let Some(id) = &mut row {
-            // An id with no secret keeps its text, and so every digit.
-            let safe = masker.masked_json(&id.value());
-            if safe != id.value() {
-                *id = Json::of(&safe);
-            }
-        }
         Self {
             call,
             session: occasion.session.map(masked),
             question: question.as_deref().filter(|it| !it.is_empty()).map(masked),
             task: occasion.task.map(masked),
             inputs: inputs.map(|inputs| masker.masked_json(&inputs.clone().into())),
-            row,
+            row: occasion.row.map(|id| id.masked(masker)),
             reason: reason.as_deref().map(masked),
         }
     }
