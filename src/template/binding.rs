@@ -1,5 +1,7 @@
 //! One placeholder in its place in a command, and the words that a value gives there.
 
+use std::collections::BTreeSet;
+
 use super::escape::Escape;
 use super::filter::{Filter, plain_text};
 use super::guard::{Candidate, Guard};
@@ -15,7 +17,7 @@ pub struct BoundPlaceholder {
     pub quoting: Quoting,
     /// It is a whole unquoted word, so it may give any number of words.
     pub spreads: bool,
-    pub escapes: Vec<Escape>,
+    pub escapes: BTreeSet<Escape>,
     pub guards: Vec<Guard>,
 }
 

@@ -1,5 +1,6 @@
 //! Compiles a tool's command, with its stdin and its variables.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -293,7 +294,7 @@ fn bind(placeholders: Vec<Placeholder>, script: &Script) -> Vec<BoundPlaceholder
             placeholder,
             quoting: Quoting::Bare,
             spreads: script.alone.contains(&index),
-            escapes: Vec::new(),
+            escapes: BTreeSet::new(),
             guards: Vec::new(),
         });
     }

@@ -5,90 +5,51 @@ use std::collections::BTreeSet;
 
 use super::url::{self, HOLE};
 
-/// How a value has come to where it is seen. The manual calls the first four a copy, and the last
-/// two edited.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Route {
-    /// Its placeholder is written there.
-    Direct,
-    /// Variables or arguments have carried it, unchanged.
-    Variable,
-    /// `echo`, `printf` or `cat` has printed it.
-    Printed,
-    /// It is one of several texts that a variable may hold, so little is known of what is around it.
-    Merged,
-    /// A program that had it as an argument or in its environment may have printed any part of it.
+/// What may have become of a value. Text that has no value in it is clean, and needs no level.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// Its placeholder is written here.
+    #[default]
+    Written,
+    /// The whole value, from a variable, an argument, `echo`, `printf` or `cat`.
+    Copy,
+    /// What a program printed after it got the value as an argument or in its environment.
     Output,
-    /// The shell or a text filter such as `tr` has changed it, so this may be any part of it.
+    /// What the shell made of the value, or a program that read it from stdin or a file.
     Edited,
-    /// Another program has read it from stdin or a file.
-    Processed,
-}
-
-impl Route {
-    /// Returns whether the text may be any part of the value, with anything around it.
-    pub fn is_partial(self) -> bool {
-        self >= Self::Output
-    }
-
-    /// Returns whether the text is made of the value's own characters, so that guards apply to it.
-    pub fn is_traceable(self) -> bool {
-        !matches!(self, Self::Output | Self::Processed)
-    }
-
-    /// Returns the route of a value that takes this route and then `step`.
-    fn then(self, step: Self) -> Self {
-        match (self, step) {
-            (Self::Output, _) => self,
-            (Self::Edited, Self::Output) => Self::Processed,
-            _ => self.max(step),
-        }
-    }
 }
 
 /// One appearance of a value in a word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Value {
     pub placeholder: usize,
     /// If it is a string, the first placeholder with the same input and filter.
     pub representative: Option<usize>,
-    pub route: Route,
+    pub level: Level,
+    /// A program has had it, and may have encoded or decoded it, so no guard on its characters holds.
+    pub is_processed: bool,
     /// An inner shell has read it, and taken off the quotes of the `sh` filter.
     pub unquoted: bool,
     pub is_in_phrase: bool,
-    /// Stands for the text that came before it, once it is `Merged`.
+    /// It is a copy in one of several texts. Of what came before it there, only `lead` is known.
+    pub is_merged: bool,
     pub lead: Option<char>,
-    /// Tells this use of the value from others, once a command has it.
-    pub use_id: Option<usize>,
 }
 
 impl Value {
-    /// Creates one use of the placeholder whose index is `placeholder`.
-    pub fn new(placeholder: usize, representative: Option<usize>, route: Route) -> Self {
-        Self {
-            placeholder,
-            representative,
-            route,
-            unquoted: false,
-            is_in_phrase: false,
-            lead: None,
-            use_id: None,
-        }
-    }
-
     /// Returns whether the model chooses the value's characters. The `raw` filter exempts a value.
     pub fn is_text(self) -> bool {
         self.representative.is_some()
     }
 
-    /// Returns whether a program gets exactly what is passed, so that an escape would reach it.
-    pub fn is_unmodified(self) -> bool {
-        self.route <= Route::Variable && !self.unquoted
+    /// Returns whether the text may be any part of the value, with anything around it.
+    pub fn is_partial(self) -> bool {
+        self.level >= Level::Output
     }
 
     /// Returns whether it still has all that its filter wrote, quotes included.
     pub fn is_intact(self) -> bool {
-        !self.unquoted && !self.route.is_partial()
+        !self.unquoted && !self.is_partial()
     }
 }
 
@@ -149,38 +110,37 @@ impl Expansion {
     }
 
     /// Makes unknown text that may hold `values`.
-    pub fn holding(values: impl Iterator<Item = Value>) -> Self {
-        let mut atoms: Vec<_> = values.map(Atom::Value).collect();
-        if !atoms
-            .iter()
-            .filter_map(Atom::value)
-            .any(|it| it.route.is_traceable())
-        {
-            atoms.insert(0, Atom::Unknown(String::new()));
+    pub fn holding(values: impl IntoIterator<Item = Value>) -> Self {
+        let values = BTreeSet::from_iter(values);
+        let mut text = Self::default();
+        if values.iter().all(|it| it.is_processed) {
+            text = Self::unknown();
         }
-        Self { atoms, flag: None }
+        text.atoms.extend(values.into_iter().map(Atom::Value));
+        text
     }
 
-    /// Replaces the values that guards do not apply to with unknown text.
-    pub fn traceable(&self) -> Self {
-        let mut traceable = Self::default();
+    /// Replaces the values that a program has processed with unknown text.
+    pub fn unprocessed(&self) -> Self {
+        let mut text = Self::default();
         for atom in &self.atoms {
-            traceable.push(match atom {
-                Atom::Value(value) if !value.route.is_traceable() => Atom::Unknown(String::new()),
+            text.push(match atom {
+                Atom::Value(value) if value.is_processed => Atom::Unknown(String::new()),
                 _ => atom.clone(),
             });
         }
-        traceable
+        text
     }
 
     /// Returns whether this is one complete value, with at most white space around it.
     pub fn is_whole_value(&self) -> bool {
-        self.only_value().is_some_and(|it| it.route < Route::Merged)
+        self.only_value()
+            .is_some_and(|it| !it.is_partial() && !it.is_merged)
     }
 
     /// Returns what `$(…)` makes of this output.
     pub fn substituted(&self) -> Self {
-        let mut text = self.carried(Route::Printed);
+        let mut text = self.copied();
         text.flag = None;
         if let Some(Atom::Text(last)) = text.atoms.pop_if(|it| matches!(it, Atom::Text(_))) {
             text.push(Atom::Text(last.trim_end_matches('\n').to_owned()));
@@ -279,7 +239,7 @@ impl Expansion {
         self.atoms.iter().filter_map(Atom::value)
     }
 
-    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+    fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.atoms.iter_mut().filter_map(|atom| match atom {
             Atom::Value(value) => Some(value),
             _ => None,
@@ -320,7 +280,7 @@ impl Expansion {
             let value = atom.value()?;
             let mut before = text_of(&self.atoms[..at]);
             let mut after = text_of(&self.atoms[at + 1..]);
-            if value.route == Route::Merged {
+            if value.is_merged {
                 before.extend(value.lead);
                 after.insert(0, HOLE);
             }
@@ -333,14 +293,13 @@ impl Expansion {
         })
     }
 
-    /// Returns a copy whose values have also taken `route`.
-    pub fn carried(&self, route: Route) -> Self {
-        let mut carried = self.clone();
-        for value in carried.values_mut() {
-            value.route = value.route.max(route);
-            value.use_id = None;
+    /// Returns the text with each written value made a copy.
+    pub fn copied(&self) -> Self {
+        let mut copied = self.clone();
+        for value in copied.values_mut() {
+            value.level = value.level.max(Level::Copy);
         }
-        carried
+        copied
     }
 
     /// Splits its known text at each `separator`. There is at least one result.
@@ -390,28 +349,46 @@ impl Atom {
     }
 }
 
-/// Returns text that may hold any part of the strings in `sources`, after they have gone by `route`.
-pub fn summary(
-    sources: impl IntoIterator<Item = impl Borrow<Expansion>>,
-    route: Route,
+/// Returns what the shell, or a text filter such as `tr`, may make of the strings in `texts`.
+pub fn edited(texts: impl IntoIterator<Item = impl Borrow<Expansion>>) -> Expansion {
+    parts_of(texts, |value| {
+        if value.level != Level::Output {
+            value.level = Level::Edited;
+        }
+    })
+}
+
+/// Returns what a program may print of the strings in its `arguments`.
+pub fn output_of(arguments: impl IntoIterator<Item = impl Borrow<Expansion>>) -> Expansion {
+    parts_of(arguments, |value| {
+        value.level = value.level.max(Level::Output);
+        value.is_processed = true;
+        value.is_in_phrase = false;
+        // One placeholder stands for all like it, so that a long script's texts stay short.
+        value.placeholder = value.representative.unwrap_or(value.placeholder);
+    })
+}
+
+/// Returns what a program may print of the strings in `texts`, which it reads.
+pub fn processed(texts: impl IntoIterator<Item = impl Borrow<Expansion>>) -> Expansion {
+    output_of([edited(texts)])
+}
+
+fn parts_of(
+    texts: impl IntoIterator<Item = impl Borrow<Expansion>>,
+    change: impl Fn(&mut Value),
 ) -> Expansion {
-    let mut found = BTreeSet::new();
-    for source in sources {
-        for value in source.borrow().values().filter(|it| it.is_text()) {
-            let mut made = Value::new(
-                value.placeholder,
-                value.representative,
-                value.route.then(route),
-            );
-            if made.route == Route::Edited {
-                made.is_in_phrase = value.is_in_phrase;
-            } else {
-                made.placeholder = value.representative.unwrap_or(value.placeholder);
-            }
-            found.insert(made);
+    let mut parts = Vec::new();
+    for text in texts {
+        for mut value in text.borrow().values().filter(|it| it.is_text()) {
+            value.unquoted = false;
+            value.is_merged = false;
+            value.lead = None;
+            change(&mut value);
+            parts.push(value);
         }
     }
-    Expansion::holding(found.into_iter())
+    Expansion::holding(parts)
 }
 
 /// Returns one text that stands for any of `texts`.
@@ -422,27 +399,24 @@ pub fn merged(texts: impl IntoIterator<Item = impl Borrow<Expansion>>) -> Expans
     {
         return first.borrow().clone();
     }
-    let mut found = BTreeSet::new();
+    let mut values = Vec::new();
     for text in &texts {
         let mut before = String::new();
-        for atom in &text.borrow().atoms {
+        for atom in &text.borrow().copied().atoms {
             if let Some(mut value) = atom.value() {
-                if value.route < Route::Merged
-                    || (value.route == Route::Merged && value.lead.is_none())
-                {
-                    value.lead = lead_of(&before);
+                if value.level == Level::Copy {
+                    value.lead = value.lead.or(lead_of(&before));
+                    value.is_merged = true;
                 }
-                value.route = value.route.max(Route::Merged);
-                value.use_id = None;
-                found.insert(value);
+                values.push(value);
             }
-            // Merged values are alternatives, and do not follow one another.
-            if atom.value().is_none_or(|it| it.route != Route::Merged) {
+            // Values that were merged before do not follow one another.
+            if atom.value().is_none_or(|it| !it.is_merged) {
                 before += &text_of(std::slice::from_ref(atom));
             }
         }
     }
-    Expansion::holding(found.into_iter())
+    Expansion::holding(values)
 }
 
 /// Reduces the text `before` a value to one character that still shows what kind of place the value

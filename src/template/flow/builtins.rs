@@ -2,8 +2,8 @@
 
 use super::Tracer;
 use super::files::DESCRIPTOR;
-use super::walk::{TRAP_OUTPUT, arguments_of};
-use crate::template::expansion::{Expansion, Route, merged, summary};
+use super::walk::TRAP_OUTPUT;
+use crate::template::expansion::{Expansion, edited, merged, output_of};
 use crate::template::programs::{Operands, Program, Role, languages};
 use crate::template::shell::{Assigned, Command, Redirect, SIMPLIFY, Word};
 use crate::template::syntax::is_listed;
@@ -21,11 +21,9 @@ const SET: Program = Program::new("", Operands::Shell).options(&[(Role::Data, "-
 
 impl Tracer<'_> {
     /// Follows `words`, which `command` has expanded to.
-    pub fn run_words(&mut self, command: &Command, mut words: Vec<Expansion>) -> Expansion {
-        for word in &mut words {
-            self.checker.register_uses(word);
-        }
-        self.checker.refuse_absent_words(&words);
+    pub fn run_words(&mut self, command: &Command, words: &[Expansion]) -> Expansion {
+        self.given.extend(words.iter().flat_map(Expansion::values));
+        self.checker.refuse_absent_words(words);
         let has_input = command.redirects.iter().any(Redirect::replaces_stdin);
         let (name, arguments) = match words.split_first() {
             Some((first, arguments)) => (first.literal().unwrap_or_default(), arguments),
@@ -38,17 +36,19 @@ impl Tracer<'_> {
         }
         // In a message or a test, an absent input is simply empty.
         if !is_listed("echo printf [ test", name) {
-            for word in &words {
-                self.checker.refuse_absent_part(word);
+            for word in words {
+                self.checker
+                    .refuse_absent_part(word, self.frame.is_optional);
             }
         }
         let output = match self.frame.shell {
-            None => self.launch(&words),
+            None => self.launch(words),
             Some(_) if command.name() == "echo" => self.echo(arguments, command.echo_offset()),
-            Some(_) => self.builtin(&words),
+            Some(_) => self.builtin(words),
         };
-        let is_exec = |it: &Expansion| is_listed("-- builtin command exec", &it.text());
-        let is_bare_exec = words.iter().all(is_exec);
+        let is_bare_exec = words
+            .iter()
+            .all(|it| is_listed("-- builtin command exec", &it.text()));
         if is_bare_exec && has_input {
             let advice = "redirect a loop or a group instead: { …; } < file";
             self.checker.refuse_unsupported("exec <", advice);
@@ -59,7 +59,7 @@ impl Tracer<'_> {
         let lists = are_options || arguments[0].prefix() == "-p";
         let prints_all = command.declares() && command.assignments.is_empty() && lists;
         if prints_all || is_bare_exec || words == [Expansion::of_text("set")] {
-            return self.checker.any_value();
+            return self.checker.any_value.clone();
         }
         output
     }
@@ -71,6 +71,7 @@ impl Tracer<'_> {
         let name = first.literal().unwrap_or_default();
         if let Some(syntax) = unsupported_syntax(name, arguments) {
             self.checker.refuse_unsupported(&syntax, SIMPLIFY);
+            return Expansion::default();
         }
         match name {
             "echo" => return self.echo(arguments, None),
@@ -81,15 +82,15 @@ impl Tracer<'_> {
                     return self.nested(|tracer| tracer.builtin(&line.tail()));
                 }
                 self.use_operands(&line.tail(), Role::Data);
-                return summary(arguments, Route::Output);
+                return output_of(arguments);
             }
             "eval" => return self.eval(&Expansion::join(arguments)),
             "." | "source" if !arguments.is_empty() => {
                 self.use_operands(arguments, Role::Data);
                 self.run_file(&arguments[0], &languages::EVAL);
-                return self.checker.any_value();
+                return self.checker.any_value.clone();
             }
-            "export" | "declare" | "typeset" | "local" | "readonly" | "unset" => {
+            "export" | "declare" | "typeset" | "local" | "readonly" | "unset" | "getopts" => {
                 let place = format!("`{name}`");
                 self.checker.refuse_as_expression(arguments, &place);
                 for word in arguments {
@@ -102,28 +103,18 @@ impl Tracer<'_> {
             "[" | "test" => self.test(arguments),
             "read" => self.read(&READ, arguments),
             "mapfile" | "readarray" => self.read(&MAPFILE, arguments),
-            "getopts" => {
-                let names = arguments.get(..2).unwrap_or(arguments);
-                self.checker.refuse_as_expression(names, "`getopts`");
-                let given = [arguments, &self.arguments()].concat();
-                self.store("OPTARG", vec![summary(given, Route::Edited)]);
-            }
             "cd" | "pushd" => {
-                let parts = summary(arguments, Route::Output);
-                if parts.has_values() {
-                    let folder = vec![Expansion::of_text("/").followed_by(&parts)];
-                    self.store("OLDPWD", folder.clone());
-                    self.store("PWD", folder);
+                if arguments.iter().any(Expansion::has_values) {
+                    let folder = Expansion::of_text("/").followed_by(&output_of(arguments));
+                    self.assign_words("OLDPWD", vec![folder.clone()]);
+                    self.assign_words("PWD", vec![folder]);
                 }
                 self.launch(words);
             }
             "pwd" => return merged(self.scope.get("PWD")),
             "set" => self.set(arguments),
-            "shift" => self
-                .scope
-                .add_attribute(&arguments_of(&self.frame.function), 's'),
+            "shift" => self.scope.add_attribute(&self.frame.set_variable, 's'),
             ":" | "true" | "false" | "exit" | "return" | "break" | "continue" => {}
-            _ if is_listed(UNSUPPORTED, name) => {}
             _ => return self.launch(words),
         }
         Expansion::default()
@@ -133,16 +124,14 @@ impl Tracer<'_> {
     fn trap(&mut self, arguments: &[Expansion]) -> Expansion {
         // The other operands are signals, and so is one that stands alone.
         if let [code, _, ..] = &Program::PLAIN.read(arguments).tail()[..] {
-            if matches!(code.literal(), Some("" | "-")) {
+            if code.literal() == Some("-") {
                 return Expansion::default();
             }
-            let output = self.nested(|tracer| {
-                tracer.frame.is_optional = true;
-                tracer.eval(code)
-            });
-            self.store(TRAP_OUTPUT, vec![summary([output], Route::Edited)]);
+            self.frame.is_optional = true;
+            let output = edited([self.eval(code)]);
+            self.scope.assign(TRAP_OUTPUT, vec![output], false);
         }
-        self.checker.any_value()
+        self.checker.any_value.clone()
     }
 
     /// Follows the assignments of `command`, and the attributes that `declare` and the like give.
@@ -216,14 +205,14 @@ impl Tracer<'_> {
             input.push(self.read_file(&Expansion::of_text(DESCRIPTOR)));
         }
         for target in line.tail() {
-            self.store_in(&target, summary(&input, Route::Edited));
+            self.store_in(&target, edited(&input));
         }
     }
 
     /// Stores `text` in the variable that `target` names, as `read` and `printf -v` do.
     pub fn store_in(&mut self, target: &Expansion, text: Expansion) {
         if let Some(name) = target.literal().filter(|name| is_name(name)) {
-            return self.store(name, vec![text]);
+            return self.assign_words(name, vec![text]);
         }
         self.refuse_evaluated(target.as_ref(), "a builtin that takes a variable's name");
         let problem = "would be stored in a variable whose name is not written out";
@@ -254,14 +243,10 @@ impl Tracer<'_> {
         self.set_options(arguments.iter().map_while(Expansion::literal));
         let line = SET.read(arguments);
         self.checker.guard_operands(&line.operands);
-        let words = line.tail();
-        if !words.is_empty() {
-            let name = arguments_of(&self.frame.function);
+        if !line.operands.is_empty() {
+            let name = self.frame.set_variable.clone();
             self.scope.add_attribute(&name, 'a');
-            self.store(
-                &name,
-                words.iter().map(|it| it.carried(Route::Variable)).collect(),
-            );
+            self.assign_words(&name, line.tail());
         }
     }
 }

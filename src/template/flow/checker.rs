@@ -6,7 +6,9 @@ use super::Findings;
 use crate::template::binding::BoundPlaceholder;
 use crate::template::error::{Compiled, TemplateError};
 use crate::template::escape::Escape;
-use crate::template::expansion::{Atom, Expansion, Occurrence, Route, Value, merged, summary};
+use crate::template::expansion::{
+    Atom, Expansion, Level, Occurrence, Value, edited, merged, processed,
+};
 use crate::template::filter::Filter;
 use crate::template::guard::{Guard, is_option};
 use crate::template::input::{Input, Kind};
@@ -21,34 +23,22 @@ const GIVE_A_DEFAULT: &str = "give it a `default`, or a `flag` and a word of its
 const INERT_SETTINGS: &str = "author. color. committer. connecttimeout http.extraheader \
     identityfile init.defaultbranch port serveralive user";
 
-/// A place where a program gets exactly what is passed, so that an escape would reach it.
-#[derive(Default)]
-struct ExactUse {
-    /// Other text comes before it in an argument.
-    is_inside_word: bool,
-    escapes: BTreeSet<Escape>,
-}
-
 /// Checks the uses of one tool's values, and collects what they need.
 #[derive(Default)]
 pub struct Checker<'a> {
     pub placeholders: &'a mut [BoundPlaceholder],
     pub findings: Findings,
-    /// The first refusal of each placeholder.
-    refusals: BTreeMap<usize, TemplateError>,
-    /// An inner script for `sh` has syntax that only bash has.
-    pub dialect_error: Option<Box<TemplateError>>,
-    /// Each value that a command has been given so far. Its `use_id` is its index here.
-    pub uses: Vec<Value>,
-    /// The exact ones among them, by placeholder and then by `use_id`.
-    exact_uses: BTreeMap<usize, BTreeMap<usize, ExactUse>>,
+    /// The first refusal of each placeholder. One of the script as a whole has no index.
+    pub refusals: BTreeMap<Option<usize>, TemplateError>,
+    /// Text that may hold any part of any of the tool's strings.
+    pub any_value: Expansion,
     /// The value of each placeholder, where it is written.
     values: Vec<Value>,
-    any_value: Expansion,
-    /// Placeholders whose value the script tests, and so may know to be absent.
-    tested: BTreeSet<usize>,
-    /// Placeholders that are written in a path after a variable, as in `"$BASE/{{id}}"`.
-    pub after_base: BTreeSet<usize>,
+    /// The escapes that each use asks for, by placeholder and then by the number of the use.
+    uses: BTreeMap<usize, BTreeMap<usize, BTreeSet<Escape>>>,
+    current_use: usize,
+    /// The inputs that the script tests, and so may know to be absent.
+    tested: BTreeSet<String>,
 }
 
 impl<'a> Checker<'a> {
@@ -60,14 +50,14 @@ impl<'a> Checker<'a> {
             let Placeholder { name, filter, .. } = &bound.placeholder;
             let key = (name, filter.map(Filter::name), bound.placeholder.is_prose);
             let same = *first.entry(key).or_insert(index);
-            let representative = bound.is_text().then_some(same);
-            values.push(Value::new(index, representative, Route::Direct));
+            values.push(Value {
+                placeholder: index,
+                representative: bound.is_text().then_some(same),
+                ..Value::default()
+            });
         }
         Self {
-            any_value: summary(
-                [Expansion::holding(values.iter().copied())],
-                Route::Processed,
-            ),
+            any_value: processed([Expansion::holding(values.iter().copied())]),
             placeholders,
             values,
             ..Self::default()
@@ -77,32 +67,20 @@ impl<'a> Checker<'a> {
     /// Starts a new walk. Only the uses of the last one decide the escapes.
     pub fn forget_uses(&mut self) {
         self.uses.clear();
-        self.exact_uses.clear();
     }
 
-    /// Gives each placeholder the escapes that all its uses agree on, and returns the findings.
-    /// Where the uses disagree, values that need the escape are refused.
+    /// Gives each placeholder the escapes that all uses of its copies agree on, and returns the
+    /// findings. Where they disagree, values that need the escape are refused.
     pub fn finish(mut self) -> Compiled<Findings> {
         let mut refusals = std::mem::take(&mut self.refusals).into_values();
-        if let Some(mut first) = self
-            .dialect_error
-            .take()
-            .or_else(|| refusals.next().map(Box::new))
-        {
+        if let Some(mut first) = refusals.next() {
             first.others = refusals.collect();
-            return Err(first);
+            return Err(Box::new(first));
         }
-        for (index, uses) in std::mem::take(&mut self.exact_uses) {
-            let wanted: BTreeSet<_> = uses.values().flat_map(|it| &it.escapes).collect();
-            for &escape in wanted {
-                let agrees = |it: &ExactUse| match escape {
-                    _ if it.escapes.contains(&escape) => true,
-                    Escape::LocalPath => !it.is_inside_word,
-                    Escape::Url => self.after_base.contains(&index),
-                    _ => false,
-                };
-                if uses.values().all(agrees) {
-                    self.placeholders[index].escapes.push(escape);
+        for (index, uses) in std::mem::take(&mut self.uses) {
+            for &escape in BTreeSet::from_iter(uses.values().flatten()) {
+                if uses.values().all(|asked| asked.contains(&escape)) {
+                    self.placeholders[index].escapes.insert(escape);
                 } else {
                     self.require_unescaped(self.values[index], escape);
                 }
@@ -127,7 +105,7 @@ impl<'a> Checker<'a> {
     pub fn placeholder(&self, index: usize, is_inner: bool) -> Expansion {
         let mut value = self.values[index];
         if is_inner {
-            value.route = Route::Variable;
+            value.level = Level::Copy;
             value.unquoted = true;
         }
         let mut word = Expansion::from(Atom::Value(value));
@@ -135,25 +113,21 @@ impl<'a> Checker<'a> {
         word
     }
 
-    /// Returns text that may hold any part of any of the tool's strings.
-    pub fn any_value(&self) -> Expansion {
-        self.any_value.clone()
-    }
-
     /// Returns what is left of `words` when their end is cut off, as by `${name%.*}`.
-    pub fn start_of(&self, words: &[Expansion]) -> Expansion {
+    pub fn start_of(&mut self, words: &[Expansion]) -> Expansion {
         let mut values = words.iter().flat_map(Expansion::values);
         // Part of a literal is no literal.
         if values.any(|it| self.bound(it).literal().is_some()) {
-            return summary(words, Route::Edited);
+            return edited(words);
         }
+        self.begin_use(&merged(words));
         merged(words.iter().chain([&Expansion::unknown()]))
     }
 
     /// Returns whether the model chooses the characters of `value`. Percent-encoding no longer
     /// counts once a program has had the value, since the program may decode it.
     pub fn is_free(&self, value: Value) -> bool {
-        self.bound(value).is_free() || !value.route.is_traceable()
+        self.bound(value).is_free() || value.is_processed
     }
 
     /// Returns the first value in `word` whose characters the model chooses.
@@ -170,52 +144,42 @@ impl<'a> Checker<'a> {
     /// Returns whether `word` may stand for no word or several, which moves the words after it.
     pub fn is_list(&self, word: &Expansion) -> bool {
         let varies = |input: &Input| input.array || input.may_be_absent() || input.flag.is_some();
-        self.spread_input(word).is_some_and(varies) || word.values().any(|it| it.route.is_partial())
+        self.spread_input(word).is_some_and(varies) || word.values().any(Value::is_partial)
     }
 
-    pub fn register_uses(&mut self, word: &mut Expansion) {
-        for value in word.values_mut() {
-            value.use_id = Some(self.uses.len());
-            self.uses.push(*value);
+    /// Records that a program gets the values in `text`. The escapes that follow are for this use.
+    pub fn begin_use(&mut self, text: &Expansion) {
+        self.current_use += 1;
+        for value in text.values().filter(|it| !it.is_partial()) {
+            let uses = self.uses.entry(value.placeholder).or_default();
+            uses.entry(self.current_use).or_default();
         }
     }
 
-    /// Records that a program gets `value`, and returns its use if an escape would reach it.
-    fn exact_use(&mut self, value: Value) -> Option<&mut ExactUse> {
-        let id = value.use_id.filter(|_| value.is_unmodified())?;
-        let uses = self.exact_uses.entry(value.placeholder).or_default();
-        Some(uses.entry(id).or_default())
-    }
-
-    /// Records that a program gets the values in `word` as they are.
-    pub fn count_exact(&mut self, word: &Expansion) {
-        for value in word.values() {
-            self.exact_use(value);
-        }
-    }
-
-    /// Records that a program may read `words` from its environment.
-    pub fn count_exported(&mut self, words: Vec<Expansion>) {
-        for mut word in words {
-            self.register_uses(&mut word);
-            self.count_exact(&word);
-        }
-    }
-
-    /// Records that the script tests the values in `words`.
+    /// Records that the script tests `words`. A test of `build/$dir` says nothing of `dir`.
     pub fn note_tested(&mut self, words: &[Expansion]) {
-        let values = words.iter().flat_map(Expansion::values);
-        self.tested.extend(values.map(|value| value.placeholder));
+        let alone = words
+            .iter()
+            .filter(|it| it.text().chars().all(|c| c == HOLE));
+        for value in alone.flat_map(Expansion::values) {
+            self.tested
+                .insert(self.bound(value).placeholder.name.clone());
+        }
     }
 
     /// Asks for an escape, unless the author chose the value. If none can reach this use, values
     /// that need it are refused.
     pub fn escape(&mut self, value: Value, escape: Escape) {
-        if value.route.is_traceable() && (value.is_text() || escape == Escape::AfterMinus) {
-            match self.exact_use(value) {
-                Some(exact) => drop(exact.escapes.insert(escape)),
-                None => self.require_unescaped(value, escape),
-            }
+        if value.is_processed || (!value.is_text() && escape != Escape::AfterMinus) {
+            return;
+        }
+        if value.level == Level::Written {
+            self.placeholders[value.placeholder].escapes.insert(escape);
+        } else if value.is_intact() {
+            let uses = self.uses.entry(value.placeholder).or_default();
+            uses.entry(self.current_use).or_default().insert(escape);
+        } else {
+            self.require_unescaped(value, escape);
         }
     }
 
@@ -241,7 +205,7 @@ impl<'a> Checker<'a> {
 
     /// Sets a guard, unless the author chose the value or another program has processed it.
     pub fn guard_text(&mut self, value: Value, guard: Guard) {
-        if value.is_text() && value.route.is_traceable() {
+        if value.is_text() && !value.is_processed {
             self.guard(value, guard);
         }
     }
@@ -249,18 +213,17 @@ impl<'a> Checker<'a> {
     /// Refuses a use of `value`. `problem` follows the placeholder in the message.
     pub fn refuse(&mut self, value: Value, problem: &str, advice: &str) {
         let placeholder = &self.bound(value).placeholder;
-        let how = match value.route {
-            Route::Direct => "",
-            Route::Variable if value.unquoted => ", in an inner script,",
-            Route::Variable => ", through a variable,",
-            Route::Printed => ", through a pipe or a substitution,",
-            Route::Merged => ", through a variable or a branch,",
-            Route::Output => ", which may be in a program's output,",
-            Route::Edited => ", or any part of it,",
-            Route::Processed => ", through a program, a file or the shell's own variables,",
+        let how = match value.level {
+            Level::Written => "",
+            Level::Copy if value.unquoted => ", in an inner script,",
+            Level::Copy => ", through a variable or a pipe,",
+            Level::Output => ", which may be in a program's output,",
+            Level::Edited => ", or any part of it,",
         };
         let error = placeholder.error(format!("`{}`{how} {problem}", placeholder.written), advice);
-        self.refusals.entry(value.placeholder).or_insert(*error);
+        self.refusals
+            .entry(Some(value.placeholder))
+            .or_insert(*error);
     }
 
     pub fn refuse_any(&mut self, words: impl AsRef<[Expansion]>, why: &str, advice: &str) {
@@ -289,7 +252,7 @@ impl<'a> Checker<'a> {
         for value in text.values() {
             let input = self.input(value);
             let is_integer = input.kind == Kind::Integer && !input.array && !input.may_be_absent();
-            if value.route == Route::Direct && !is_integer {
+            if value.level == Level::Written && !is_integer {
                 let problem = "is in arithmetic, where the shell would evaluate it";
                 let advice = "make it `type = \"integer\"`, and required or with a `default`";
                 return self.refuse(value, problem, advice);
@@ -299,7 +262,7 @@ impl<'a> Checker<'a> {
 
     /// Refuses a whole string that the shell would split into words.
     pub fn refuse_splitting(&mut self, word: &Expansion) {
-        for value in word.values().filter(|it| !it.route.is_partial()) {
+        for value in word.values().filter(|it| !it.is_partial()) {
             if self.bound(value).is_free() && !self.bound(value).is_plain() {
                 let problem = "is expanded with no quotes, so the shell would split it into words";
                 let advice =
@@ -324,12 +287,9 @@ impl<'a> Checker<'a> {
         self.check_word(word);
         self.guard_inner_words(word);
         for Occurrence { value, before, .. } in word.occurrences() {
-            if let Some(exact) = self.exact_use(value) {
-                exact.is_inside_word |= !before.is_empty();
-            }
             let is_bare = matches!(self.filter(value), None | Some(Filter::Sh))
                 && (self.bound(value).literal().is_none() || value.unquoted);
-            let is_path = self.input(value).is_path && is_bare && !value.route.is_partial();
+            let is_path = self.input(value).is_path && is_bare && !value.is_partial();
             match role {
                 Role::Other if is_path && before.is_empty() => {
                     self.escape(value, Escape::LocalPath)
@@ -347,14 +307,14 @@ impl<'a> Checker<'a> {
                 Role::AwkAssignment if is_operand && before.chars().all(|c| c == HOLE) => {
                     self.escape(value, Escape::LocalPath);
                 }
-                Role::MakeArgument if value.route == Route::Processed => {
+                Role::MakeArgument if value.is_processed && value.level == Level::Edited => {
                     return self.refuse_as_code(value, &languages::OTHER);
                 }
                 Role::MakeArgument => self.guard_text(value, Guard::SafeForMake),
                 _ => {}
             }
         }
-        self.check_request_part(&word.traceable(), *role);
+        self.check_request_part(&word.unprocessed(), *role);
     }
 
     /// Checks a word that a program gets, which may look like a URL.
@@ -365,23 +325,21 @@ impl<'a> Checker<'a> {
 
     /// Checks text that a program gets, whatever it does with it.
     pub fn check_text(&mut self, text: &Expansion) {
-        self.count_exact(text);
+        self.begin_use(text);
         self.check_surroundings(text)
     }
 
     /// Checks the file of a redirection.
-    pub fn check_redirection(&mut self, name: &mut Expansion, is_quoted: bool) {
-        self.register_uses(name);
-        self.count_exact(name);
+    pub fn check_redirection(&mut self, name: &Expansion, is_quoted: bool) {
+        self.begin_use(name);
         if let [Atom::Value(value)] = name.atoms[..]
-            && value.route == Route::Direct
+            && value.level == Level::Written
             && self.input(value).may_be_absent()
             && !is_quoted
         {
             let problem = "may be absent, which would leave the redirection without a file";
-            return self.refuse(value, problem, "give it a `default`");
+            self.refuse(value, problem, "give it a `default`");
         }
-        self.refuse_absent_part(name)
     }
 
     /// Keeps values from making options of `operands`, unless a `--` came before them.
@@ -404,19 +362,19 @@ impl<'a> Checker<'a> {
                 continue;
             }
             let is_exempt = self.bound(value).is_word() || self.input(value).allow_dash;
-            if value.route == Route::Output {
+            if value.level == Level::Output {
                 self.guard(value, Guard::NoInnerOption);
                 continue;
             }
-            if value.route.is_partial() && !is_exempt {
+            if value.is_partial() && !is_exempt {
                 let advice = "write `--` before the word, or begin it with `./` or `--option=`; \
                     keep any `$…` in double quotes; before a git revision, write `--end-of-options`";
                 self.refuse(value, "could begin an option", advice);
             }
             let earlier = occurrence.earlier.iter().filter_map(Atom::value);
-            let earlier = earlier.filter(|it| !is_choice && it.route < Route::Merged);
+            let earlier = earlier.filter(|it| !is_choice && !it.is_partial() && !it.is_merged);
             let after: Vec<_> = earlier.map(|it| it.placeholder).collect();
-            if is_option(&occurrence.after) && !value.route.is_partial() {
+            if is_option(&occurrence.after) && !value.is_partial() {
                 let after = after.clone();
                 self.guard(value, Guard::NotEmpty { after });
             }
@@ -439,14 +397,13 @@ impl<'a> Checker<'a> {
     }
 
     /// Refuses an input whose absence would change `word`, unless the script has tested it.
-    pub fn refuse_absent_part(&mut self, word: &Expansion) {
-        for value in word.values().filter(|it| !it.route.is_partial()) {
-            let is_tested =
-                value.route != Route::Direct && self.tested.contains(&value.placeholder);
-            if word.atoms.len() > 1
-                && self.bound(value).placeholder.may_give_nothing()
-                && !is_tested
-            {
+    /// A written placeholder must also be in a branch.
+    pub fn refuse_absent_part(&mut self, word: &Expansion, is_in_branch: bool) {
+        for value in word.values().filter(|it| !it.is_partial()) {
+            let placeholder = &self.bound(value).placeholder;
+            let is_tested = self.tested.contains(&placeholder.name)
+                && (is_in_branch || value.level == Level::Copy);
+            if word.atoms.len() > 1 && placeholder.may_give_nothing() && !is_tested {
                 let problem = "may be absent, which would change the word that it is part of";
                 let null = "in SQL or JSON, the `sql` or `json` filter writes a null";
                 return self.refuse(value, problem, &format!("{GIVE_A_DEFAULT}; {null}"));
@@ -461,7 +418,7 @@ impl<'a> Checker<'a> {
             text.starts_with('-') && !text.trim_matches('-').is_empty() && !text.contains('=')
         };
         for (position, word) in words.iter().enumerate() {
-            if let Some(value) = word.only_value().filter(|it| it.route == Route::Direct)
+            if let Some(value) = word.only_value().filter(|it| it.level == Level::Written)
                 && self.spread_input(word).is_some_and(Input::may_be_absent)
                 && word.flag.is_none()
                 && (position == 0

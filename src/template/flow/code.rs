@@ -1,11 +1,11 @@
 //! Finds the code that an interpreter or a shell runs, and follows inner scripts.
 
 use super::Tracer;
-use super::files::SCRIPT_EXTENSIONS;
+use super::files::is_script_name;
 use super::walk::is_stdin;
-use crate::template::expansion::{Expansion, Route, summary};
+use crate::template::expansion::{Expansion, processed};
 use crate::template::programs::{
-    Argument, CommandLine, Grammar, Language, Operands, Program, Role, languages,
+    CommandLine, Grammar, Language, Operands, Program, Role, languages,
 };
 use crate::template::shell::{self, Shell};
 use crate::template::syntax::is_listed;
@@ -37,7 +37,7 @@ impl Tracer<'_> {
                 self.use_operands(&line.rest, Role::Other);
             }
             let has_operand = line.operands.len() > line.uncertain
-                || line.operands.iter().any(has_script_extension);
+                || line.operands.iter().any(|it| is_script_name(&it.word));
             let names_code = has_operand && matches!(kind, Operands::Script | Operands::Request);
             if kind == Operands::TargetThenCode || !(line.has_code() || names_code) {
                 code = Some(self.stdin());
@@ -93,7 +93,7 @@ impl Tracer<'_> {
         self.set_options(options.iter().map_while(Expansion::literal));
         let dialect = is_listed("sh dash", name).then_some(Shell::Sh);
         let (zero, rest) = arguments.split_at(arguments.len().min(1));
-        self.store("0", vec![Expansion::join(zero).carried(Route::Variable)]);
+        self.assign_words("0", vec![Expansion::join(zero)]);
         self.set_arguments(name, rest);
         self.frame.stdin = self.stdin_of(&code).into();
         let output = self.code(&code, &languages::SHELL, dialect);
@@ -123,14 +123,14 @@ impl Tracer<'_> {
         let problem = format!("may be in a file that is then run, and would become part of {code}");
         let advice = "pass the value by a pipe or as an argument, or give both files plain names, and \
             name the one that runs nowhere else";
-        let values = self.files.run(name);
+        let values = self.code_in_file(name);
         self.checker.refuse_any(values, &problem, advice)
     }
 
     /// Follows code that the current shell runs, and returns what it prints.
     pub fn eval(&mut self, code: &Expansion) -> Expansion {
         let output = self.code(code, &languages::EVAL, None);
-        output.unwrap_or_else(|| summary([code, &self.stdin()], Route::Processed))
+        output.unwrap_or_else(|| processed([code, &self.stdin()]))
     }
 
     /// Follows one program in `language`. Returns what it prints, if it is a script that is known.
@@ -145,7 +145,7 @@ impl Tracer<'_> {
             .variables()
             .filter(|_| language.grammar == Grammar::Shell)
         {
-            if self.scope.merged_texts(name).any(|it| it.contains('$')) {
+            if self.scope.texts(name).any(|it| it.contains('$')) {
                 let syntax = format!("${name}");
                 let advice = "a variable that holds code must be assigned once; or use a function";
                 self.checker.refuse_unsupported(&syntax, advice);
@@ -159,7 +159,9 @@ impl Tracer<'_> {
             && dialect == Some(Shell::Sh)
             && !self.frame.is_remote
         {
-            self.checker.dialect_error = Some(shell::bash_only_error(syntax));
+            self.checker
+                .refusals
+                .insert(None, *shell::bash_only_error(syntax));
         }
         self.nested(|tracer| {
             tracer.frame.shell = dialect.or(Some(Shell::Bash));
@@ -168,10 +170,4 @@ impl Tracer<'_> {
             Some(tracer.run(&script.body))
         })
     }
-}
-
-fn has_script_extension(operand: &Argument) -> bool {
-    let name = operand.word.text();
-    let extension = name.rsplit('.').next().unwrap_or_default();
-    is_listed(SCRIPT_EXTENSIONS, extension)
 }

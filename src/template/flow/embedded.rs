@@ -3,7 +3,7 @@
 use super::checker::Checker;
 use super::literals::{holds_word, looks_like_json, open_quote};
 use crate::template::escape::Escape;
-use crate::template::expansion::{Atom, Expansion, Occurrence, Route, Value};
+use crate::template::expansion::{Atom, Expansion, Occurrence, Value};
 use crate::template::filter::Filter;
 use crate::template::input::Kind;
 use crate::template::programs::{Grammar, Language, languages};
@@ -21,7 +21,7 @@ impl Checker<'_> {
         if text.values().all(|it| self.filter(it).is_none()) {
             return;
         }
-        for occurrence in text.occurrences().filter(|it| !it.value.route.is_partial()) {
+        for occurrence in text.occurrences().filter(|it| !it.value.is_partial()) {
             match self.filter(occurrence.value) {
                 Some(Filter::Url | Filter::UrlPath) => self.guard_segment(&occurrence),
                 Some(filter) if !occurrence.value.unquoted => {
@@ -68,7 +68,7 @@ impl Checker<'_> {
             Err(error) => {
                 let problem = format!("cannot be placed safely in the inner script: {}", error.why);
                 if code.text().contains('$') {
-                    self.refuse_any(self.any_value(), &problem, error.advice);
+                    self.refuse_any(self.any_value.clone(), &problem, error.advice);
                 }
                 self.refuse_any(code, &problem, error.advice);
                 None
@@ -118,19 +118,20 @@ impl Checker<'_> {
                 Grammar::Shell => bound.is_plain(),
                 _ => bound.is_word(),
             };
-            let is_safe_word =
-                is_inert && value.route.is_traceable() && holds_word(before, grammar);
+            let is_safe_word = is_inert && !value.is_processed && holds_word(before, grammar);
             // A program such as jq writes whole JSON values, which at worst are other data.
             let is_json_value = grammar == Grammar::Json
-                && !value.route.is_traceable()
+                && value.is_processed
                 && open_quote(before, None).is_none();
             // The inner script's scanner cannot see the text around a merged value.
-            let is_hidden = grammar == Grammar::Shell && value.route == Route::Merged;
+            let is_hidden = grammar == Grammar::Shell && value.is_merged;
             if !self.is_free(value) || (is_safe_word && !is_hidden) || is_json_value {
                 continue;
             }
             match bound.literal() {
-                Some(filter) if value.is_intact() && !is_hidden && language.takes(filter) => {
+                Some(filter)
+                    if value.is_intact() && !is_hidden && language.filter == Some(filter) =>
+                {
                     self.refuse_more_quotes(&occurrence, filter, Some(grammar));
                 }
                 _ => self.refuse_as_code(value, language),
@@ -141,7 +142,7 @@ impl Checker<'_> {
     /// Refuses a value that would be read as `language`.
     pub fn refuse_as_code(&mut self, value: Value, language: &Language) {
         let name = &self.bound(value).placeholder.name;
-        let mut advice = if value.route.is_partial() {
+        let mut advice = if value.is_partial() {
             language.advice.replace('@', "\"$text\"")
         } else {
             language.advice.replace('@', &format!("{{{{{name}}}}}"))

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use super::Tracer;
 use super::files::DESCRIPTOR;
 use super::phrases::mark_if_phrase;
-use super::walk::arguments_of;
-use crate::template::expansion::{Atom, Expansion, Route, merged, summary};
-use crate::template::shell::{Assigned, Assignment, Node, Operation, Parameter, Part, Word};
+use crate::template::expansion::{Atom, Expansion, Level, edited, merged};
+use crate::template::shell::{
+    Assigned, Assignment, Command, Node, Operation, Parameter, Part, Word,
+};
 use crate::template::syntax::is_listed;
 use crate::template::variables::is_name_character;
 
@@ -19,6 +20,19 @@ const SPECIAL_VARIABLES: &str = "BASHOPTS BASHPID EDITOR GIT_ASKPASS GIT_EDITOR 
 const SPECIAL_PREFIXES: [&str; 4] = ["BASH_", "DYLD_", "GIT_CONFIG_", "LD_"];
 
 impl Tracer<'_> {
+    pub fn command_words(&mut self, command: &Command) -> Vec<Expansion> {
+        // `set -- "$@" more` only adds to the arguments.
+        let is_new = |word: &&Word| command.name() != "set" || !word.is_all_of("@");
+        let mut words = self.expand_words(command.words.iter().filter(is_new));
+        // If the command is made of several lists, any of them may begin with its program.
+        if let Some([Part::Parameter(first)]) = command.words.first().map(|it| &it.parts[..])
+            && (self.scope.lists(&first.name).len() > 1 || (first.name == "@" && self.has_set()))
+        {
+            words.insert(0, Expansion::unknown());
+        }
+        words
+    }
+
     pub fn expand_words<'w>(
         &mut self,
         words: impl IntoIterator<Item = &'w Word>,
@@ -30,7 +44,7 @@ impl Tracer<'_> {
                 if word.quoted || self.frame.shell.is_none() {
                     expanded.push(field);
                 } else {
-                    expanded.push(self.files.glob(field));
+                    expanded.push(self.glob(field));
                 }
             }
         }
@@ -80,7 +94,7 @@ impl Tracer<'_> {
                     self.capture(body, self.read_file(&name));
                 } else {
                     let output = self.capture(body, self.stdin());
-                    self.files.write(&name, &output);
+                    self.write_file(&name, &output);
                 }
                 name
             }
@@ -109,7 +123,7 @@ impl Tracer<'_> {
             self.checker.refuse_splitting(&field);
             field.set_in_phrase(false);
             // Any part of such text may become a word of its own.
-            let parts = Expansion::holding(field.values().filter(|it| it.route.is_partial()));
+            let parts = Expansion::holding(field.values().filter(|it| it.is_partial()));
             fields.push(field);
             if parts.has_values() {
                 fields.push(parts);
@@ -121,13 +135,16 @@ impl Tracer<'_> {
     fn parameter(&mut self, parameter: &Parameter, splits: bool) -> Vec<Expansion> {
         let name = &parameter.name;
         if let Some(subscript) = &parameter.subscript {
-            self.subscript(name, subscript);
+            if self.scope.has_attribute(name, 'A') {
+                self.expand_text(subscript);
+            } else {
+                self.arithmetic(subscript);
+            }
         }
         let mut held = self.select(parameter);
         match &parameter.operation {
             Operation::Value => {}
             Operation::Length => held = vec![Expansion::unknown()],
-            Operation::Keys => held = self.scope.get(&keys_of(name)),
             Operation::Default { word, assigns } => {
                 self.checker.note_tested(&held);
                 let default = self.scalar(word);
@@ -154,18 +171,14 @@ impl Tracer<'_> {
                 self.expand_text(pattern);
                 held = vec![self.checker.start_of(&held)];
             }
-            Operation::Require(message) => {
-                self.checker.note_tested(&held);
-                self.expand_text(message);
-            }
             Operation::Edit(pattern) => {
                 // What replaces a match ends up in the result.
                 held.push(self.expand_text(pattern));
-                held = vec![summary(&held, Route::Edited)];
+                held = vec![edited(&held)];
             }
             Operation::Slice(bounds) => {
                 self.arithmetic(bounds);
-                held = vec![summary(&held, Route::Edited)];
+                held = vec![edited(&held)];
             }
             Operation::Evaluate => {
                 self.refuse_evaluated(&held, &format!("`${{…{name}…}}`"));
@@ -177,22 +190,26 @@ impl Tracer<'_> {
 
     /// Returns what the variable `name` may hold. One that the shell sets may hold any value.
     fn lookup(&self, name: &str) -> Vec<Expansion> {
-        let is_set_by_shell = is_listed("_ COPROC DIRSTACK MAPFILE REPLY", name)
+        let is_set_by_shell = is_listed("_ COPROC DIRSTACK MAPFILE OPTARG REPLY", name)
             || name.starts_with("_atlas")
             || name.starts_with("BASH_");
         if is_set_by_shell && !is_listed("BASH_SOURCE BASH_VERSINFO BASH_VERSION", name) {
-            return vec![self.checker.any_value()];
+            return vec![self.checker.any_value.clone()];
         }
         self.scope.get(name)
     }
 
-    pub fn arguments(&self) -> Vec<Expansion> {
-        let name = arguments_of(&self.frame.function);
+    /// Returns whether `set` may have replaced the arguments.
+    fn has_set(&self) -> bool {
+        !self.scope.lists(&self.frame.set_variable).is_empty()
+    }
+
+    fn arguments(&self) -> Vec<Expansion> {
         let mut words = self.frame.arguments.to_vec();
-        if self.scope.is_assigned(&name) {
-            words.extend(self.scope.get(&name));
+        if self.has_set() {
+            words.extend(self.scope.get(&self.frame.set_variable));
         }
-        if self.scope.has_attribute(&name, 's') {
+        if self.scope.has_attribute(&self.frame.set_variable, 's') {
             words.push(Expansion::unknown());
             // Twice, since an option may take the first.
             return vec![merged(words); 2];
@@ -211,8 +228,7 @@ impl Tracer<'_> {
             let key = subscript.and_then(Word::literal).unwrap_or_default();
             (self.lookup(name), key)
         };
-        let is_set = self.scope.is_assigned(&arguments_of(&self.frame.function));
-        let is_fixed = !is_set && !words.iter().any(|it| self.checker.is_list(it));
+        let is_fixed = !self.has_set() && !words.iter().any(|it| self.checker.is_list(it));
         match (key, position.and_then(|number| words.get(number - 1))) {
             ("@", _) => words,
             ("*", _) => vec![Expansion::join(&words)],
@@ -241,8 +257,7 @@ impl Tracer<'_> {
             if !self.scope.has_attribute(name, 'A') {
                 self.refuse_evaluated(&keys, "an array's subscript");
             }
-            self.store(&keys_of(name), vec![summary(&keys, Route::Edited)]);
-            words = vec![summary(&words, Route::Edited)];
+            words = vec![edited(words.iter().chain(&keys))];
         } else if assignment.appends && matches!(assignment.value, Assigned::Scalar(_)) {
             let mut longer = merged(self.scope.get(name)).followed_by(&words[0]);
             mark_if_phrase(&mut longer);
@@ -255,19 +270,18 @@ impl Tracer<'_> {
     pub fn scalar(&mut self, word: &Word) -> Expansion {
         let text = self.expand_text(word);
         self.checker.encode_written_url(word, &text);
-        self.checker.note_path_after_variable(&text);
         text
     }
 
     /// Checks expanded words, and assigns them to `name`.
     pub fn assign_words(&mut self, name: &str, mut words: Vec<Expansion>) {
         for word in &mut words {
-            if word.values().any(|value| value.route == Route::Direct) {
-                self.checker.refuse_absent_part(word);
+            if word.values().any(|value| value.level == Level::Written) {
+                self.checker
+                    .refuse_absent_part(word, self.frame.is_optional);
             }
-            self.checker.register_uses(word);
             self.checker.check_surroundings(word);
-            *word = word.carried(Route::Variable);
+            *word = word.copied();
             // The name tells `"$API"` from other unknown text.
             if let Some(Atom::Unknown(label)) = word.atoms.first_mut()
                 && label.is_empty()
@@ -275,10 +289,6 @@ impl Tracer<'_> {
                 name.clone_into(label);
             }
         }
-        self.store(name, words);
-    }
-
-    pub fn store(&mut self, name: &str, words: Vec<Expansion>) {
         if !self.spend(words.iter().map(Expansion::size).sum()) {
             return;
         }
@@ -292,14 +302,6 @@ impl Tracer<'_> {
             self.checker.refuse_any(&words, &problem, advice);
         }
         self.scope.assign(name, words, self.frame.is_optional);
-    }
-
-    fn subscript(&mut self, array: &str, subscript: &Word) {
-        if self.scope.has_attribute(array, 'A') {
-            self.expand_text(subscript);
-        } else {
-            self.arithmetic(subscript);
-        }
     }
 
     /// Refuses all but integers in an expression, where bash would run commands hidden in text.
@@ -321,18 +323,9 @@ impl Tracer<'_> {
             for name in names.chain(word.variables()) {
                 if !name.starts_with(|c: char| c.is_ascii_digit()) && seen.insert(name.to_owned()) {
                     pending.extend(self.lookup(name));
-                    pending.extend(
-                        self.scope
-                            .merged_texts(name)
-                            .map(|it| Expansion::of_text(it)),
-                    );
+                    pending.extend(self.scope.texts(name).map(|it| Expansion::of_text(it)));
                 }
             }
         }
     }
-}
-
-/// Returns the name of the variable that holds an array's keys.
-fn keys_of(array: &str) -> String {
-    format!("{array}[]")
 }

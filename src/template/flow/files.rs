@@ -1,119 +1,100 @@
-//! The values that may be in files, which are told apart by the last part of their names.
+//! The values that may be in files. A file is kept like a variable, under the last part of its name.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use crate::template::expansion::{Atom, Expansion, Route, summary};
+use super::Tracer;
+use crate::template::expansion::{Atom, Expansion, output_of, processed};
 use crate::template::syntax::is_listed;
 use crate::template::url::HOLE;
 
 /// The name under which all other descriptors and `<(…)` count as one file.
 pub const DESCRIPTOR: &str = "/dev/fd/63";
 /// A script may load a file with one of these endings without naming it.
-pub const SCRIPT_EXTENSIONS: &str = "cjs js lua mjs php pl py R rb ts";
+const SCRIPT_EXTENSIONS: &str = "cjs js lua mjs php pl py R rb ts";
 
-#[derive(Default)]
-pub struct Files {
-    /// For each name, what may be in that file. Every file may hold what the empty name has.
-    contents: BTreeMap<String, Expansion>,
-    /// What the script itself writes, to any file.
-    written: Expansion,
-    /// The part of that which goes to a file whose name is not written out.
-    written_anywhere: Expansion,
-    /// What programs were given, and so may have made a file's name of.
-    named_after: Expansion,
-    /// The names that appear anywhere but as a script to run.
-    mentioned: BTreeSet<String>,
-    /// The scripts that the current command runs.
-    running: BTreeSet<String>,
-    /// Grows whenever something new is recorded.
-    pub changes: usize,
-}
+/// What the script itself writes, to any file.
+const WRITTEN: &str = "(written)";
+/// The part of that which any file that is run may hold.
+const MAY_RUN: &str = "(may run)";
+/// The part that goes to a file which a value names, and which any file may therefore hold.
+const ANY_FILE: &str = "(any file)";
+/// What programs were given, and so may have made a file's name of.
+const FILE_NAMES: &str = "(file names)";
 
-impl Files {
+impl Tracer<'_> {
     /// Records a redirection of `text` to the file `path`.
-    pub fn write(&mut self, path: &Expansion, text: &Expansion) {
-        let text = summary([text], Route::Processed);
-        let name = names(path).pop().unwrap_or_default();
-        self.changes += add(&mut self.written, &text);
-        let extension = name.rsplit_once('.').map_or("", |(_, ending)| ending);
-        if !is_written_out(path) || is_listed(SCRIPT_EXTENSIONS, extension) {
-            self.changes += add(&mut self.written_anywhere, &text);
+    pub fn write_file(&mut self, path: &Expansion, text: &Expansion) {
+        let text = processed([text]);
+        self.add_to(WRITTEN, &text);
+        self.add_to(&keys(path).pop().unwrap_or_default(), &text);
+        if !is_written_out(path) || is_script_name(path) {
+            self.add_to(MAY_RUN, &text);
         }
         if path.has_values() {
-            self.changes += add(&mut self.named_after, &summary([path], Route::Output));
-            self.changes += add(self.contents.entry(String::new()).or_default(), &text);
+            self.add_to(FILE_NAMES, &output_of([path]));
+            self.add_to(ANY_FILE, &text);
         }
-        self.store(name, &text);
     }
 
     /// Records that a program which has `text` may store it in any file that its `words` name.
-    pub fn mention(&mut self, words: &[Expansion], text: &Expansion) {
+    pub fn may_store(&mut self, words: &[Expansion], text: &Expansion) {
         let running = std::mem::take(&mut self.running);
-        self.changes += add(&mut self.named_after, &summary(words, Route::Output));
-        for name in words.iter().flat_map(names) {
-            if !running.contains(&name) {
-                self.store(name, text);
+        self.add_to(FILE_NAMES, &output_of(words));
+        for key in words.iter().flat_map(keys) {
+            if !running.contains(&key) && self.spend(text.size()) {
+                self.add_to(&key, &processed([text]));
             }
         }
     }
 
-    fn store(&mut self, name: String, text: &Expansion) {
-        self.changes += usize::from(self.mentioned.insert(name.clone()));
-        if text.has_values() {
-            self.changes += add(self.contents.entry(name).or_default(), text);
-        }
+    fn add_to(&mut self, key: &str, text: &Expansion) {
+        self.scope.assign(key, vec![text.clone()], false);
     }
 
     /// Returns what the files that `words` name may hold. A pattern may name any.
-    pub fn read(&self, words: &[Expansion]) -> Expansion {
-        if self.contents.is_empty() {
-            return Expansion::unknown();
-        }
-        let mut texts = Vec::from_iter(self.contents.get("").filter(|_| !words.is_empty()));
+    pub fn read_files(&self, words: &[Expansion]) -> Expansion {
+        let mut texts = Vec::new();
         for word in words {
-            texts.extend(names(word).iter().filter_map(|it| self.contents.get(it)));
+            texts.extend(self.scope.get(ANY_FILE));
+            texts.extend(keys(word).iter().flat_map(|key| self.scope.get(key)));
             if word.text().contains('*') && !word.text().contains(' ') {
-                texts.push(&self.written);
+                texts.extend(self.scope.get(WRITTEN));
             }
         }
-        summary(texts, Route::Processed)
+        processed(texts)
     }
 
     /// Records that the file `path` is run, and returns the values that may be in its code.
-    pub fn run(&mut self, path: &Expansion) -> Expansion {
-        let name = names(path).pop().unwrap_or_default();
-        let mut texts = vec![&self.written_anywhere];
-        texts.extend(self.contents.get(&name));
-        if !is_written_out(path) || self.mentioned.contains(&name) {
-            texts.push(&self.written);
+    pub fn code_in_file(&mut self, path: &Expansion) -> Expansion {
+        let key = keys(path).pop().unwrap_or_default();
+        let mut texts = [self.scope.get(MAY_RUN), self.scope.get(&key)].concat();
+        if !is_written_out(path) || !self.scope.lists(&key).is_empty() {
+            texts.extend(self.scope.get(WRITTEN));
         }
-        self.running.insert(name);
-        summary(texts, Route::Processed)
+        self.running.insert(key);
+        processed(texts)
     }
 
     /// Returns what the unquoted `word` may match.
     pub fn glob(&self, word: Expansion) -> Expansion {
-        if !self.named_after.has_values() {
+        let names = output_of(self.scope.get(FILE_NAMES));
+        if !names.has_values() {
             return word;
         }
-        let matched = self.named_after.clone();
-        word.replace("*", &matched.followed_by(&Expansion::of_text("*")))
+        word.replace("*", &names.followed_by(&Expansion::of_text("*")))
     }
 }
 
-/// Adds the values of `text` to `held`, and returns 1 if any is new.
-fn add(held: &mut Expansion, text: &Expansion) -> usize {
-    let before = held.values().count();
-    *held = summary([&*held, text], Route::Processed);
-    usize::from(held.values().count() > before)
+pub fn is_script_name(path: &Expansion) -> bool {
+    let name = path.text();
+    name.rsplit_once('.')
+        .is_some_and(|(_, ending)| is_listed(SCRIPT_EXTENSIONS, ending))
 }
 
 fn is_written_out(path: &Expansion) -> bool {
     !path.program().contains([HOLE, '*', '?'])
 }
 
-/// Lists the parts of `word` that could be a file's name, with variables standing for themselves.
-fn names(word: &Expansion) -> Vec<String> {
+/// Lists a key for each part of `word` that could be a file's name. Variables stand for themselves.
+fn keys(word: &Expansion) -> Vec<String> {
     if word.text().contains("/dev/fd/") || word.prefix().starts_with('&') {
         return vec![DESCRIPTOR.to_owned()];
     }
@@ -125,5 +106,5 @@ fn names(word: &Expansion) -> Vec<String> {
     }
     let parts = text.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
     let names = parts.filter(|it| it.contains(char::is_alphanumeric) && !it.starts_with('-'));
-    names.map(str::to_owned).collect()
+    names.map(|name| format!("./{name}")).collect()
 }

@@ -6,7 +6,7 @@ use super::Tracer;
 use super::phrases::{mark_if_phrase, takes_phrases, without_text_options};
 use super::requests::is_form;
 use super::walk::is_stdin;
-use crate::template::expansion::{Atom, Expansion, Route, summary};
+use crate::template::expansion::{Atom, Expansion, edited, merged, output_of, processed};
 use crate::template::programs::{Argument, CommandLine, Operands, Program, Role, languages};
 use crate::template::shell;
 use crate::template::syntax::is_listed;
@@ -24,11 +24,6 @@ const READ_ONLY: &str = "cat cut diff du egrep fgrep grep head jq ls rg stat tai
 const LAUNCH_WORDS: &str = "-- exec run -exec -execdir -ok";
 const SYSTEM_FOLDERS: [&str; 3] = ["/bin/", "/sbin/", "/usr/"];
 
-/// How a program that a variable names may take code.
-const UNKNOWN_INTERPRETER: Program =
-    Program::interpreter("", &languages::UNKNOWN, Operands::Script)
-        .options(&[(Role::Code, "-c -e -E --command --eval --execute")]);
-
 impl Tracer<'_> {
     /// Follows a command that starts a program, and returns what it prints.
     pub fn launch(&mut self, words: &[Expansion]) -> Expansion {
@@ -41,9 +36,10 @@ impl Tracer<'_> {
         if !self.frame.is_guessed {
             self.use_program_word(first, &name);
         }
+        let program = Program::named(&name);
+        self.use_environment(&name, program, arguments);
         self.nested(|tracer| {
-            let output = match (name.as_str(), Program::named(&name)) {
-                ("cat", _) => Some(tracer.cat(arguments)),
+            let output = match (name.as_str(), program) {
                 ("printf", _) => Some(tracer.printf(arguments)),
                 ("echo", _) => {
                     tracer.frame.shell = None;
@@ -59,17 +55,17 @@ impl Tracer<'_> {
         })
     }
 
-    fn cat(&mut self, arguments: &[Expansion]) -> Expansion {
-        if arguments.iter().all(is_stdin) {
-            return self.stdin().carried(Route::Printed);
-        }
-        let mut line = Program::PLAIN.read(arguments);
-        for operand in &mut line.operands {
-            operand.role = Role::Text;
-        }
-        self.use_arguments(&line.options, &Program::PLAIN);
-        self.use_arguments(&line.operands, &Program::PLAIN);
-        self.output("cat", arguments)
+    /// Records the exported variables that a program may read, so that none is escaped for another.
+    fn use_environment(&mut self, name: &str, program: Option<&Program>, words: &[Expansion]) {
+        let exported = self
+            .scope
+            .exported(|variable| match program.map(|it| it.operands) {
+                None => !shell::is_builtin(name),
+                Some(Operands::Script | Operands::Launcher) => true,
+                Some(Operands::Shell | Operands::Command(_)) => false,
+                _ => words.iter().any(|it| it.text().contains(variable)),
+            });
+        self.checker.begin_use(&Expansion::join(&exported));
     }
 
     /// Returns what a program may print, and records what it may store. Unless more is known of it,
@@ -77,44 +73,38 @@ impl Tracer<'_> {
     fn output(&mut self, name: &str, arguments: &[Expansion]) -> Expansion {
         let program = Program::named(name).unwrap_or(&Program::PLAIN);
         let line = program.read(arguments);
-        let operands = line.tail();
         let stdin = self.stdin();
-        if name == "tee" {
-            for file in operands
-                .iter()
-                .filter(|it| !is_listed("/dev/null /dev/stderr", &it.text()))
-            {
-                self.files.write(file, &stdin);
+        if name == "tee" || (name == "cat" && arguments.iter().all(is_stdin)) {
+            for file in line.tail() {
+                self.send(stdin.clone(), &file);
             }
-            return stdin.carried(Route::Printed);
+            self.checker.begin_use(&stdin);
+            return stdin.copied();
         }
         if let Some(output) = output_from_arguments(name, arguments, &line) {
             return output;
         }
+        let is_filter = is_listed(FILTERS, name);
+        let mut environment = Expansion::default();
+        if !(is_filter || is_listed(READ_ONLY, name)) || program.is_interpreter {
+            environment = Expansion::join(&self.scope.exported(|_| true));
+        }
         if name != "cat" && !shell::is_builtin(name) && !self.frame.is_guessed {
             self.checker.check_phrase(&stdin);
+            if Program::named(name)
+                .is_none_or(|it| it.is_interpreter || it.operands == Operands::Launcher)
+            {
+                self.checker.check_phrase(&environment);
+            }
         }
-        let is_filter = is_listed(FILTERS, name);
-        let mut given = arguments.to_vec();
-        if !(is_filter || is_listed(READ_ONLY, name)) || program.is_interpreter {
-            given.extend(self.scope.exported(|_| true));
-        }
-        let mut read = summary(
-            [&stdin],
-            if is_filter {
-                Route::Edited
-            } else {
-                Route::Processed
-            },
-        );
-        read.append(&self.files.read(arguments));
-        read.append(&summary(&given, Route::Output));
-        let output = summary([read], Route::Edited);
-        let only_prints = operands.is_empty() && !line.has_switch("-o --output");
+        let input = if is_filter { stdin } else { processed([stdin]) };
+        let given = output_of(arguments.iter().chain([&environment]));
+        let output = edited([input, given, self.read_files(arguments)]);
+        let only_prints = line.operands.is_empty() && !line.has_switch("-o --output");
         let is_read_only =
             is_listed(READ_ONLY, name) || (is_listed("sort uniq", name) && only_prints);
-        if !is_read_only && !self.frame.is_guessed && self.spend(output.size() * arguments.len()) {
-            self.files.mention(arguments, &output);
+        if !is_read_only && !self.frame.is_guessed {
+            self.may_store(arguments, &output);
         }
         output
     }
@@ -130,7 +120,7 @@ impl Tracer<'_> {
         let is_builtin = shell::is_builtin(&text);
         let is_installed = (Program::named(name).is_some() && !text.starts_with('.'))
             || SYSTEM_FOLDERS.iter().any(|it| text.starts_with(it));
-        let path_is_changed = self.scope.is_assigned("PATH");
+        let path_is_changed = !self.scope.lists("PATH").is_empty();
         if (text.contains(['/', HOLE]) || path_is_changed) && !is_installed && !is_builtin {
             self.run_file(word, &languages::SHELL);
         }
@@ -141,16 +131,9 @@ impl Tracer<'_> {
     }
 
     fn unknown_program(&mut self, name: &str, arguments: &[Expansion]) {
-        if !shell::is_builtin(name) {
-            self.checker.count_exported(self.scope.exported(|_| true));
-        }
-        if name.ends_with(HOLE) {
-            let line = UNKNOWN_INTERPRETER.read(arguments);
-            self.use_arguments(&line.options, &UNKNOWN_INTERPRETER);
-            // As in `$SUDO curl …`.
-            if arguments.first().and_then(known_row).is_some() {
-                self.guess_launch(arguments);
-            }
+        // As in `$SUDO curl …`.
+        if name.ends_with(HOLE) && arguments.first().and_then(known_row).is_some() {
+            self.guess_launch(arguments);
         }
         self.search(arguments, false);
         self.pass_on(arguments, 0);
@@ -213,17 +196,14 @@ impl Tracer<'_> {
             self.known_program(name, program, &words[..at]);
             return self.nested(|tracer| tracer.known_program(name, program, &words[at + 1..]));
         }
-        let exported = self.scope.exported(|variable| match program.operands {
-            Operands::Script | Operands::Launcher => true,
-            Operands::Shell | Operands::Command(_) => false,
-            _ => words.iter().any(|it| it.text().contains(variable)),
-        });
-        self.checker.count_exported(exported);
         let start = program.read_until(words, 1);
         let subcommand = start.operands.last().and_then(|it| it.word.literal());
         let row = subcommand.and_then(|word| Program::subcommand(name, word));
-        if name == "git" {
-            self.code_given_to_git(subcommand.unwrap_or_default(), &start.rest, program);
+        if let ("git", Some("config"), [.., key, value]) = (name, subcommand, &start.rest[..])
+            && key.prefix().contains('.')
+        {
+            let pair = key.clone().followed_by(&Expansion::of_text("="));
+            self.use_operands(&[pair.followed_by(value)], Role::Setting);
         }
         if row.is_some() || program.operands == Operands::Subcommand {
             self.use_arguments(&start.options, program);
@@ -272,32 +252,10 @@ impl Tracer<'_> {
         }
     }
 
-    /// Follows the code in `git submodule foreach CODE` and in `git config NAME VALUE`.
-    fn code_given_to_git(&mut self, subcommand: &str, words: &[Expansion], git: &Program) {
-        let foreach = words.iter().position(|it| it.literal() == Some("foreach"));
-        match (subcommand, foreach, words) {
-            ("submodule", Some(at), _) => {
-                self.code(&Expansion::join(&words[at + 1..]), &languages::EVAL, None);
-            }
-            ("config", _, [.., name, value]) if name.prefix().contains('.') => {
-                let pair = name.clone().followed_by(&Expansion::of_text("="));
-                let mut setting = Argument::operand(&pair.followed_by(value), false);
-                setting.role = Role::Setting;
-                self.use_arguments(&[setting], git);
-            }
-            _ => {}
-        }
-    }
-
     fn launcher(&mut self, name: &str, words: &[Expansion]) {
-        for [option, code] in words.array_windows() {
-            if is_listed("npm npx", name) && is_listed("-c --call", &option.text()) {
-                self.code(code, &languages::EVAL, None);
-            }
-        }
         let mut words = words.to_vec();
         if name == "find" {
-            let path = summary(&words, Route::Output);
+            let path = output_of(&words);
             let found = Expansion::of_text("./").followed_by(&path);
             words = words.iter().map(|it| filled(it, "{}", &found)).collect();
         }
@@ -311,7 +269,7 @@ impl Tracer<'_> {
             Some(file) => self.read_file(file),
             None => self.stdin(),
         };
-        let item = summary([item], Route::Edited);
+        let item = edited([item]);
         let marker = line.value("-I -J -i --replace").map(Expansion::text);
         let marker = marker.map(|it| if it.is_empty() { "{}".into() } else { it });
         self.launch_with_item(&line.tail(), marker.as_deref(), &item)
@@ -319,29 +277,22 @@ impl Tracer<'_> {
 
     fn parallel(&mut self, line: &CommandLine) {
         let words = line.tail();
-        let mut groups = words.split(|word| word.prefix().starts_with(":::"));
-        let command = groups.next().unwrap_or_default();
-        let mut items: Vec<_> = groups.flatten().cloned().collect();
-        self.use_operands(&items, Role::Other);
-        if items.is_empty() || words.iter().any(|it| it.prefix() == "::::") {
-            items.push(summary(
-                [self.stdin(), self.files.read(&words)],
-                Route::Edited,
-            ));
+        let end = words.iter().position(|it| it.prefix().starts_with(":::"));
+        let (command, items) = words.split_at(end.unwrap_or(words.len()));
+        self.use_operands(items, Role::Other);
+        let mut item = merged(items.iter().filter(|it| it.prefix() != ":::"));
+        if items.is_empty() || items.iter().any(|it| it.prefix() == "::::") {
+            item = edited([item, self.stdin(), self.read_files(&words)]);
         }
         let code = Expansion::join(command);
         let text = code.text();
         self.code(&code, &languages::PARALLEL, None);
-        self.frame.is_guessed = true;
-        for item in items.iter().map(|it| it.carried(Route::Printed)) {
-            if command.is_empty() {
-                self.code(&item, &languages::PARALLEL, None);
-            } else if text.contains(['\'', '"']) {
-                // parallel quotes an item, but quotes around its place undo that.
-                self.code(&code.replace("{}", &item), &languages::PARALLEL, None);
-            }
-            self.launch_with_item(command, text.contains("{}").then_some("{}"), &item);
+        // parallel quotes an item, but quotes around its place undo that.
+        if command.is_empty() || text.contains(['\'', '"']) {
+            self.code(&code.followed_by(&item), &languages::PARALLEL, None);
         }
+        self.frame.is_guessed = true;
+        self.launch_with_item(command, text.contains("{}").then_some("{}"), &item);
     }
 
     /// Follows `command` with `item` in place of `marker`, or else any number of times at its end.
@@ -372,13 +323,12 @@ impl Tracer<'_> {
                 Role::Code => {
                     self.code(word, program.language, None);
                 }
-                Role::CodeFile | Role::Module => self.run_file(word, program.language),
+                Role::CodeFile => self.run_file(word, program.language),
                 Role::OptionsFile => self.run_file(word, &languages::SETTING),
                 Role::Environment => {
                     let (name, _) = word.prefix().split_once('=').unwrap_or_default();
-                    let value = word.after(name.len() + 1).carried(Route::Variable);
                     self.scope.add_attribute(name, 'x');
-                    self.store(name, vec![value]);
+                    self.assign_words(name, vec![word.after(name.len() + 1)]);
                 }
                 Role::Header | Role::BodyOrFile if word.prefix().starts_with('@') => {
                     let text = self.read_file(&word.after(1));
@@ -406,18 +356,18 @@ fn output_from_arguments(
     let operands = line.tail();
     let is_absolute = (name == "realpath" && line.options.is_empty())
         || (name == "readlink" && line.has_switch("-f"));
-    let printed = summary(arguments, Route::Output);
+    let printed = output_of(arguments);
     Some(match name {
         _ if is_absolute => Expansion::of_text("/").followed_by(&printed),
-        "expr" => summary(arguments, Route::Edited),
+        "expr" => edited(arguments),
         "mktemp" if !printed.has_values() => Expansion::of_text("/mktemp"),
         "grep" if line.has_switch("-c --count") => {
             // Beside the counts, it prints the names of files if there are several.
             let patterns = usize::from(line.value("-e --regexp").is_none());
             let files = operands.get(patterns..).filter(|files| files.len() > 1);
-            summary(files.unwrap_or_default(), Route::Output)
+            output_of(files.unwrap_or_default())
         }
-        "date" => summary(operands, Route::Output),
+        "date" => output_of(operands),
         _ if is_listed(PRINT_OPERANDS, name) => printed,
         _ => return None,
     })

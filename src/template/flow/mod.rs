@@ -1,9 +1,8 @@
 //! Follows each value through a script, to every place where it is used.
 //!
-//! Words are expanded as the shell would expand them, but a value stays a marker with a `Route`,
-//! which says what may have become of it. The order of commands is not tracked: a variable or a
-//! file stands for all that is ever assigned to it. A variable that is assigned once keeps its
-//! exact text, so `f={{x}}; sort "$f"` is checked just as `sort {{x}}` is.
+//! Words are expanded as the shell would expand them, but a value stays a marker with a `Level`.
+//! The order of commands is not tracked: a variable or a file stands for all that is ever assigned
+//! to it. What is rare and hard to follow is refused.
 
 mod builtins;
 mod checker;
@@ -23,11 +22,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use self::checker::Checker;
-use self::files::Files;
 use self::scope::Scope;
 use super::binding::BoundPlaceholder;
 use super::error::{Compiled, Field};
-use super::expansion::Expansion;
+use super::expansion::{Expansion, Value};
 use super::shell::{Node, Shell, Word};
 use super::syntax::Piece;
 use crate::text::MIB;
@@ -81,9 +79,10 @@ pub struct Echo {
 struct Frame {
     /// The shell that reads them, if any.
     shell: Option<Shell>,
-    /// The function that they are in, or the empty name.
-    function: Rc<str>,
+    /// Those of the function or the inner script that they are in.
     arguments: Rc<[Expansion]>,
+    /// The variable that has what `set` adds to those. After a `shift`, it has the attribute `s`.
+    set_variable: Rc<str>,
     stdin: Rc<Expansion>,
     /// They are in a script that another script hands to a shell.
     is_inner: bool,
@@ -97,23 +96,21 @@ struct Frame {
     is_optional: bool,
 }
 
-/// A function that the script defines.
-struct Function {
-    body: Rc<Node>,
-    frame: Frame,
-    was_called: bool,
-    /// How many calls of it are in progress.
-    active_calls: usize,
-}
-
 /// Walks one tool's script, and hands each use of a value to the checker.
 #[derive(Default)]
 struct Tracer<'a> {
     checker: Checker<'a>,
     scope: Scope,
-    files: Files,
     frame: Frame,
-    functions: BTreeMap<String, Vec<Function>>,
+    /// Each definition of each function, and whether it is in an inner script.
+    functions: BTreeMap<String, Vec<(Rc<Node>, bool)>>,
+    called: BTreeSet<String>,
+    /// The functions whose calls have not returned.
+    in_progress: BTreeSet<String>,
+    /// The files that the current command runs as code.
+    running: BTreeSet<String>,
+    /// Each value that a command has been given so far.
+    given: Vec<Value>,
     has_pipefail: bool,
     work_left: usize,
     depth: usize,
@@ -129,9 +126,9 @@ pub fn trace(subject: &Subject, placeholders: &mut [BoundPlaceholder]) -> Compil
     };
     // A use may come before an assignment, so the walk is repeated until it learns nothing new.
     loop {
-        let known = tracer.scope.changes + tracer.files.changes;
+        let known = tracer.scope.changes;
         tracer.run_tool(subject);
-        if !has_values || tracer.scope.changes + tracer.files.changes == known {
+        if !has_values || tracer.scope.changes == known {
             break;
         }
     }
@@ -153,6 +150,7 @@ impl Tracer<'_> {
         self.frame = Frame {
             shell: subject.shell,
             stdin: Expansion::unknown().into(),
+            set_variable: "@".into(),
             ..Frame::default()
         };
         self.has_pipefail = false;
@@ -168,7 +166,7 @@ impl Tracer<'_> {
         self.run(subject.body);
         // A function may be called in a way that was not seen, as through `export -f`.
         for name in Vec::from_iter(self.functions.keys().cloned()) {
-            if !self.functions[&name].iter().all(|it| it.was_called) {
+            if !self.called.contains(&name) {
                 self.call(&name, &[Expansion::unknown()]);
             }
         }

@@ -2,7 +2,7 @@
 
 use super::checker::Checker;
 use super::requests::is_form;
-use crate::template::expansion::{Expansion, Route};
+use crate::template::expansion::{Expansion, Level};
 use crate::template::guard::Guard;
 use crate::template::programs::{Argument, Role};
 use crate::template::syntax::is_listed;
@@ -14,16 +14,16 @@ const TEXT_OPTIONS: &str = "-m --message --title --body --subject --description 
 const NO_DASH: Guard = Guard::NotFirst("-", "which the command could read as an option");
 
 impl Checker<'_> {
-    /// Checks an argument of a program, or its stdin.
+    /// Checks an argument of a program, its stdin or its environment.
     pub fn check_phrase(&mut self, text: &Expansion) {
         for value in text.values().filter(|it| it.is_in_phrase && it.is_text()) {
             let bound = self.bound(value);
             let placeholder = &bound.placeholder;
             let is_quoted = placeholder.filter.is_some() || bound.literal().is_some();
-            if value.route == Route::Output || placeholder.is_prose || is_quoted {
+            if value.level == Level::Output || placeholder.is_prose || is_quoted {
                 continue;
             }
-            if placeholder.input.is_plain && value.route.is_traceable() {
+            if placeholder.input.is_plain && !value.is_processed {
                 self.guard(value, NO_DASH);
             } else {
                 let name = &placeholder.name;
@@ -63,13 +63,12 @@ pub fn without_text_options(arguments: &[Expansion]) -> Vec<Expansion> {
 /// Returns whether an argument is text, or a part of a request that a value cannot leave.
 pub fn takes_phrases(argument: &Argument) -> bool {
     let text = argument.word.text();
+    // A field of this name holds GraphQL or another query language.
+    let is_query = text.starts_with("query=");
     match argument.role {
         Role::Text | Role::Header | Role::Url | Role::Endpoint | Role::Multipart => true,
-        Role::Body | Role::BodyOrFile => is_form(&text),
-        // A field of this name holds GraphQL or another query language.
-        Role::Field | Role::EncodedField | Role::FieldOrFile | Role::RequestItem => {
-            !text.starts_with("query=")
-        }
+        Role::Body | Role::BodyOrFile => is_form(&text) && !is_query,
+        Role::Field | Role::EncodedField | Role::FieldOrFile | Role::RequestItem => !is_query,
         _ => false,
     }
 }

@@ -3,7 +3,7 @@
 use super::Tracer;
 use super::phrases::mark_if_phrase;
 use crate::template::escape::Escape;
-use crate::template::expansion::{Expansion, Route, merged, summary};
+use crate::template::expansion::{Expansion, Level, edited, merged};
 use crate::template::guard::{Guard, is_echo_option};
 use crate::template::shell::Shell;
 
@@ -25,7 +25,7 @@ impl Tracer<'_> {
         }
         if in_sh
             && letters.contains(['e', 'E'])
-            && let Some(value) = self.checker.free_in(&text.traceable())
+            && let Some(value) = self.checker.free_in(&text.unprocessed())
         {
             let problem = "would be printed by `echo -e`, which `sh` may not have";
             let advice =
@@ -43,7 +43,7 @@ impl Tracer<'_> {
             echo.format = format!("{conversion}{}", ending.escape_default());
             // Replacing an `echo` changes the fingerprint that logs hold of a waiting call, so a
             // program's output does not ask for it.
-            let values = text.values().filter(|it| it.route != Route::Output);
+            let values = text.values().filter(|it| it.level != Level::Output);
             echo.placeholders.extend(values.map(|it| it.placeholder));
         } else {
             if let Some(value) = words.first().and_then(Expansion::only_value) {
@@ -58,7 +58,7 @@ impl Tracer<'_> {
         }
         let mut output = text.followed_by(&Expansion::of_text(ending));
         mark_if_phrase(&mut output);
-        output.carried(Route::Printed)
+        output.copied()
     }
 
     pub fn printf(&mut self, mut arguments: &[Expansion]) -> Expansion {
@@ -80,14 +80,9 @@ impl Tracer<'_> {
         let Some((format, operands)) = arguments.split_first() else {
             return Expansion::default();
         };
-        for word in arguments {
-            self.checker.check_word(word);
-        }
+        self.checker.check_word(format);
         self.escape_all(format, Escape::PrintfFormat);
-        let mut output = self.formatted(format, operands);
-        mark_if_phrase(&mut output);
-        self.checker.check_surroundings(&output);
-        let output = output.carried(Route::Printed);
+        let output = self.formatted(format, operands).copied();
         let Some(target) = target else {
             return output;
         };
@@ -95,58 +90,47 @@ impl Tracer<'_> {
         Expansion::default()
     }
 
-    /// Puts `operands` into `format`. Those that are left over are merged into the result.
+    /// Puts `operands` into `format`. Only `%s` or `%d`, with at most a width, leaves a copy a copy.
     fn formatted(&mut self, format: &Expansion, operands: &[Expansion]) -> Expansion {
-        let percent = Expansion::of_text("%");
         let format = format.replace("\\n", &Expansion::of_text("\n"));
-        let mut operands = operands.iter();
-        let mut output = Expansion::default();
-        for (index, section) in format.split("%%").iter().enumerate() {
-            if index > 0 {
-                output.append(&percent);
+        let pieces = format.replace("%%", &Expansion::unknown()).split("%");
+        let mut output = pieces[0].clone();
+        let mut is_plain = true;
+        for (position, piece) in pieces[1..].iter().enumerate() {
+            let operand = operands.get(position).cloned().unwrap_or_default();
+            self.checker.check_word(&operand);
+            let conversion = piece
+                .prefix()
+                .trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
+            if conversion.starts_with('b') {
+                self.escape_all(&operand, Escape::Backslashes);
             }
-            let mut pieces = section.split("%").into_iter();
-            output.append(&pieces.next().unwrap_or_default());
-            for piece in pieces {
-                let rest = piece.prefix().trim_start_matches(is_conversion_flag);
-                let flags = &piece.prefix()[..piece.prefix().len() - rest.len()];
-                // A `*` takes the width from an operand of its own.
-                let operand = operands.nth(flags.matches('*').count());
-                output.append(&self.converted(&operand.cloned().unwrap_or_default(), flags, rest));
-                output.append(&piece.after(flags.len() + 1));
-            }
+            is_plain &= conversion.starts_with(['s', 'd']);
+            output.append(&operand);
+            output.append(&piece.after(piece.prefix().len() - conversion.len() + 1));
         }
+        mark_if_phrase(&mut output);
+        self.checker.check_surroundings(&output);
         // The format is used again for the rest, and unknown text may hold conversions of its own.
-        let rest = operands.as_slice();
-        let text = format.text();
-        if rest.iter().any(Expansion::has_values) {
-            if !matches!(text.trim_end_matches("\\0").trim_end(), "%s") {
-                return summary(rest.iter().chain([&output]), Route::Edited);
-            }
-            return merged(rest.iter().chain([&output]));
+        let rest = operands.get(pieces.len() - 1..).unwrap_or_default();
+        for operand in rest {
+            self.checker.check_word(operand);
         }
-        output
-    }
-
-    /// Returns what the conversion that `rest` begins with makes of `operand`.
-    fn converted(&mut self, operand: &Expansion, flags: &str, rest: &str) -> Expansion {
-        if rest.starts_with('b') {
-            self.escape_all(operand, Escape::Backslashes);
+        let is_list = format.text().trim_end_matches("\\0").trim_end() == "%s";
+        if !is_plain || (!rest.is_empty() && !is_list) {
+            return edited(rest.iter().chain([&output]));
         }
-        match rest.chars().next() {
-            Some('s') if !flags.contains('.') => operand.clone(),
-            Some(letter) if "defgiouxX".contains(letter) => Expansion::unknown(),
-            _ => summary([operand], Route::Edited),
-        }
+        merged(rest.iter().chain([&output]))
     }
 
     /// Escapes each value in text whose backslashes, and perhaps `%`, are interpreted.
     fn escape_all(&mut self, text: &Expansion, escape: Escape) {
-        for occurrence in text.traceable().occurrences() {
+        for occurrence in text.unprocessed().occurrences() {
             let value = occurrence.value;
             let before = occurrence.before.replace("\\\\", "").replace("%%", "");
-            let in_conversion = escape == Escape::PrintfFormat
-                && before.trim_end_matches(is_conversion_flag).ends_with('%');
+            let is_flag = |c: char| c.is_ascii_digit() || "-+#.* ".contains(c);
+            let in_conversion =
+                escape == Escape::PrintfFormat && before.trim_end_matches(is_flag).ends_with('%');
             if value.is_text() && (before.ends_with('\\') || in_conversion) {
                 let problem = "would complete the `%` or the backslash before it";
                 let advice = "double that character, or print the value with printf's `%s`";
@@ -155,8 +139,4 @@ impl Tracer<'_> {
             self.checker.escape(value, escape);
         }
     }
-}
-
-fn is_conversion_flag(c: char) -> bool {
-    c.is_ascii_digit() || "-+#.* ".contains(c)
 }

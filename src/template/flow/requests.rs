@@ -2,7 +2,7 @@
 
 use super::checker::Checker;
 use crate::template::escape::Escape;
-use crate::template::expansion::{Atom, Expansion, Occurrence, Route, Value};
+use crate::template::expansion::{Atom, Expansion, Level, Occurrence, Value};
 use crate::template::filter::Filter;
 use crate::template::guard::Guard;
 use crate::template::input::Kind;
@@ -21,27 +21,17 @@ impl Checker<'_> {
     /// Gives the `url` filter to the placeholders of a written word that looks like a URL, up to
     /// the first white space. They are then encoded wherever the word goes.
     pub fn encode_written_url(&mut self, word: &Word, expanded: &Expansion) {
-        if self.url_in(&expanded.traceable()).is_none() {
+        if self.url_in(&expanded.unprocessed()).is_none() {
             return;
         }
         let is_written_out = matches!(word.parts.first(), Some(Part::Text(it)) if !it.is_empty());
         for Occurrence { value, before, .. } in expanded.occurrences() {
             // After a variable, a choice of the author's may be a whole path.
             let is_encoded = is_written_out || value.is_text();
-            if value.route == Route::Direct && is_encoded && !before.contains(char::is_whitespace) {
+            if value.level == Level::Written && is_encoded && !before.contains(char::is_whitespace)
+            {
                 let placeholder = &mut self.placeholders[value.placeholder].placeholder;
                 placeholder.filter.get_or_insert(Filter::Url);
-            }
-        }
-    }
-
-    /// Records the placeholders that `text` has in a path after a variable.
-    pub fn note_path_after_variable(&mut self, text: &Expansion) {
-        if matches!(text.atoms.first(), Some(Atom::Unknown(_))) {
-            for Occurrence { value, before, .. } in text.occurrences() {
-                if value.route == Route::Direct && before.contains(['/', '?']) {
-                    self.after_base.insert(value.placeholder);
-                }
             }
         }
     }
@@ -76,7 +66,7 @@ impl Checker<'_> {
     /// Follows `word` as a URL, if it looks like one.
     pub fn check_if_url(&mut self, word: &Expansion) {
         // In a message, the URL ends at white space.
-        let address = self.url_in(&word.traceable()).unwrap_or_default();
+        let address = self.url_in(&word.unprocessed()).unwrap_or_default();
         let fields = address.fields();
         if let Some(first) = fields.first() {
             self.check_url(first);
@@ -172,7 +162,7 @@ impl Checker<'_> {
                 continue;
             }
             let mut earlier = occurrence.earlier.iter().map(Atom::value);
-            let is_first = earlier.all(|it| it.is_some_and(|it| it.route == Route::Merged));
+            let is_first = earlier.all(|it| it.is_some_and(|it| it.is_merged));
             if is_first && value.lead.is_none() && self.bound(value).is_free() {
                 self.url_start(&occurrence);
                 continue;

@@ -3,41 +3,31 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::template::expansion::{Atom, Expansion, merged};
-
-/// An array that is assigned more lists than this is treated as a scalar.
-const MAX_LISTS: usize = 32;
+use crate::template::variables::is_name;
 
 #[derive(Default)]
 pub struct Scope {
-    variables: BTreeMap<String, Variable>,
+    /// The lists that each array is assigned. A scalar has one list, of one word.
+    lists: BTreeMap<String, Vec<Vec<Expansion>>>,
+    /// The literal text of each assignment, which merging loses.
+    texts: BTreeMap<String, BTreeSet<String>>,
     /// The letters of `declare` that each name was given, such as `x` for an exported one.
     attributes: BTreeSet<(char, String)>,
     /// Grows whenever something new is recorded.
     pub changes: usize,
 }
 
-#[derive(Default)]
-struct Variable {
-    /// The lists that an array is assigned. A scalar has one list, of one word.
-    lists: Vec<Vec<Expansion>>,
-    /// Its words are `merged`, and so no longer have their literal text.
-    is_merged: bool,
-    /// The literal texts that it was assigned before they were merged.
-    texts: BTreeSet<String>,
-}
-
 impl Scope {
     /// Returns the words of an array, or the one word of a scalar.
     pub fn get(&self, name: &str) -> Vec<Expansion> {
-        let Some(variable) = self.variables.get(name) else {
-            return vec![Atom::Unknown(name.to_owned()).into()];
+        let lists = match self.lists(name) {
+            [] => return vec![Atom::Unknown(name.to_owned()).into()],
+            [only] => return only.clone(),
+            lists => lists,
         };
-        if let [only] = &variable.lists[..] {
-            return only.clone();
-        }
         // Any list may be left out, so nothing in one protects a value in the next.
         let mut words = Vec::new();
-        for list in &variable.lists {
+        for list in lists {
             if list.first().is_some_and(Expansion::has_values) {
                 words.push(Expansion::unknown());
             }
@@ -46,38 +36,35 @@ impl Scope {
         words
     }
 
-    pub fn is_assigned(&self, name: &str) -> bool {
-        self.variables.contains_key(name)
+    pub fn lists(&self, name: &str) -> &[Vec<Expansion>] {
+        self.lists.get(name).map_or(&[], Vec::as_slice)
     }
 
-    /// Iterates over the literal texts that `get` no longer shows.
-    pub fn merged_texts(&self, name: &str) -> impl Iterator<Item = &String> {
-        let variable = self.variables.get(name).filter(|it| it.is_merged);
-        variable.into_iter().flat_map(|it| &it.texts)
+    pub fn texts(&self, name: &str) -> impl Iterator<Item = &String> {
+        self.texts.get(name).into_iter().flatten()
     }
 
     /// Adds to what `name` may hold. The text of an assignment that `may_be_skipped` is not relied on.
-    pub fn assign(&mut self, name: &str, words: Vec<Expansion>, may_be_skipped: bool) {
+    pub fn assign(&mut self, name: &str, mut words: Vec<Expansion>, may_be_skipped: bool) {
         let is_array = self.has_attribute(name, 'a');
-        let variable = self.variables.entry(name.to_owned()).or_default();
-        if variable.lists.contains(&words) {
-            return;
+        let texts = self.texts.entry(name.to_owned()).or_default();
+        for word in &words {
+            self.changes += usize::from(texts.insert(word.text()));
         }
-        let before = (variable.lists.clone(), variable.texts.len());
+        let lists = self.lists.entry(name.to_owned()).or_default();
         let is_clean = !words.iter().any(Expansion::has_values);
-        variable.texts.extend(words.iter().map(Expansion::text));
-        variable.lists.push(words);
-        let max_lists = if is_array { MAX_LISTS } else { 1 };
-        variable.is_merged |=
-            variable.lists.len() > max_lists || (may_be_skipped && is_clean && !is_array);
-        if variable.is_merged {
-            let mut word = merged(variable.lists.concat());
-            if !word.has_values() {
-                word = Atom::Unknown(name.to_owned()).into();
+        let is_another = !lists.is_empty() && !lists.contains(&words);
+        if !is_array && (is_another || (may_be_skipped && is_clean)) {
+            words = vec![merged(lists.iter().flatten().chain(&words))];
+            if !words[0].has_values() {
+                words = vec![Atom::Unknown(name.to_owned()).into()];
             }
-            variable.lists = vec![vec![word]];
+            lists.retain(|list| *list == words);
         }
-        self.changes += usize::from(before != (variable.lists.clone(), variable.texts.len()));
+        if !lists.contains(&words) {
+            lists.push(words);
+            self.changes += 1;
+        }
     }
 
     /// Gives `name` the attribute that `declare` writes as `letter`.
@@ -91,13 +78,12 @@ impl Scope {
 
     /// Lists the words of the exported variables whose names are `wanted`. `*` stands for `set -a`.
     pub fn exported(&self, wanted: impl Fn(&str) -> bool) -> Vec<Expansion> {
-        let exports_all = self.has_attribute("*", 'x');
-        let mut words = Vec::new();
-        for name in self.variables.keys() {
-            if (exports_all || self.has_attribute(name, 'x')) && wanted(name) {
-                words.extend(self.get(name));
-            }
-        }
-        words
+        let is_exported =
+            |name: &str| self.has_attribute("*", 'x') || self.has_attribute(name, 'x');
+        let names = self
+            .lists
+            .keys()
+            .filter(|it| is_name(it) && is_exported(it) && wanted(it));
+        names.flat_map(|name| self.get(name)).collect()
     }
 }

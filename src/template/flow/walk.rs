@@ -1,10 +1,10 @@
-//! Walks a script's commands, pipes and redirections.
+//! Walks a script's commands, pipes, redirections and functions.
 
 use std::rc::Rc;
 
+use super::Tracer;
 use super::files::DESCRIPTOR;
-use super::{Function, Tracer};
-use crate::template::expansion::{Expansion, Route, merged, summary};
+use crate::template::expansion::{Expansion, edited, merged, output_of};
 use crate::template::shell::{Node, Redirect, Word};
 use crate::template::syntax::is_listed;
 
@@ -14,15 +14,7 @@ const HIDE_FAILURE: &str = "cat column cut fmt fold head less more nl rev sed so
 /// Programs whose own failure is not what a check is about, when they begin a pipeline.
 const ONLY_PRINT: &str = "cat echo grep head printf tail";
 /// The variable that stands for what traps print.
-pub const TRAP_OUTPUT: &str = "trap output";
-
-/// Where a redirection sends output.
-#[derive(Clone)]
-enum Target {
-    Stdout,
-    File(Expansion),
-    Discarded,
-}
+pub const TRAP_OUTPUT: &str = "(traps)";
 
 impl Tracer<'_> {
     /// Follows one node, and returns what it prints.
@@ -30,18 +22,16 @@ impl Tracer<'_> {
         let mut output = Expansion::default();
         match node {
             Node::Command(command) => {
-                // `set -- "$@" more` only adds to the arguments.
-                let is_new = |word: &&Word| command.name() != "set" || !word.is_all_of("@");
-                let words = self.expand_words(command.words.iter().filter(is_new));
+                let words = self.command_words(command);
                 self.declare(command);
-                output = self.redirected(&command.redirects, |it| it.run_words(command, words));
+                output = self.redirected(&command.redirects, |it| it.run_words(command, &words));
             }
             Node::Sequence(nodes) => {
                 for node in nodes {
                     output.append(&self.run(node));
                     // A command may have read part of stdin, so what is left begins anywhere.
                     if is_listed("dd head read", node.program()) {
-                        self.frame.stdin = summary([self.stdin()], Route::Edited).into();
+                        self.frame.stdin = edited([self.stdin()]).into();
                     }
                 }
             }
@@ -57,13 +47,20 @@ impl Tracer<'_> {
             }
             Node::Each(name, words) => {
                 for item in self.expand_words(words) {
-                    self.checker.refuse_absent_part(&item);
-                    self.store(name, vec![item.carried(Route::Variable)]);
+                    self.checker.refuse_absent_part(&item, false);
+                    self.assign_words(name, vec![item]);
                 }
             }
             Node::Comparison(words) => self.comparison(words),
             Node::Arithmetic(expression) => self.arithmetic(expression),
-            Node::Function(name, body) => self.define(name, body),
+            Node::Function(name, body) => {
+                let definition = (Rc::clone(body), self.frame.is_inner);
+                let definitions = self.functions.entry(name.clone()).or_default();
+                if !definitions.contains(&definition) {
+                    definitions.push(definition);
+                    self.scope.changes += 1;
+                }
+            }
             Node::Empty => {}
         }
         output
@@ -72,9 +69,9 @@ impl Tracer<'_> {
     /// Follows a stage of a pipeline or a `$(…)`, into which traps also print after `set -E`.
     pub fn subshell(&mut self, body: &Node, stdin: Expansion) -> Expansion {
         let output = self.with_stdin(stdin, |tracer| tracer.run(body));
-        let traps = self.scope.get(TRAP_OUTPUT);
-        if self.scope.has_attribute("*", 'E') && traps.iter().any(Expansion::has_values) {
-            return merged([output, merged(traps)]);
+        let traps = merged(self.scope.get(TRAP_OUTPUT));
+        if self.scope.has_attribute("*", 'E') && traps.has_values() {
+            return merged([output, traps]);
         }
         output
     }
@@ -104,57 +101,51 @@ impl Tracer<'_> {
         redirects: &[Redirect],
         body: impl FnOnce(&mut Self) -> Expansion,
     ) -> Expansion {
-        let descriptor = Expansion::of_text(DESCRIPTOR);
         let mut stdin = self.stdin();
-        let mut stdout = Target::Stdout;
-        let mut stderr = Vec::new();
+        let mut output_file = Expansion::of_text("&1");
+        let mut error_files = Vec::new();
         for redirect in redirects {
-            match redirect {
-                Redirect::Feed { text, is_stdin } => {
+            let input = match redirect {
+                Redirect::Feed { text, .. } => {
                     let mut text = self.document(text.get().unwrap_or(&Word::default()));
                     if text.text().ends_with('\n') && text.only_value().is_none() {
                         text.set_in_phrase(true);
                     }
-                    if *is_stdin {
-                        stdin = text;
-                    } else {
-                        self.files.write(&descriptor, &text);
-                    }
+                    text
                 }
-                Redirect::Read(word) => {
+                Redirect::Read { word, .. } => {
                     let name = self.file_name(word);
-                    stdin = self.read_file(&name);
-                }
-                Redirect::Descriptor { word, is_stdin } => {
-                    let name = self.file_name(word);
-                    let text = self.read_file(&name);
-                    self.files.write(&descriptor, &text);
-                    if *is_stdin {
-                        stdin = self.read_file(&descriptor);
-                    }
+                    self.read_file(&name)
                 }
                 Redirect::Write {
                     word,
-                    stdout: moves_stdout,
-                    stderr: moves_stderr,
+                    stdout,
+                    stderr,
                 } => {
-                    let target = target(self.file_name(word), &stdout);
-                    if *moves_stderr {
-                        stderr.push(target.clone());
+                    let mut name = self.file_name(word);
+                    if is_listed("&1 /dev/stdout /dev/fd/1", &name.text()) {
+                        name = output_file.clone();
                     }
-                    if *moves_stdout {
-                        stdout = target;
+                    error_files.extend(stderr.then(|| name.clone()));
+                    if *stdout {
+                        output_file = name;
                     }
+                    continue;
                 }
+            };
+            if redirect.replaces_stdin() {
+                stdin = input;
+            } else {
+                self.write_file(&Expansion::of_text(DESCRIPTOR), &input);
             }
         }
-        let first_use = self.checker.uses.len();
+        let first_given = self.given.len();
         let printed = self.with_stdin(stdin, body);
-        let mut output = self.send(printed, &stdout);
-        for target in &stderr {
+        let mut output = self.send(printed, &output_file);
+        for file in &error_files {
             // An error message may quote anything that the commands were given.
-            let given = Expansion::holding(self.checker.uses[first_use..].iter().copied());
-            let errors = self.send(summary([&given], Route::Output), target);
+            let given = Expansion::holding(self.given[first_given..].iter().copied());
+            let errors = self.send(output_of([given]), file);
             if errors.has_values() {
                 output = merged([output, errors]);
             }
@@ -162,28 +153,32 @@ impl Tracer<'_> {
         output
     }
 
-    /// Sends `text` to `target`, and returns what of it reaches stdout.
-    fn send(&mut self, text: Expansion, target: &Target) -> Expansion {
-        match target {
-            Target::Stdout => return text,
-            Target::File(name) => self.files.write(name, &text),
-            Target::Discarded => {}
+    /// Sends `text` to `file`, and returns what of it reaches stdout.
+    pub fn send(&mut self, text: Expansion, file: &Expansion) -> Expansion {
+        if file.literal() == Some("&1") {
+            return text;
+        }
+        if !is_listed("&2 &- /dev/null /dev/stderr /dev/tty", &file.text()) {
+            self.write_file(file, &text);
         }
         Expansion::default()
     }
 
     /// Expands the text of a here-document, or of the tool's `stdin`.
     pub fn document(&mut self, word: &Word) -> Expansion {
-        let mut text = self.expand_text(word);
-        self.checker.register_uses(&mut text);
+        let text = self.expand_text(word);
+        self.given.extend(text.values());
         self.checker.check_text(&text);
         self.checker.guard_inner_words(&text);
         text
     }
 
     fn file_name(&mut self, word: &Word) -> Expansion {
-        let mut name = Expansion::join(&self.expand_words(std::slice::from_ref(word)));
-        self.checker.check_redirection(&mut name, word.quoted);
+        let name = Expansion::join(&self.expand_words([word]));
+        self.given.extend(name.values());
+        self.checker.check_redirection(&name, word.quoted);
+        self.checker
+            .refuse_absent_part(&name, self.frame.is_optional);
         name
     }
 
@@ -191,83 +186,36 @@ impl Tracer<'_> {
         if is_stdin(name) {
             return self.stdin();
         }
-        self.files.read(name.as_ref())
-    }
-
-    fn define(&mut self, name: &str, body: &Rc<Node>) {
-        let definitions = self.functions.entry(name.to_owned()).or_default();
-        // An inner script is scanned anew on each walk, so its bodies differ only in address.
-        let text = format!("{body:?}");
-        if !definitions
-            .iter()
-            .any(|it| format!("{:?}", it.body) == text)
-        {
-            self.scope.changes += 1;
-            definitions.push(Function {
-                body: Rc::clone(body),
-                frame: self.frame.clone(),
-                was_called: false,
-                active_calls: 0,
-            });
-        }
+        self.read_files(name.as_ref())
     }
 
     /// Follows each definition of the function `name`, and returns what it prints.
     pub fn call(&mut self, name: &str, arguments: &[Expansion]) -> Expansion {
+        self.called.insert(name.to_owned());
+        if !self.in_progress.insert(name.to_owned()) {
+            // The call in progress stands for this one too, as if it had set and shifted these.
+            self.scope
+                .assign(&format!("@{name}"), vec![merged(arguments)], false);
+            self.scope.add_attribute(&format!("@{name}"), 's');
+            return edited(arguments);
+        }
         let mut outputs = Vec::new();
-        let mut index = 0;
-        while let Some(function) = self.function(name, index) {
-            index += 1;
-            if function.active_calls > 0 {
-                // The call in progress stands for this one too.
-                self.store(&arguments_of(name), vec![merged(arguments)]);
-                self.scope.add_attribute(&arguments_of(name), 's');
-                outputs.push(summary(arguments, Route::Edited));
-                continue;
-            }
-            function.was_called = true;
-            function.active_calls += 1;
-            let body = Rc::clone(&function.body);
-            let defined_in = function.frame.clone();
+        for (body, is_inner) in self.functions[name].clone() {
             outputs.push(self.nested(|tracer| {
-                tracer.frame.is_inner = defined_in.is_inner;
-                tracer.frame.shell = defined_in.shell;
+                tracer.frame.is_inner = is_inner;
                 tracer.set_arguments(name, arguments);
                 tracer.run(&body)
             }));
-            if let Some(function) = self.function(name, index - 1) {
-                function.active_calls -= 1;
-            }
         }
+        self.in_progress.remove(name);
         merged(outputs)
-    }
-
-    fn function(&mut self, name: &str, index: usize) -> Option<&mut Function> {
-        self.functions.get_mut(name)?.get_mut(index)
     }
 
     /// Enters a function or an inner script.
     pub fn set_arguments(&mut self, function: &str, words: &[Expansion]) {
-        self.frame.function = function.into();
-        self.frame.arguments = words.iter().map(|it| it.carried(Route::Variable)).collect();
+        self.frame.set_variable = format!("@{function}").into();
+        self.frame.arguments = words.iter().map(Expansion::copied).collect();
     }
-}
-
-/// Names the variable that has what `set` gives a function's arguments. It has the attribute `s`
-/// if their positions are not known, as after `shift`.
-pub fn arguments_of(function: &str) -> String {
-    format!("@{function}")
-}
-
-/// Returns where a redirection to `name` leads, while stdout leads to `stdout`.
-fn target(name: Expansion, stdout: &Target) -> Target {
-    if is_listed("&1 /dev/stdout /dev/fd/1", &name.text()) {
-        return stdout.clone();
-    }
-    if is_listed("&2 &- /dev/null /dev/stderr /dev/tty", &name.text()) {
-        return Target::Discarded;
-    }
-    Target::File(name)
 }
 
 pub fn is_stdin(name: &Expansion) -> bool {

@@ -60,7 +60,7 @@ impl CommandLine {
     /// Returns whether an option gives code, or says where it is.
     pub fn has_code(&self) -> bool {
         let mut roles = self.options.iter().map(|it| it.role);
-        roles.any(|role| matches!(role, Role::Code | Role::CodeFile | Role::Module))
+        roles.any(|role| matches!(role, Role::Code | Role::CodeFile))
     }
 
     /// Returns the value of the first of the options `names` that is given.

@@ -25,10 +25,8 @@ pub enum Role {
     Switch,
     /// Code in the program's language.
     Code,
-    /// The name of a file of such code.
+    /// The name of a file, or an installed module, of such code.
     CodeFile,
-    /// The name of an installed module of such code.
-    Module,
     /// `NAME=value` for the environment of an inner command.
     Environment,
     /// `name=value`, where some names take a command.

@@ -57,7 +57,7 @@ pub const PROGRAMS: &[Program] = &[
         .options(&[(Data, "-c -N -t")]),
     Program::interpreter("python pypy ipython", &PYTHON, Script).options(&[
         (Code, "-c"),
-        (Module, "-m"),
+        (CodeFile, "-m"),
         (Data, "-W -X"),
         (Switch, "-b -B -d -E -i -I -O -P -q -s -S -u -v -x"),
     ]),
@@ -310,8 +310,9 @@ pub const PROGRAMS: &[Program] = &[
     Program::new("cut", Each(Data)).options(&[(Data, "-b -c -d -f")]),
     Program::new("date", Each(Other)).options(&[(Text, "-d --date")]),
     Program::new("tr", Each(Other)),
+    Program::new("cat", Each(Text)),
     Program::new(
-        "cat head tail sort uniq rev tac tee basename dirname realpath readlink ls wc du df stat \
+        "head tail sort uniq rev tac tee basename dirname realpath readlink ls wc du df stat \
          file diff cmp cp mv rm rmdir mkdir touch ln chmod chown tree man which cd md5sum shasum \
          sha256sum base64",
         Each(Data),

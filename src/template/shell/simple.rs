@@ -148,6 +148,9 @@ impl Scanner {
             .parts
             .iter()
             .any(|part| matches!(part, Part::Placeholder(_)));
+        if operator.ends_with('&') {
+            word.parts.insert(0, Part::Text("&".into()));
+        }
         let is_stdin = descriptor.chars().all(|digit| digit == '0');
         Ok(Some(match operator {
             "<<" | "<<-" => Redirect::Feed {
@@ -164,14 +167,10 @@ impl Scanner {
                     "redirect to a file with `>`",
                 );
             }
-            "<" | "<>" if is_stdin => Redirect::Read(word),
-            "<" | "<>" | "<&" => Redirect::Descriptor { word, is_stdin },
+            "<" | "<>" | "<&" => Redirect::Read { word, is_stdin },
             _ => {
                 let stdout = ["", "1"].contains(&descriptor.as_str());
                 let stderr = !stdout || operator.starts_with('&');
-                if operator == ">&" {
-                    word.parts.insert(0, Part::Text("&".into()));
-                }
                 Redirect::Write {
                     word,
                     stdout,

@@ -34,7 +34,7 @@ pub enum Quoting {
 }
 
 /// A command, simple or compound. Compound ones keep only whether their parts may be skipped.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub enum Node {
     #[default]
     Empty,
@@ -53,7 +53,7 @@ pub enum Node {
 }
 
 /// A simple command.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Command {
     /// Those before the first word, and those that `export` and the like take.
     pub assignments: Vec<Assignment>,
@@ -64,7 +64,7 @@ pub struct Command {
 }
 
 /// `name=value`, or one of bash's variants of it.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Assignment {
     pub name: String,
     pub subscript: Option<Word>,
@@ -73,19 +73,17 @@ pub struct Assignment {
 }
 
 /// The right side of an assignment.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Assigned {
     Scalar(Word),
     Array(Vec<Word>),
 }
 
 /// A redirection of a command's input or output.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Redirect {
-    /// `< file`.
-    Read(Word),
-    /// A redirection of input from or to another descriptor, such as `<&3` or `3< file`.
-    Descriptor { word: Word, is_stdin: bool },
+    /// A redirection of input. `word` is a file, or `&` and a descriptor.
+    Read { word: Word, is_stdin: bool },
     /// A redirection of output. `word` is a file, or `&` and a descriptor. Descriptors above 2 count
     /// as `stderr`.
     Write {
@@ -103,8 +101,7 @@ pub enum Redirect {
 impl Redirect {
     pub fn replaces_stdin(&self) -> bool {
         match self {
-            Self::Read(_) => true,
-            Self::Descriptor { is_stdin, .. } | Self::Feed { is_stdin, .. } => *is_stdin,
+            Self::Read { is_stdin, .. } | Self::Feed { is_stdin, .. } => *is_stdin,
             Self::Write { .. } => false,
         }
     }
@@ -122,7 +119,7 @@ impl Node {
 }
 
 /// One word, before the shell expands it.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Word {
     pub parts: Vec<Part>,
     /// Some of it is quoted.
@@ -130,7 +127,7 @@ pub struct Word {
 }
 
 /// A part of a word.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Part {
     Text(String),
     Placeholder(usize),
@@ -148,7 +145,7 @@ pub enum Part {
 }
 
 /// `$name`, or `${name…}`.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Parameter {
     pub name: String,
     pub quoted: bool,
@@ -157,23 +154,19 @@ pub struct Parameter {
 }
 
 /// What a `${…}` does with its variable.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub enum Operation {
     #[default]
     Value,
     /// `${#name}`.
     Length,
-    /// `${!name[@]}`.
-    Keys,
-    /// `${name:-word}`, or `${name:=word}` if it `assigns`.
+    /// `${name:-word}` or `${name:?word}`, or `${name:=word}` if it `assigns`.
     Default { word: Word, assigns: bool },
     /// `${name%word}` and `${name%%word}`.
     TrimEnd(Word),
     /// `${name:+word}`.
     Alternative(Word),
-    /// `${name:?word}`.
-    Require(Word),
-    /// `${name#word}`, `${name/word}` and the like.
+    /// `${name#word}`, `${name/word}`, `${!name[@]}` and the like.
     Edit(Word),
     /// `${name:from:length}`, whose operands are arithmetic.
     Slice(Word),

@@ -85,6 +85,12 @@ const TRANSFERS: &[&str] = &[
     "declare -A m; m[$x]=1; for y in \"${!m[@]}\"; do :; done",
     "list=(a \"$x\"); y=${list[1]}",
     "y=${x:2}",
+    "y=${x:?}",
+    "y=$(printf '%5s' \"$x\")",
+    "y=$(printf '%s%s' '' '' \"$x\")",
+    "declare -A m; m[a]=$x; y=${m[a]}",
+    "{ read -r y <&3; } 3<<E\n$x\nE",
+    "y=$(echo \"$x\" | { cat /dev/fd/3; } 3<&0)",
 ];
 
 /// Uses of `x` in which a value can act.
@@ -106,6 +112,8 @@ const RISKY_USES: &[&str] = &[
     "n=x; echo $((n))",
     "PS4=\"+ $x\"; set -x; :",
     "[[ $x -gt 1 ]]",
+    "c=(echo); c=(sh -c \"echo $x\"); \"${c[@]}\"",
+    "set -- echo; set -- sort \"$x\" /dev/null; \"$@\"",
     "echo \"echo $x\" > >(sh); wait",
 ];
 

@@ -20,8 +20,8 @@ fn a_refusal_says_how_the_value_gets_there_and_shows_the_safe_spelling() {
         .unwrap_err();
     assert_eq!(
         refusal,
-        "`{{text}}`, through a variable, would become part of SQL; write {{text|sql}} with no \
-         quotes of its own around it, or for a table's name, give it a `pattern` such as \
+        "`{{text}}`, through a variable or a pipe, would become part of SQL; write {{text|sql}} \
+         with no quotes of its own around it, or for a table's name, give it a `pattern` such as \
          '^\\w+$'; for a column's, an `enum`"
     );
 }
@@ -47,8 +47,6 @@ fn text_is_refused_in_shell_code() {
         "tmux new -d \"less {{text}}\"",
         "tmux new -d \\; split-window \"less {{text}}\"",
         "git rebase --exec \"test {{text}}\"",
-        "git submodule foreach \"echo {{text}}\"",
-        "npx -c \"echo {{text}}\"",
         "env -S \"ls {{text}}\"",
         "sh -c \"sh -c 'ls '{{text|sh}}\"",
         "sh -c \"echo \\${{word}}\"",
@@ -72,8 +70,6 @@ fn text_is_refused_in_other_code() {
     );
     refused(bash("python3 <(echo \"f('{{text}}')\")"), "Python");
     refused(sh("\"$PYTHON\" -c \"f('{{text}}')\""), "Python");
-    refused(sh("${P:-python3} -c \"f('{{text}}')\""), "code");
-    refused(sh("\"$TOOL\" -e \"f('{{text}}')\""), "a variable names");
     refused(sh("ssh host python3").stdin("f('{{text}}')"), "Python");
     refused(sh("node -p -e 'f({{text}})'"), "{{text|json}}");
     refused(sh("perl -lane 'print \"{{text}}\"'"), "$ARGV");
@@ -504,6 +500,12 @@ fn a_string_in_a_phrase_is_refused_for_any_program() {
         "gh api graphql -f query='{ a(b: \"{{text}}\") }'",
         "curl -d \"select '{{text}}'\" x",
         "c=echo; c=eval; $c \"echo {{text}}\"",
+        "git submodule foreach \"echo {{text}}\"",
+        "npx -c \"echo {{text}}\"",
+        "${P:-python3} -c \"f('{{text}}')\"",
+        "curl -d \"query=select '{{text}}'\" x",
+        "JAVA_OPTS=\"-Xmx1g -Dname={{text}}\" ./run.sh",
+        "export PGOPTIONS=\"-c search_path={{text}}\"; psql -c 'select 1'",
     ] {
         refused(sh(script), "{{text|text}}");
     }
@@ -520,6 +522,7 @@ fn a_string_in_a_phrase_is_refused_for_any_program() {
         "curl -H \"A: {{text}}\" -d \"a=b {{text}}\" x",
         "tool \"get $(find {{text}})\"",
         "printf '%s\\n' {{text}} | tool",
+        "export NOTE=\"a {{text}}\"; mkdir d; echo \"$NOTE\"; NAME={{text}} sh -c 'echo \"$NAME\"'",
         "ssh host \"systemctl restart {{plain}}\"",
     ] {
         accepted(sh(script));
@@ -547,4 +550,31 @@ fn a_script_may_run_another_file_than_the_one_that_it_writes() {
 fn code_in_a_variable_that_is_assigned_twice_is_refused() {
     let script = "x={{text}}; c=true; c='sort \"$x\"'; eval \"$c\"";
     refused(sh(script), "assigned once");
+}
+
+#[test]
+fn a_command_in_several_lists_may_begin_with_any_of_them() {
+    for script in [
+        r#"c=(echo hi); c=(sh -c "echo {{text}}"); "${c[@]}""#,
+        r#"c=(); [ -e a ] && c=(echo); c+=(sh -c "echo {{text}}"); "${c[@]}""#,
+        r#"set -- echo; set -- sh -c "echo {{text}}"; "$@""#,
+    ] {
+        refused(bash(script), "shell code");
+    }
+    accepted(bash(r#"c=(git log); c+=(--grep {{text}}); "${c[@]}""#));
+}
+
+#[test]
+fn an_optional_input_may_be_part_of_a_word_if_the_script_tests_it() {
+    let adds = r#"args+=(--data-urlencode "q={{maybe}}"); curl "${args[@]}" "$BASE""#;
+    refused(bash(adds), "may be absent");
+    accepted(bash(&format!("[[ -n \"{{{{maybe}}}}\" ]] && {adds}")));
+    for script in [
+        "[ -n {{text}} ] && rm -r build/{{maybe}}",
+        "[ -n \"{{maybe}}\" ] && echo set; rm -r build/{{maybe}}",
+        "[ -d build/{{maybe}} ] && rm -r build/{{maybe}}",
+        "d={{maybe}}; [ -d \"build/$d\" ] && rm -r \"build/$d\"",
+    ] {
+        refused(sh(script), "may be absent");
+    }
 }
