@@ -1,5 +1,6 @@
 //! Layers a run's settings, loads its files, and starts what it needs.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -29,6 +30,15 @@ pub struct Layers {
     pub approvals: Approvals,
 }
 
+impl From<RunConfig> for Layers {
+    fn from(options: RunConfig) -> Self {
+        Self {
+            options,
+            ..Self::default()
+        }
+    }
+}
+
 /// A run whose files and settings have been checked, and of which nothing has been started.
 pub struct RuntimeBuilder<'a> {
     pub config: RunConfig,
@@ -38,6 +48,8 @@ pub struct RuntimeBuilder<'a> {
     pub has_cost_limit: bool,
     /// An MCP server that cannot start is only a warning.
     pub servers_are_optional: bool,
+    /// Say where the tools come from, if that may be a surprise.
+    pub reports_files: bool,
     host: Host<'a>,
     settings: Settings,
     approvals: Approvals,
@@ -46,6 +58,7 @@ pub struct RuntimeBuilder<'a> {
     replay: Option<Replay>,
     /// The provider's, and then those of its fallbacks.
     credentials: Vec<Credentials>,
+    secrets: OnceCell<Rc<Secrets>>,
 }
 
 /// Returns the files that are `given`, or else those that `$ATLAS_TOOLS` names.
@@ -123,6 +136,7 @@ impl<'a> RuntimeBuilder<'a> {
         Ok(Self {
             has_cost_limit: config.bounds.max_cost.is_some(),
             servers_are_optional: false,
+            reports_files: true,
             config,
             files,
             task,
@@ -132,6 +146,7 @@ impl<'a> RuntimeBuilder<'a> {
             inherited_deny,
             replay,
             credentials: Vec::new(),
+            secrets: OnceCell::new(),
         })
     }
 
@@ -194,34 +209,17 @@ impl<'a> RuntimeBuilder<'a> {
             .unwrap_or_default()
     }
 
-    /// Gathers the secrets. A provider's key is included only if it has been found already.
+    /// Gathers the secrets, once. Find the credentials first, or their keys are left out.
     pub fn secrets(&self) -> Rc<Secrets> {
-        secrets::gather(
-            self.host.environment,
-            &self.settings,
-            &self.files,
-            &self.credentials,
-        )
+        let environment = self.host.environment;
+        let gather =
+            || secrets::gather(environment, &self.settings, &self.files, &self.credentials);
+        self.secrets.get_or_init(gather).clone()
     }
 
-    /// Returns the connection to the provider, if its credentials have been found.
-    pub fn connect(&mut self, secrets: &Rc<Secrets>) -> Result<Option<Connection>> {
-        let mut clients = Vec::new();
-        for credentials in std::mem::take(&mut self.credentials) {
-            clients.push(credentials.connect(&self.config.bounds, secrets.clone(), self.host)?);
-        }
-        if clients.is_empty() {
-            return Ok(None);
-        }
-        Ok(Some(Connection {
-            client: clients.remove(0),
-            fallbacks: clients,
-            needs_price: self.has_cost_limit,
-        }))
-    }
-
-    /// Returns a connection for each provider that was added, in order. None stands in for another.
-    pub fn connect_each(&mut self, secrets: &Rc<Secrets>) -> Result<Vec<Connection>> {
+    /// Returns a connection for each provider that was added, in order. Nothing is sent yet.
+    pub fn connect(&mut self) -> Result<Vec<Connection>> {
+        let secrets = self.secrets();
         let mut connections = Vec::new();
         for credentials in std::mem::take(&mut self.credentials) {
             connections.push(Connection {
@@ -233,8 +231,7 @@ impl<'a> RuntimeBuilder<'a> {
         Ok(connections)
     }
 
-    /// Says where the tools come from, if that may be a surprise.
-    pub fn report_files(&self) {
+    fn report_files(&self) {
         let console = self.host.console;
         let files = &self.files;
         let has_idle_servers = files.servers.iter().any(|server| !server.limits.is_trusted);
@@ -274,9 +271,12 @@ impl<'a> RuntimeBuilder<'a> {
     /// use for.
     pub async fn start_tools(
         &mut self,
-        secrets: Rc<Secrets>,
         needed: impl Fn(&McpSpec) -> bool,
-    ) -> Result<LoadedTools> {
+    ) -> Result<Rc<LoadedTools>> {
+        if self.reports_files {
+            self.report_files();
+        }
+        let secrets = self.secrets();
         let config = &self.config;
         let is_wanted = |server: &McpSpec| {
             let mut included = config.only().to_vec();
@@ -303,14 +303,17 @@ impl<'a> RuntimeBuilder<'a> {
             inherited: &self.inherited_deny,
         };
         tools.apply_rules(deny, &self.approvals, self.host)?;
-        Ok(tools)
+        Ok(Rc::new(tools))
     }
 
     pub async fn start(mut self) -> Result<Runtime> {
         self.find_credentials().await?;
         self.find_fallbacks().await?;
-        let secrets = self.secrets();
-        let connection = self.connect(&secrets)?;
+        let mut connections = self.connect()?.into_iter();
+        let connection = connections.next().map(|main| Connection {
+            fallbacks: connections.map(|it| it.client).collect(),
+            ..main
+        });
         let has_tools = !self.files.tools.is_empty()
             || self
                 .files
@@ -326,12 +329,11 @@ impl<'a> RuntimeBuilder<'a> {
             self.host,
         )
         .await?;
-        self.report_files();
-        let tools = self.start_tools(secrets, |_| true).await?;
+        let tools = self.start_tools(|_| true).await?;
         if let Some(task) = &self.task {
             tools.check_task(task)?;
         }
-        Runtime::new(Rc::new(tools), model, self.config, connection)
+        Runtime::new(tools, model, self.config, connection)
     }
 
     /// Checks all that can be checked without starting or contacting anything, and describes it.
@@ -342,7 +344,8 @@ impl<'a> RuntimeBuilder<'a> {
             .resolve(&self.settings, self.host.environment);
         self.credentials
             .extend(provider.clone().map(Credentials::without_key));
-        let tools = self.start_tools(self.secrets(), |_| false).await?;
+        self.reports_files = false;
+        let tools = self.start_tools(|_| false).await?;
         Review::new(&tools, &provider?, &self.settings, self.host.environment)
     }
 }

@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use super::policy::KnownTools;
 use super::task::task_prompt;
 use super::tools::LoadedTools;
-use crate::config::tools::{NameFilter, TaskSpec, TestKind, TestPrompt, TestSpec, globs};
+use crate::config::tools::{NameFilter, TaskSpec, TestKind, TestPrompt, TestSpec};
 use crate::session::Replay;
 use crate::text::program;
 use crate::tool::Tool;
@@ -85,7 +84,7 @@ impl LoadedTools {
         }
         let known = self.known();
         for glob in named {
-            if !could_match(&known, glob.trim().trim_start_matches('!')) {
+            if !known.could_match(glob.trim().trim_start_matches('!')) {
                 let message = format!("no tool matches `{glob}`");
                 return Err(location
                     .find_string(glob)
@@ -106,15 +105,6 @@ pub(super) fn refuse_hidden_failure(tool: &Tool) -> Result<()> {
         format!("`{name}` cannot verify an answer: its pipe into `{program}` hides a failure");
     let advice = "remove the pipe, or add `shell = \"bash\"` and begin with `set -o pipefail`";
     Err(Error::usage(ErrorKind::InvalidOptions, message).hint(advice))
-}
-
-/// Returns whether a name or glob matches a tool, or could match one that a server has not listed
-/// yet.
-pub(super) fn could_match(known: &KnownTools, glob: &str) -> bool {
-    let matcher = globs(&[glob.to_owned()]).unwrap_or_default();
-    let mut servers = known.unlisted.iter().chain(&known.changeable);
-    known.toolbox.names().any(|name| matcher.is_match(name))
-        || servers.any(|server| server.may_offer(glob))
 }
 
 /// Fails if a task forces a call that its own `only` rules out.

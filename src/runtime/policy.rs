@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use globset::{GlobMatcher, GlobSet};
+use globset::GlobMatcher;
 
 use super::host::Console;
 use crate::config::Location;
@@ -40,10 +40,6 @@ pub struct KnownTools<'a> {
     pub changeable: Vec<&'a McpSpec>,
 }
 
-fn name_globs(option: &str, patterns: &[String]) -> Result<GlobSet> {
-    globs(patterns).map_err(|cause| invalid_glob(option, &cause))
-}
-
 pub fn only_filter(patterns: &[String]) -> Result<NameFilter> {
     NameFilter::new(patterns).map_err(|cause| invalid_glob("--only", &cause))
 }
@@ -78,12 +74,9 @@ impl KnownTools<'_> {
             }
             rules.push(Rc::new(rule));
         }
+        let allowed = globs(&approvals.tools).map_err(|cause| invalid_glob("--allow", &cause))?;
         for glob in &approvals.tools {
-            let matcher = name_globs("--allow", std::slice::from_ref(glob))?;
-            let mut servers = self.unlisted.iter().chain(&self.changeable);
-            let may_match = self.toolbox.names().any(|name| matcher.is_match(name))
-                || servers.any(|server| server.may_offer(glob));
-            if has_tools && !may_match {
+            if has_tools && !self.could_match(glob) {
                 console.warn(&format!(
                     "no tool matches --allow {glob}; {}",
                     self.suggest(glob)
@@ -92,7 +85,7 @@ impl KnownTools<'_> {
         }
         let grants = Grants {
             everything: approvals.everything,
-            tools: name_globs("--allow", &approvals.tools)?,
+            tools: allowed,
             read_only: approvals.read_only,
         };
         let mut policy = Policy::new(rules, grants);
@@ -108,6 +101,18 @@ impl KnownTools<'_> {
     pub fn may_exist(&self, name: &str) -> bool {
         self.toolbox.get(name).is_some()
             || self.unlisted.iter().any(|server| server.may_offer(name))
+    }
+
+    /// Returns whether a name or glob matches a tool, or could match one that a server has not
+    /// listed yet.
+    pub fn could_match(&self, glob: &str) -> bool {
+        let matcher = globs(&[glob.to_owned()]).unwrap_or_default();
+        self.toolbox.names().any(|name| matcher.is_match(name)) || self.may_be_offered(glob)
+    }
+
+    fn may_be_offered(&self, glob: &str) -> bool {
+        let mut servers = self.unlisted.iter().chain(&self.changeable);
+        servers.any(|server| server.may_offer(glob))
     }
 
     /// Returns a hint about which tool a name or glob was meant for.
@@ -136,10 +141,8 @@ impl KnownTools<'_> {
             }
         }
         let may_match_others = rule.tool.patterns().any(|written| {
-            let mut servers = self.unlisted.iter().chain(&self.changeable);
             (is_general && written.contains(['*', '?']))
-                || (self.toolbox.get(written).is_none()
-                    && servers.any(|server| server.may_offer(written)))
+                || (self.toolbox.get(written).is_none() && self.may_be_offered(written))
         });
         let tools = self
             .toolbox
@@ -164,10 +167,7 @@ impl KnownTools<'_> {
         {
             return true;
         }
-        let may_come = self
-            .changeable
-            .iter()
-            .any(|server| server.may_offer(written));
+        let may_come = self.may_be_offered(written);
         if may_come {
             let advice = self.suggest(written);
             console.warn(&format!(

@@ -87,6 +87,7 @@ impl Runtime {
             verify.tool = Rc::new(verify.tool.mocked(output, keeps_select));
         }
     }
+
     /// Returns the agent, with `approver` to ask about the calls that the policy does not decide.
     pub fn agent<'a>(&'a self, approver: Option<&'a dyn Approver>) -> Agent<'a> {
         Agent {
@@ -142,18 +143,14 @@ impl Runtime {
     /// Paces every request to the provider.
     pub fn set_rate(&self, rate: Rate) {
         if let Some(connection) = &self.connection {
-            for client in [&connection.client]
-                .into_iter()
-                .chain(&connection.fallbacks)
-            {
+            connection.client.set_rate(rate);
+            for client in &connection.fallbacks {
                 client.set_rate(rate);
             }
         }
     }
 
     pub async fn close(self) {
-        if let Some(tools) = Rc::into_inner(self.tools) {
-            tools.close().await;
-        }
+        self.tools.close().await;
     }
 }

@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use futures_util::FutureExt;
 
-use super::checks::could_match;
 use super::host::Host;
 use super::policy::{Approvals, Denials, KnownTools, only_filter};
 use crate::agent::{AgentConfig, Verify};
@@ -119,7 +118,7 @@ impl LoadedTools {
                     .iter()
                     .filter_map(|pattern| pattern.trim().strip_prefix('!'))
                 {
-                    if !could_match(&self.known(), glob) {
+                    if !self.known().could_match(glob) {
                         let message = format!("no tool matches --only !{glob}");
                         return Err(Error::usage(ErrorKind::UnknownTool, message)
                             .hint(suggest(glob, self.all.names())));
@@ -205,7 +204,10 @@ impl LoadedTools {
         })
     }
 
-    pub async fn close(self) {
-        self.servers.close().await;
+    /// Shuts the servers down, if nothing else shares these tools.
+    pub async fn close(self: Rc<Self>) {
+        if let Some(tools) = Rc::into_inner(self) {
+            tools.servers.close().await;
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::cli::context::Context;
 use crate::config::tools::McpSpec;
 use crate::config::{Environment, RunConfig};
 use crate::mcp::{self, Login};
-use crate::runtime::{Layers, RuntimeBuilder};
+use crate::runtime::RuntimeBuilder;
 use crate::secrets::Secrets;
 use crate::text::{program, suggest};
 use crate::types::error::{Error, ErrorKind, Result};
@@ -55,14 +55,11 @@ pub async fn logout(args: ServerArgs, context: &Context) -> Result<()> {
 
 /// Returns the named server, which must be in a trusted file, and what is secret.
 fn find_server(args: &ServerArgs, context: &Context) -> Result<(Rc<McpSpec>, Rc<Secrets>)> {
-    let layers = Layers {
-        options: RunConfig {
-            tools_files: args.tools.clone(),
-            ..RunConfig::default()
-        },
-        ..Layers::default()
+    let options = RunConfig {
+        tools_files: args.tools.clone(),
+        ..RunConfig::default()
     };
-    let builder = RuntimeBuilder::new(layers, context.host())?;
+    let builder = RuntimeBuilder::new(options.into(), context.host())?;
     let servers = &builder.files.servers;
     let Some(spec) = servers.iter().find(|spec| spec.name == args.server) else {
         let message = format!("there is no MCP server `{}`", args.server);

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::cli::args::ModelsArgs;
 use crate::cli::context::Context;
 use crate::config::{RunConfig, ToolsChoice};
-use crate::runtime::{Layers, RuntimeBuilder};
+use crate::runtime::RuntimeBuilder;
 use crate::types::error::Result;
 use crate::ui::columns;
 
@@ -14,24 +14,17 @@ pub async fn run(args: ModelsArgs, context: &Context) -> Result<()> {
         tools: Some(ToolsChoice::None),
         ..args.provider.layer()
     };
-    let mut builder = RuntimeBuilder::new(
-        Layers {
-            options,
-            ..Layers::default()
-        },
-        context.host(),
-    )?;
+    let mut builder = RuntimeBuilder::new(options.into(), context.host())?;
     builder.find_credentials().await?;
-    let secrets = builder.secrets();
     let mut models = Vec::new();
-    if let Some(connection) = builder.connect(&secrets)? {
+    for connection in builder.connect()? {
         models = context
             .cancellation
             .unless_stopped(connection.client.models())
             .await?;
     }
     for model in &mut models {
-        secrets.masker.apply(&mut model.id);
+        builder.secrets().masker.apply(&mut model.id);
     }
     if args.json {
         let entries = models

@@ -36,13 +36,11 @@ pub async fn run(args: RunArgs, context: &Context) -> Result<Outcome> {
     let mut undeclared: Vec<_> = calls.iter().map(|call| &call.name).collect();
     undeclared.extend(&args.tool);
     undeclared.retain(|name| !is_declared(name));
-    if args.calls || !undeclared.is_empty() {
-        builder.report_files();
-    }
+    builder.reports_files = args.calls || !undeclared.is_empty();
     // The model's calls may fall outside --only, which must still find the tools that it names.
     let needs_every_server = args.calls && !args.tools.only.is_empty();
     let tools = builder
-        .start_tools(builder.secrets(), |server| {
+        .start_tools(|server| {
             needs_every_server || undeclared.iter().any(|name| server.may_offer(name))
         })
         .await?;

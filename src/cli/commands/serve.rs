@@ -12,12 +12,9 @@ use crate::ui::View;
 
 /// Serves the tools that need no approval, or that an approver may approve, until the host disconnects.
 pub async fn run(args: ServeArgs, context: &Context) -> Result<()> {
-    let mut builder = RuntimeBuilder::new(
-        args.approval.policy.over(args.tools.layer()),
-        context.host(),
-    )?;
-    builder.report_files();
-    let tools = builder.start_tools(builder.secrets(), |_| true).await?;
+    let layers = args.approval.policy.over(args.tools.layer());
+    let mut builder = RuntimeBuilder::new(layers, context.host())?;
+    let tools = builder.start_tools(|_| true).await?;
     let mut toolbox = tools.callable(&builder.config)?;
     let approver = args.approval.approver.map(CommandApprover::new);
     toolbox.retain(|tool| match approver {

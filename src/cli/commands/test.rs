@@ -14,7 +14,7 @@ use crate::cli::context::Context;
 use crate::config::RunConfig;
 use crate::config::tools::{McpSpec, TestKind, TestSpec};
 use crate::files::folder_of;
-use crate::runtime::{Connection, RuntimeBuilder};
+use crate::runtime::RuntimeBuilder;
 use crate::testing::{
     self, Baseline, Case, Comparison, Runner, TestPlan, TestReport, TestResult, TestedModel,
     load_cases,
@@ -70,7 +70,6 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
         ..options
     });
     let mut builder = RuntimeBuilder::new(layers, context.host())?;
-    builder.report_files();
     let tests = std::mem::take(&mut builder.files.tests);
     let tests = testing::choose(tests, &args.names, &args.tools.only)?;
     let has_replay = tests.iter().any(|test| test.replay().is_some());
@@ -93,18 +92,14 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
             .screen
             .warn("-m has no effect on a replay; add --record to ask that model");
     }
-    let secrets = builder.secrets();
-    let connections: IndexMap<_, Connection> = providers
-        .into_iter()
-        .zip(builder.connect_each(&secrets)?)
-        .collect();
+    let connections = IndexMap::from_iter(providers.into_iter().zip(builder.connect()?));
     if let Some(rate) = args.rate {
         for connection in connections.values() {
             connection.client.set_rate(rate);
         }
     }
     let is_needed = |server: &McpSpec| tests.iter().any(|test| may_use(server, test));
-    let tools = Rc::new(builder.start_tools(secrets, is_needed).await?);
+    let tools = builder.start_tools(is_needed).await?;
     let mut suite = Suite {
         args: &args,
         context,
@@ -149,9 +144,7 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
         }
     }
     let ended = suite.write_reports(&report, fault);
-    if let Some(tools) = Rc::into_inner(tools) {
-        tools.close().await;
-    }
+    tools.close().await;
     ended
 }
 

@@ -6,7 +6,7 @@ use crate::cli::args::ToolsListArgs;
 use crate::cli::context::Context;
 use crate::config::tools::Action;
 use crate::provider::wire::chat::write_tools;
-use crate::runtime::{Layers, RuntimeBuilder};
+use crate::runtime::RuntimeBuilder;
 use crate::tool::approval::Policy;
 use crate::tool::{MAX_OFFERED_MATCHES, Tool};
 use crate::types::error::Result;
@@ -14,13 +14,8 @@ use crate::ui::columns;
 
 /// Lists the tools, for a person or as a request would hold them.
 pub async fn run(args: ToolsListArgs, context: &Context) -> Result<()> {
-    let layers = Layers {
-        options: args.tools.layer(),
-        ..Layers::default()
-    };
-    let mut builder = RuntimeBuilder::new(layers, context.host())?;
-    builder.report_files();
-    let tools = builder.start_tools(builder.secrets(), |_| true).await?;
+    let mut builder = RuntimeBuilder::new(args.tools.layer().into(), context.host())?;
+    let tools = builder.start_tools(|_| true).await?;
     let toolbox = tools.callable(&builder.config)?;
     let mut listed = Vec::from_iter(toolbox.iter());
     if let Some(query) = &args.search {
