@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use encoding_rs::Encoding;
 
-use super::output::RerunSettings;
+use super::output::StoredSettings;
 use super::row::RowConfig;
 use super::table::Table;
 use crate::agent::{Budget, Decisions};
@@ -21,7 +21,8 @@ pub struct BatchConfig {
     /// The file that results are appended to. Without one they are printed.
     pub output: Option<PathBuf>,
     pub table: Option<Table>,
-    pub settings: RerunSettings,
+    pub schema: Option<serde_json::Value>,
+    pub settings: StoredSettings,
     pub rerun: RerunPolicy,
     /// What is decided about the waiting calls of every row.
     pub decisions: Decisions,

@@ -5,8 +5,8 @@
 //! remain, through `pool`, and `table` joins the answers to the input.
 
 mod attachment;
+mod concurrency;
 mod config;
-mod file_limit;
 mod input;
 mod key;
 mod output;
@@ -22,11 +22,11 @@ mod settle;
 mod shard;
 mod table;
 
+pub use self::concurrency::{default_jobs, possible_jobs};
 pub use self::config::{BatchConfig, RerunPolicy};
-pub use self::file_limit::max_concurrency;
 pub use self::input::{Format, Source};
 pub use self::key::KeyScheme;
-pub use self::output::RerunSettings;
+pub use self::output::StoredSettings;
 pub use self::plan::Batch;
 pub use self::pool::{is_fatal, run_jobs};
 pub use self::preflight::check_distinct;

@@ -63,7 +63,7 @@ impl Batch {
         let needs_every_row = config.table.is_some()
             || manifest.is_some()
             || (config.rows.shard.is_some() && config.output.is_some())
-            || history.has_other_settings(&config.settings.stored())
+            || history.has_other_settings(&config.settings)
             || config.rows.chosen.is_some()
             || (history.has_side_effects() && !config.rerun.new_rows);
         let mut warnings = Vec::new();
@@ -126,7 +126,6 @@ impl Batch {
             output_file: self.output_file.as_ref(),
             progress: &progress,
             host,
-            settings: config.settings.stored(),
             budget: RefCell::new(config.budget),
             counts: Cell::default(),
         };

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use super::config::BatchConfig;
 use super::input::{Format, Header, Input};
 use super::key::{Key, KeyScheme};
-use super::output::{History, Manifest, OutputFile, StoredSettings};
+use super::output::{History, Manifest, OutputFile};
 use super::prompt::PromptSource;
 use super::row::{IdField, Job, Row, RowBuilder, RowError};
 use crate::template::prompt_fields;
@@ -24,7 +24,6 @@ pub struct Preflight<'a> {
     input: &'a Input,
     history: &'a History,
     earlier: &'a [KeyScheme],
-    settings: StoredSettings,
     manifest: Option<Manifest>,
     /// Whether this run begins the manifest.
     is_manifest_new: bool,
@@ -72,7 +71,6 @@ impl<'a> Preflight<'a> {
             input,
             history,
             earlier,
-            settings: config.settings.stored(),
             is_manifest_new: manifest.is_none(),
             manifest,
             rows: 0,
@@ -162,7 +160,10 @@ impl<'a> Preflight<'a> {
         if let Some(result) = past.result
             && result.is_ok
         {
-            let differences = self.history.settings_of(result).differences(&self.settings);
+            let differences = self
+                .history
+                .settings_of(result)
+                .differences(&self.config.settings);
             if !differences.is_empty() {
                 self.stale_rows += 1;
                 self.stale_side_effects += past.side_effects as usize;

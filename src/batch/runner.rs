@@ -7,9 +7,7 @@ use super::attachment::Attachment;
 use super::config::BatchConfig;
 use super::input::Records;
 use super::key::Key;
-use super::output::{
-    OutputFile, Progress, Rerun, ResultLine, RowHistory, StoredSettings, Unfinished, VERSION,
-};
+use super::output::{OutputFile, Progress, Rerun, ResultLine, RowHistory, Unfinished, VERSION};
 use super::pool::{is_fatal, run_jobs};
 use super::progress::{EndedRow, ObserverHandle, RowCounts};
 use super::row::{Job, Row, RowBuilder};
@@ -33,7 +31,6 @@ pub struct Runner<'a> {
     pub output_file: Option<&'a RefCell<OutputFile>>,
     pub progress: &'a ObserverHandle,
     pub host: Host<'a>,
-    pub settings: StoredSettings,
     pub budget: RefCell<Budget>,
     pub counts: Cell<RowCounts>,
 }
@@ -116,8 +113,7 @@ impl Runner<'_> {
             unfinished = output_file.unfinished(job, &past)?;
             if unfinished.is_none()
                 && !(redo && is_named)
-                && let Some(offset) =
-                    output_file.finished(&row, &past, self.config, &self.settings)?
+                && let Some(offset) = output_file.finished(&row, &past, self.config)?
             {
                 // Readers of the output take a row's last result.
                 if offset < past.last_offset {
@@ -355,7 +351,7 @@ impl Runner<'_> {
                 known_by: job.known_by.clone(),
                 prompt: job.prompt_digest,
                 files: job.files.iter().map(Attachment::digest).reduce(Key::with),
-                settings: self.settings.clone(),
+                settings: self.config.settings.clone(),
                 shard: self.config.rows.shard,
                 progress: outcome.progress,
             }),

@@ -14,6 +14,7 @@ use super::expect;
 use super::model_case::CaseRun;
 use super::results::TestResult;
 use crate::agent::Budget;
+use crate::batch::default_jobs;
 use crate::config::RunConfig;
 use crate::config::tools::{
     Action, EarlierCall, ModelTest, TaskSpec, TestKind, TestPrompt, TestSpec, ToolTest,
@@ -171,19 +172,16 @@ impl Runner<'_> {
         })
     }
 
-    /// Returns whether one case of `test` could disturb another by running at the same time, as
-    /// they share a folder.
-    pub fn must_take_turns(&self, test: &ModelTest) -> Result<bool> {
-        let config = self
-            .options
-            .clone()
-            .over(self.task(test, None), RunConfig::default());
+    /// Returns how many cases of `test` run at once if `-j` is not given.
+    pub fn default_jobs(&self, test: &ModelTest) -> Result<usize> {
+        let task = self.task(test, None);
+        let config = self.options.clone().over(task, RunConfig::default());
         let is_real = |name: &str| test.mock_of(name).is_none();
-        let toolbox = self.tools.callable(&config)?;
-        let writes_files = toolbox
-            .iter()
-            .any(|tool| tool.writes_files() && is_real(tool.name()));
-        Ok(writes_files || config.verify.is_some_and(|verify| is_real(&verify.tool)))
+        Ok(default_jobs(
+            &config,
+            &self.tools.callable(&config)?,
+            is_real,
+        ))
     }
 
     /// Returns the task whose settings a test uses. A test that is only a recording uses the task

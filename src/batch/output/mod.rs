@@ -12,5 +12,4 @@ pub use self::files::{line_at, replace_file, unwritable};
 pub use self::history::{History, RowHistory};
 pub use self::manifest::Manifest;
 pub use self::output_file::{OutputFile, Unfinished};
-pub use self::settings::RerunSettings;
 pub use self::stored::{Progress, Rerun, ResultLine, StoredAnswer, StoredSettings, VERSION};

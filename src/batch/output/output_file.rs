@@ -8,9 +8,7 @@ use super::files::{line_at, unwritable};
 use super::history::{History, RowHistory};
 use super::journal::Journal;
 use super::manifest::Manifest;
-use super::stored::{
-    Progress, StoredAnswer, StoredEntry, StoredResult, StoredSettings, VERSION, check_version,
-};
+use super::stored::{Progress, StoredAnswer, StoredEntry, StoredResult, VERSION, check_version};
 use crate::batch::config::BatchConfig;
 use crate::batch::row::{Job, Row};
 use crate::session::{Record, Resumed};
@@ -136,15 +134,15 @@ impl OutputFile {
         &self.history
     }
 
-    /// Returns the offset of the result that makes a row finished, given the settings `now`.
+    /// Returns the offset of the result that makes a row finished.
     pub fn finished(
         &self,
         row: &Row,
         past: &RowHistory,
         config: &BatchConfig,
-        now: &StoredSettings,
     ) -> Result<Option<u64>> {
         let keep = config.rerun.keep;
+        let now = &config.settings;
         if let Some(result) = past.result
             && result.is_ok
             && (keep || self.history.settings_of(result).differences(now).is_empty())

@@ -1,32 +1,23 @@
 //! The settings that a rerun compares with those of the finished rows.
 
-use serde_json::Value;
-
 use super::stored::StoredSettings;
 use crate::batch::key::Key;
+use crate::runtime::Runtime;
 
-/// The settings that affect every answer of a batch.
-#[derive(Clone, Debug, Default)]
-pub struct RerunSettings {
-    pub model: String,
-    pub system: Option<String>,
-    pub schema: Option<Value>,
-    pub task: Option<String>,
-    pub verify: Option<String>,
-}
-
-impl RerunSettings {
-    pub(in crate::batch) fn stored(&self) -> StoredSettings {
-        let schema = self.schema.clone().map(|mut schema| {
+impl StoredSettings {
+    pub fn of(runtime: &Runtime) -> Self {
+        let config = &runtime.config;
+        let schema = config.schema.clone().map(|mut schema| {
             schema.sort_all_objects();
             Key::of(schema.to_string())
         });
-        StoredSettings {
-            model: self.model.clone(),
-            system: self.system.as_ref().map(Key::of),
+        let verify = runtime.agent_config.verify.as_ref();
+        Self {
+            model: runtime.model.name().to_owned(),
+            system: runtime.agent_config.system.as_ref().map(Key::of),
             schema,
-            task: self.task.clone(),
-            verify: Some(self.verify.clone().unwrap_or_default()),
+            task: config.task.clone(),
+            verify: Some(verify.map_or("", |it| it.tool.name()).to_owned()),
         }
     }
 }

@@ -53,7 +53,7 @@ pub fn columns_of(results: &Results, earlier: &EarlierTable) -> Result<Vec<Colum
     let mut columns = Vec::new();
     let mut inputs = IndexSet::new();
     // The schema's fields have columns even if no row has finished.
-    let mut data = declared_fields(results.config.settings.schema.as_ref());
+    let mut data = declared_fields(results.config.schema.as_ref());
     let mut kept = IndexSet::new();
     let mut has_answer = false;
     let mut has_waiting = earlier.has_waiting;

@@ -7,7 +7,7 @@ use crate::agent::Agent;
 use crate::batch::config::BatchConfig;
 use crate::batch::input::Input;
 use crate::batch::key::KeyScheme;
-use crate::batch::output::{OutputFile, StoredAnswer, StoredSettings, Unfinished};
+use crate::batch::output::{OutputFile, StoredAnswer, Unfinished};
 use crate::batch::row::{Row, RowBuilder};
 use crate::session::review_digest;
 use crate::text::visible;
@@ -58,11 +58,10 @@ impl Results<'_> {
         earlier: &EarlierTable,
         mut visit: impl FnMut(TableRow) -> Result<()>,
     ) -> Result<()> {
-        let settings = self.config.settings.stored();
         let mut builder = RowBuilder::new(&self.config.rows, self.earlier);
         self.input.read(&mut |record| {
             let row = builder.build(record);
-            let mut line = self.outcome(&row, &settings)?;
+            let mut line = self.outcome(&row)?;
             line.input = row.fields.unwrap_or_default();
             if line.status != Status::Ok.to_string() {
                 let kept = earlier.answer_for(self.input, &line.input);
@@ -72,7 +71,7 @@ impl Results<'_> {
         })
     }
 
-    fn outcome(&self, row: &Row, settings: &StoredSettings) -> Result<TableRow> {
+    fn outcome(&self, row: &Row) -> Result<TableRow> {
         let job = match &row.job {
             Ok(job) => job,
             Err(error) => {
@@ -89,7 +88,7 @@ impl Results<'_> {
         let unfinished = output_file.unfinished(job, &past)?;
         let mut offset = None;
         if unfinished.is_none() {
-            offset = output_file.finished(row, &past, self.config, settings)?;
+            offset = output_file.finished(row, &past, self.config)?;
         }
         let failure = past.result.filter(|result| !result.is_ok);
         let mut line = match offset.or(failure.map(|result| result.offset)) {

@@ -92,7 +92,7 @@ impl Table {
         earlier: &[KeyScheme],
         output_file: &OutputFile,
     ) -> Result<()> {
-        let schema = config.settings.schema.as_ref();
+        let schema = config.schema.as_ref();
         let known = KnownTitles::new(input, fields, schema, output_file.history());
         let mut review = Review::new(&config.rows, input);
         EarlierTable::read(
@@ -114,7 +114,7 @@ impl Table {
         let mut earlier = EarlierTable::default();
         // It is read again, since someone may have worked on it during a long run.
         if self.exists() {
-            let schema = results.config.settings.schema.as_ref();
+            let schema = results.config.schema.as_ref();
             let history = results.output_file.history();
             let known = KnownTitles::new(results.input, &results.fields()?, schema, history);
             earlier = EarlierTable::read(&self.path, self.format, &known, &mut |_, _, _| {})?;

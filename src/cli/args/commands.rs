@@ -10,16 +10,14 @@ use encoding_rs::Encoding;
 use strum::VariantNames;
 
 use super::groups::{
-    ApprovalArgs, BoundsArgs, LoopArgs, ModelArgs, OutputArgs, PolicyArgs, ProviderArgs,
-    RequestArgs, SessionArgs, ToolsArgs,
+    ApprovalArgs, BatchLimitsArgs, BoundsArgs, LoopArgs, ModelArgs, OutputArgs, PolicyArgs,
+    ProviderArgs, RequestArgs, SessionArgs, ToolsArgs,
 };
 use super::tested_models::TestedModelsArgs;
 use crate::batch::{Format, Shard};
 use crate::cli::candidates::{
     server_names, session_names, task_inputs, task_names, tool_inputs, tool_names,
 };
-use crate::config::parse_dollars;
-use crate::provider::Rate;
 
 // What `ask` and `task` share.
 #[derive(Args)]
@@ -266,23 +264,8 @@ pub struct BatchArgs {
     /// Stop each row at its first calls, and run none
     #[arg(long, help_heading = "Approval", conflicts_with_all = ["output", "table"])]
     pub dry_run: bool,
-    /// How many rows run at once [default: 8, or 1 with --verify or a tool that writes files]
-    #[arg(short, long, value_name = "N")]
-    #[arg(value_parser = value_parser!(u16).range(1..=4096))]
-    #[arg(help_heading = "Limits for the whole batch")]
-    pub jobs: Option<u16>,
-    /// Send at most so many requests, as in 50/s or 3000/m
-    #[arg(long, value_name = "N/UNIT")]
-    #[arg(help_heading = "Limits for the whole batch")]
-    pub rate: Option<Rate>,
-    /// Begin no new row once this run has used N tokens
-    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
-    #[arg(help_heading = "Limits for the whole batch")]
-    pub budget_tokens: Option<u64>,
-    /// Begin no new row once this run has cost DOLLARS
-    #[arg(long, value_name = "DOLLARS", value_parser = parse_dollars)]
-    #[arg(help_heading = "Limits for the whole batch")]
-    pub budget_cost: Option<f64>,
+    #[command(flatten)]
+    pub limits: BatchLimitsArgs,
 }
 
 /// Rewords an option that bounds a run, since in a batch each row is one.
@@ -296,6 +279,7 @@ fn bound_for_a_row(option: Arg) -> Arg {
 }
 
 #[derive(Args)]
+#[command(mut_args = limit_for_tests)]
 pub struct TestArgs {
     /// Run only the tests whose names hold one of these
     #[arg(value_name = "NAME")]
@@ -304,10 +288,6 @@ pub struct TestArgs {
     #[arg(long, value_name = "N", default_value_t = 1)]
     #[arg(value_parser = value_parser!(u32).range(1..))]
     pub repeat: u32,
-    /// How many cases run at once [default: 8 for a test with `cases`, or else 1]
-    #[arg(short, long, value_name = "N")]
-    #[arg(value_parser = value_parser!(u16).range(1..=4096))]
-    pub jobs: Option<u16>,
     /// The encoding of the files of cases, such as windows-1252
     #[arg(long, value_name = "LABEL", default_value = "utf-8", value_parser = parse_encoding)]
     pub encoding: &'static Encoding,
@@ -317,15 +297,6 @@ pub struct TestArgs {
     /// Make the recordings that are missing or stale, from a live model
     #[arg(long, conflicts_with = "repeat")]
     pub record: bool,
-    /// Send at most so many requests, as in 50/s or 3000/m
-    #[arg(long, value_name = "N/UNIT")]
-    pub rate: Option<Rate>,
-    /// Begin no new case once this run has used N tokens
-    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
-    pub budget_tokens: Option<u64>,
-    /// Begin no new case once this run has cost DOLLARS
-    #[arg(long, value_name = "DOLLARS", value_parser = parse_dollars)]
-    pub budget_cost: Option<f64>,
     /// Write a JUnit report
     #[arg(long, value_name = "FILE", help_heading = "Output")]
     pub junit: Option<PathBuf>,
@@ -342,6 +313,25 @@ pub struct TestArgs {
     pub approval: ApprovalArgs,
     #[command(flatten)]
     pub bounds: BoundsArgs,
+    #[command(flatten)]
+    pub limits: BatchLimitsArgs,
+}
+
+/// Rewords the limits of a batch for `test`, whose rows are cases.
+fn limit_for_tests(option: Arg) -> Arg {
+    if option.get_help_heading() != Some("Limits for the whole batch") {
+        return option;
+    }
+    let mut help = option
+        .get_help()
+        .map(ToString::to_string)
+        .unwrap_or_default();
+    if option.get_id() == "jobs" {
+        help = "How many cases run at once [default: 8 for a test with `cases`, or else 1]".into();
+    }
+    option
+        .help(help.replace("new row", "new case"))
+        .help_heading("Limits for all the tests")
 }
 
 #[derive(Args)]

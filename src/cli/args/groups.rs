@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::cli::candidates::{provider_names, session_names, tool_names};
 use crate::config::{Api, ToolSearch, parse_dollars, parse_duration};
+use crate::provider::Rate;
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -204,6 +205,23 @@ pub struct BoundsArgs {
     /// End with exit 1 when a tool fails
     #[arg(long)]
     pub fail_on_tool_error: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits for the whole batch")]
+pub struct BatchLimitsArgs {
+    /// How many rows run at once [default: 8, or 1 with --verify or a tool that writes files]
+    #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..=4096))]
+    pub jobs: Option<u16>,
+    /// Send at most so many requests, as in 50/s or 3000/m
+    #[arg(long, value_name = "N/UNIT")]
+    pub rate: Option<Rate>,
+    /// Begin no new row once this run has used N tokens
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub budget_tokens: Option<u64>,
+    /// Begin no new row once this run has cost DOLLARS
+    #[arg(long, value_name = "DOLLARS", value_parser = parse_dollars)]
+    pub budget_cost: Option<f64>,
 }
 
 // What every command that drives the loop with one model takes.

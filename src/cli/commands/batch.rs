@@ -11,8 +11,8 @@ use tokio::sync::Mutex;
 
 use crate::agent::{Agent, Budget, Decisions};
 use crate::batch::{
-    Batch, BatchConfig, IdField, PromptSource, RerunPolicy, RerunSettings, RowConfig, RowCounts,
-    Source, Table, check_distinct, max_concurrency,
+    Batch, BatchConfig, IdField, PromptSource, RerunPolicy, RowConfig, RowCounts, Source,
+    StoredSettings, Table, check_distinct, default_jobs, possible_jobs,
 };
 use crate::cli::args::BatchArgs;
 use crate::cli::context::Context;
@@ -27,8 +27,6 @@ use crate::types::arguments::{Arguments, Json};
 use crate::types::error::{Error, ErrorKind, Result, Status};
 use crate::ui::BatchProgress;
 
-const DEFAULT_JOBS: u16 = 8;
-
 /// Fails if any row does.
 pub async fn run(args: BatchArgs, context: &Context) -> Result<()> {
     let layers = Layers {
@@ -36,14 +34,14 @@ pub async fn run(args: BatchArgs, context: &Context) -> Result<()> {
         ..args.run.layers()?
     };
     let mut builder = RuntimeBuilder::new(layers, context.host())?;
-    builder.has_cost_limit |= args.budget_cost.is_some();
+    builder.has_cost_limit |= args.limits.budget_cost.is_some();
     builder.find_credentials().await?;
     let task = builder.task.clone();
     let shared = shared_inputs(&args, task.as_deref())?;
     let source = open_source(&args, context).await?;
     let mut runtime = builder.start().await?;
     runtime.agent_config.dry_run = args.dry_run;
-    if let Some(rate) = args.rate {
+    if let Some(rate) = args.limits.rate {
         runtime.set_rate(rate);
     }
     // No person is asked, as many rows run at once.
@@ -54,7 +52,7 @@ pub async fn run(args: BatchArgs, context: &Context) -> Result<()> {
     // Otherwise each later row would be `ok` without its calls, and a rerun would skip it.
     agent.gate.needs_servers = true;
     agent.is_cached = Some(&is_cached);
-    agent.gate.turn = args.jobs.is_none().then_some(&turn);
+    agent.gate.turn = args.limits.jobs.is_none().then_some(&turn);
     let ended = match configure(&args, task, shared, &runtime, context) {
         Ok(config) => run_rows(config, source, agent, context).await,
         Err(error) => Err(error),
@@ -147,17 +145,8 @@ fn configure(
     runtime: &Runtime,
     context: &Context,
 ) -> Result<BatchConfig> {
-    let verify = runtime.agent_config.verify.as_ref();
-    // Rows share one folder, so one row's write could replace another's.
-    let takes_turns = verify.is_some() || runtime.toolbox.iter().any(|tool| tool.writes_files());
-    let default_jobs = if takes_turns { 1 } else { DEFAULT_JOBS };
-    let wanted = usize::from(args.jobs.unwrap_or(default_jobs));
-    let jobs = max_concurrency(wanted, &runtime.toolbox);
-    if jobs < wanted {
-        context.screen.warn(&format!(
-            "the limit on open files allows -j {jobs}, not {wanted}; raise it with `ulimit -n`"
-        ));
-    }
+    let default = default_jobs(&runtime.config, &runtime.toolbox, |_| true);
+    let wanted = args.limits.jobs.map_or(default, usize::from);
     let prompts = match (task, &args.prompt) {
         (Some(task), _) => PromptSource::Task {
             inputs: task.signature.inputs.keys().cloned().collect(),
@@ -175,18 +164,13 @@ fn configure(
             shard: args.shard,
             chosen: chosen_ids(&args.rows)?,
         },
-        jobs,
+        jobs: possible_jobs(wanted, &runtime.toolbox, &context.screen),
         limit: args.limit,
         encoding: args.encoding,
         output: args.output.clone(),
         table: args.table.clone().map(Table::new).transpose()?,
-        settings: RerunSettings {
-            model: runtime.model.name().to_owned(),
-            system: runtime.agent_config.system.clone(),
-            schema: runtime.config.schema.clone(),
-            task: args.task.clone(),
-            verify: verify.map(|verify| verify.tool.name().to_owned()),
-        },
+        schema: runtime.config.schema.clone(),
+        settings: StoredSettings::of(runtime),
         rerun: RerunPolicy {
             keep: args.keep,
             redo: args.redo,
@@ -204,7 +188,7 @@ fn configure(
             ..Decisions::default()
         },
         decline_waiting: args.decline_waiting,
-        budget: Budget::for_batch(args.budget_tokens, args.budget_cost),
+        budget: Budget::for_batch(args.limits.budget_tokens, args.limits.budget_cost),
     })
 }
 

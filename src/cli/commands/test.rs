@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::json;
 
 use crate::agent::Budget;
-use crate::batch::{EndedRow, ObserverHandle, RowCounts, max_concurrency, run_jobs};
+use crate::batch::{EndedRow, ObserverHandle, RowCounts, possible_jobs, run_jobs};
 use crate::cli::args::TestArgs;
 use crate::cli::context::Context;
 use crate::config::RunConfig;
@@ -23,9 +23,6 @@ use crate::text::{count, program};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::Report;
 use crate::ui::{BatchProgress, Verbosity, junit, test_result_line, test_summary};
-
-/// How many cases of a data set run at once.
-const DEFAULT_JOBS: usize = 8;
 
 /// The chosen tests, and what runs them.
 struct Suite<'a> {
@@ -93,7 +90,7 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
             .warn("-m has no effect on a replay; add --record to ask that model");
     }
     let connections = IndexMap::from_iter(providers.into_iter().zip(builder.connect()?));
-    if let Some(rate) = args.rate {
+    if let Some(rate) = args.limits.rate {
         for connection in connections.values() {
             connection.client.set_rate(rate);
         }
@@ -110,7 +107,7 @@ pub async fn run(args: TestArgs, context: &Context) -> Result<()> {
             host: context.host(),
             is_recording: args.record,
             is_comparing,
-            budget: Budget::for_batch(args.budget_tokens, args.budget_cost).into(),
+            budget: Budget::for_batch(args.limits.budget_tokens, args.limits.budget_cost).into(),
             context_notes: Cell::default(),
             evaluator: Default::default(),
         },
@@ -251,16 +248,18 @@ impl Suite<'_> {
 
     /// Returns how many cases may run at once, in a group that begins with `test`.
     fn jobs(&self, test: &TestSpec) -> Result<usize> {
-        let wanted = match (self.args.jobs, &test.kind) {
+        let wanted = match (self.args.limits.jobs, &test.kind) {
             (Some(jobs), _) => jobs.into(),
-            (None, TestKind::Model(model_test))
-                if test.has_cases() && !self.runner.must_take_turns(model_test)? =>
-            {
-                DEFAULT_JOBS
+            (None, TestKind::Model(model)) if test.has_cases() => {
+                self.runner.default_jobs(model)?
             }
             (None, _) => return Ok(1),
         };
-        Ok(max_concurrency(wanted, &self.runner.tools.all))
+        Ok(possible_jobs(
+            wanted,
+            &self.runner.tools.all,
+            &self.context.screen,
+        ))
     }
 
     /// Advances the progress bar of a data set, or else prints the result.
