@@ -6,7 +6,7 @@ use super::error::{Field, TemplateError};
 use super::filter::Filter;
 use super::input::Inputs;
 use super::lints;
-use super::syntax::{self, ALL, Parser, Piece, Placeholder};
+use super::syntax::{self, ALL, Parser, Piece, Placeholder, fill};
 use super::variables::push_new;
 use crate::text::suggest;
 use crate::types::arguments::{Arguments, Json};
@@ -41,7 +41,7 @@ impl PromptTemplate {
 
     /// Fills in the values. An absent input is empty.
     pub fn render(&self, arguments: &Arguments) -> Prompt {
-        let text = fill(&self.pieces, |index| {
+        let text = fill(&self.pieces, str::to_owned, |index| {
             let placeholder = &self.placeholders[index];
             match placeholder.value(arguments) {
                 Some(value) => format_value(&value, placeholder.filter),
@@ -68,7 +68,9 @@ pub fn fill_prompt(template: &str, row: &Arguments) -> Result<String, String> {
         };
         values.push(format_value(&value, prompt_filter(filter.as_deref())?));
     }
-    Ok(fill(&pieces, |index| std::mem::take(&mut values[index])))
+    Ok(fill(&pieces, str::to_owned, |index| {
+        std::mem::take(&mut values[index])
+    }))
 }
 
 /// Fills a batch's prompt, and notes which of its words are the user's own.
@@ -82,7 +84,7 @@ pub fn row_prompt(template: &str, row: &Arguments) -> Result<Prompt, String> {
 fn given(pieces: &[Piece], inputs: &Arguments) -> Given {
     let inputs = inputs.0.iter();
     Given {
-        words: fill(pieces, |_| Given::GAP.into()),
+        words: fill(pieces, str::to_owned, |_| Given::GAP.into()),
         inputs: inputs
             .map(|(name, it)| (name.clone(), it.value()))
             .collect(),
@@ -149,15 +151,4 @@ fn format_value(value: &Json, filter: Option<Filter>) -> String {
         _ if value.is_null() => String::new(),
         _ => value.plain(),
     }
-}
-
-fn fill(pieces: &[Piece], mut value: impl FnMut(usize) -> String) -> String {
-    let mut prompt = String::new();
-    for piece in pieces {
-        match piece {
-            Piece::Text(text) => prompt.push_str(text),
-            Piece::Placeholder(index) => prompt.push_str(&value(*index)),
-        }
-    }
-    prompt
 }

@@ -6,7 +6,7 @@ use super::command::{Body, Template};
 use super::flow::Echo;
 use super::guard::is_echo_option;
 use super::shell::{Quoting, Shell};
-use super::syntax::Piece;
+use super::syntax::{self, Piece};
 use super::variables::{Variables, expand};
 use crate::secrets::Masker;
 use crate::text::{shell_word, shell_words, visible};
@@ -159,24 +159,16 @@ impl Template {
         values: &Values,
         mut write_word: impl FnMut(Quoting, &str) -> String,
     ) -> String {
-        let mut script = String::new();
-        for piece in pieces {
-            match piece {
-                Piece::Text(text) => script += text,
-                Piece::Placeholder(index) => {
-                    let bound = &self.placeholders[*index];
-                    if bound.quoting == Quoting::Comment {
-                        script += &bound.placeholder.name;
-                        continue;
-                    }
-                    let words = values[*index]
-                        .iter()
-                        .map(|word| write_word(bound.quoting, word));
-                    script += &words.collect::<Vec<_>>().join(" ");
-                }
+        syntax::fill(pieces, str::to_owned, |index| {
+            let bound = &self.placeholders[index];
+            if bound.quoting == Quoting::Comment {
+                return bound.placeholder.name.clone();
             }
-        }
-        script
+            let words = values[index]
+                .iter()
+                .map(|word| write_word(bound.quoting, word));
+            words.collect::<Vec<_>>().join(" ")
+        })
     }
 }
 
@@ -191,16 +183,8 @@ fn direct_argv(elements: &[Vec<Piece>], values: &Values) -> Vec<String> {
     argv
 }
 
-/// Joins `pieces`, and passes the file's own text through `written`.
 fn fill(pieces: &[Piece], values: &Values, written: impl Fn(&str) -> String) -> String {
-    let mut filled = String::new();
-    for piece in pieces {
-        filled += &match piece {
-            Piece::Text(text) => written(text),
-            Piece::Placeholder(index) => values[*index].concat(),
-        };
-    }
-    filled
+    syntax::fill(pieces, written, |index| values[index].concat())
 }
 
 /// Formats `word` as a person would type it in a place with this quoting.

@@ -203,6 +203,23 @@ pub fn split<E>(
     Ok(pieces)
 }
 
+/// Joins `pieces`. The file's own text passes through `written`, and `value` gives the text of the
+/// placeholder with that index.
+pub fn fill(
+    pieces: &[Piece],
+    written: impl Fn(&str) -> String,
+    mut value: impl FnMut(usize) -> String,
+) -> String {
+    let mut filled = String::new();
+    for piece in pieces {
+        filled += &match piece {
+            Piece::Text(text) => written(text),
+            Piece::Placeholder(index) => value(*index),
+        };
+    }
+    filled
+}
+
 /// Returns the parts of the file's own text among `pieces`.
 pub fn texts(pieces: &[Piece]) -> impl Iterator<Item = &str> {
     pieces.iter().filter_map(|piece| match piece {

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::compile::{Body, HttpTemplate, Node, Table, breaks_header};
 use crate::template::filter::{Filter, plain_text};
 use crate::template::input::Kind;
-use crate::template::syntax::{Piece, Placeholder};
+use crate::template::syntax::{Piece, Placeholder, fill};
 use crate::template::url::{self, HOLE};
 use crate::template::variables::{Variables, expand, expand_encoded, variables_in};
 use crate::text::percent_encoded;
@@ -150,16 +150,10 @@ impl Call<'_> {
 
     /// Fills `pieces`, and passes the result through `encode`.
     fn text(&self, pieces: &[Piece], encode: fn(&str) -> String) -> String {
-        let mut filled = String::new();
-        for piece in pieces {
-            filled += &match piece {
-                Piece::Text(text) => expand_encoded(text, self.variables, encode),
-                Piece::Placeholder(index) => {
-                    encode(&self.format_value(&self.template.placeholders[*index]))
-                }
-            };
-        }
-        filled
+        let written = |text: &str| expand_encoded(text, self.variables, encode);
+        fill(pieces, written, |index| {
+            encode(&self.format_value(&self.template.placeholders[index]))
+        })
     }
 
     fn placeholders(&self, pieces: &[Piece]) -> Vec<&Placeholder> {
@@ -193,8 +187,8 @@ impl Call<'_> {
             filled += &match piece {
                 Piece::Text(text) => expand(text, self.variables),
                 Piece::Placeholder(index) => {
-                    let before = outline(&pieces[..at]);
-                    let after = outline(&pieces[at + 1..]);
+                    let before = fill(&pieces[..at], str::to_owned, |_| HOLE.into());
+                    let after = fill(&pieces[at + 1..], str::to_owned, |_| HOLE.into());
                     self.url_value(&self.template.placeholders[*index], &before, &after)?
                 }
             };
@@ -471,18 +465,6 @@ impl FormValue {
             }
         }
     }
-}
-
-/// Returns the text of `pieces`, with a hole for each placeholder.
-fn outline(pieces: &[Piece]) -> String {
-    let mut outline = String::new();
-    for piece in pieces {
-        match piece {
-            Piece::Text(text) => outline.push_str(text),
-            Piece::Placeholder(_) => outline.push(HOLE),
-        }
-    }
-    outline
 }
 
 fn with_query(address: &str, query: &str) -> String {
