@@ -15,8 +15,7 @@ use super::runner::Runner;
 use super::table::Results;
 use crate::agent::Agent;
 use crate::runtime::Host;
-use crate::types::cancel::Cancellation;
-use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::error::{Error, Result};
 
 /// A batch that has passed its checks, and of which no row has run.
 pub struct Batch {
@@ -37,11 +36,7 @@ enum Rows {
 
 impl Batch {
     /// Opens the output, and checks the input against it.
-    pub async fn prepare(
-        mut config: BatchConfig,
-        source: Source,
-        stop: &Cancellation,
-    ) -> Result<Self> {
+    pub async fn prepare(mut config: BatchConfig, source: Source, host: Host<'_>) -> Result<Self> {
         let mut output_file = None;
         let mut manifest = None;
         if let Some(output) = &config.output {
@@ -70,16 +65,19 @@ impl Batch {
         let rows = if source.is_stream() && !needs_every_row {
             Rows::Streamed(source)
         } else {
-            let input = load(source, config.rows.named_fields(), stop).await?;
-            if let Some(header) = &input.header {
-                let names: Vec<_> = header
-                    .columns
-                    .iter()
-                    .map(|column| column.name.clone())
-                    .collect();
-                config.rows.id.follow_header(&names);
-            }
-            let preflight = Preflight::run(&config, &input, history, manifest, &earlier, stop)?;
+            let wanted = config.rows.named_fields();
+            let input = host
+                .run_blocking(move || source.into_input(&wanted))
+                .await?;
+            config.rows.id.follow_header(&input);
+            let preflight = Preflight::run(
+                &config,
+                &input,
+                history,
+                manifest,
+                &earlier,
+                host.cancellation,
+            )?;
             let count = preflight.chosen_rows;
             warnings = preflight.warnings();
             preflight.finish(output_file.as_ref())?;
@@ -156,20 +154,10 @@ impl Batch {
             output_file.close();
         }
         if !ended.as_ref().is_err_and(Error::is_closed_pipe) {
-            progress.finish(counts).await?;
+            progress.call(move |it| it.finish(&counts)).await?;
         }
         ended.map(|()| counts)
     }
-}
-
-/// Reads all of `source`, unless the run is cancelled first.
-async fn load(source: Source, wanted: Vec<String>, stop: &Cancellation) -> Result<Input> {
-    let loading = async {
-        tokio::task::spawn_blocking(move || source.into_input(&wanted))
-            .await
-            .map_err(|cause| Error::failed(ErrorKind::System, cause.to_string()))?
-    };
-    stop.unless_stopped(loading).await
 }
 
 fn with_table(rows: Result<()>, table: Result<()>) -> Result<()> {

@@ -249,17 +249,19 @@ impl<'a> Preflight<'a> {
             }
             _ => {}
         }
-        if let (PromptSource::Template(_), Some(error)) = (&rows.prompts, &self.first_error)
+        if let Some(error) = &self.first_error
             && self.valid_rows == 0
             && self.rows > 1
         {
-            return refuse(format!("--prompt makes a prompt of no row; {error}"));
-        }
-        if let (PromptSource::Task { .. }, Some(error)) = (&rows.prompts, &self.first_error)
-            && self.valid_rows == 0
-            && self.rows > 1
-        {
-            return refuse(format!("no row has the inputs of the task; {error}"));
+            match rows.prompts {
+                PromptSource::Template(_) => {
+                    return refuse(format!("--prompt makes a prompt of no row; {error}"));
+                }
+                PromptSource::Task { .. } => {
+                    return refuse(format!("no row has the inputs of the task; {error}"));
+                }
+                PromptSource::Field => {}
+            }
         }
         // A column may be called `id` and mean something else, such as a customer.
         match &self.first_duplicate {

@@ -60,87 +60,44 @@ pub trait Observer: Send + 'static {
     fn finish(&mut self, counts: &RowCounts);
 }
 
-enum Update {
-    Ended(EndedRow),
-    Skipped,
-    Line(String),
-    Notice(String),
-    Finished,
-}
+type Update = Box<dyn FnOnce(&mut dyn Observer) + Send>;
 
-struct Envelope {
-    update: Update,
-    counts: RowCounts,
-    done: oneshot::Sender<Result<()>>,
-}
-
-/// A handle for sending updates to an observer on its thread.
+/// A handle for calling an observer on its thread.
 pub struct ObserverHandle {
-    sender: mpsc::Sender<Envelope>,
+    sender: mpsc::Sender<Update>,
 }
 
 impl ObserverHandle {
     /// Moves `observer` to a thread, which ends when this is dropped.
     pub fn start(mut observer: impl Observer) -> Result<Self> {
-        let (sender, mut receiver) = mpsc::channel::<Envelope>(MAX_QUEUED_UPDATES);
-        let observing = move || {
-            while let Some(envelope) = receiver.blocking_recv() {
-                let mut shown = Ok(());
-                match &envelope.update {
-                    Update::Ended(row) => shown = observer.row_ended(row, &envelope.counts),
-                    Update::Skipped => observer.rows_skipped(&envelope.counts),
-                    Update::Line(line) => shown = observer.print(line),
-                    Update::Notice(text) => observer.notice(text),
-                    Update::Finished => observer.finish(&envelope.counts),
-                }
-                let _ = envelope.done.send(shown);
+        let (sender, mut receiver) = mpsc::channel::<Update>(MAX_QUEUED_UPDATES);
+        spawn_thread(move || {
+            while let Some(update) = receiver.blocking_recv() {
+                update(&mut observer);
             }
-        };
-        spawn_thread(observing)?;
+        })?;
         Ok(Self { sender })
     }
 
-    /// Waits until the observer has shown `row`.
-    pub async fn row_ended(&self, row: EndedRow, counts: RowCounts) -> Result<()> {
-        self.send(Update::Ended(row), counts).await
+    /// Runs `update` on the observer's thread, and waits for its result.
+    pub async fn call<T: Send + 'static>(
+        &self,
+        update: impl FnOnce(&mut dyn Observer) -> T + Send + 'static,
+    ) -> Result<T> {
+        let (done, result) = oneshot::channel();
+        let update: Update = Box::new(move |observer| drop(done.send(update(observer))));
+        // If the thread has gone, the update is dropped and the wait below fails.
+        let _ = self.sender.send(update).await;
+        result
+            .await
+            .map_err(|cause| Error::output(std::io::Error::other(cause)))
     }
 
     /// Tells the observer of skipped rows, unless it is busy.
     pub fn rows_skipped(&self, counts: RowCounts) {
-        let _ = self.sender.try_send(Envelope {
-            update: Update::Skipped,
-            counts,
-            done: oneshot::channel().0,
-        });
-    }
-
-    /// Waits until the observer has printed `line`.
-    pub async fn print(&self, line: String) -> Result<()> {
-        self.send(Update::Line(line), RowCounts::default()).await
-    }
-
-    /// Waits until the observer has shown `text`.
-    pub async fn notice(&self, text: String, counts: RowCounts) -> Result<()> {
-        self.send(Update::Notice(text), counts).await
-    }
-
-    /// Waits until the observer has shown the final counts.
-    pub async fn finish(self, counts: RowCounts) -> Result<()> {
-        self.send(Update::Finished, counts).await
-    }
-
-    async fn send(&self, update: Update, counts: RowCounts) -> Result<()> {
-        let (done, shown) = oneshot::channel();
-        let envelope = Envelope {
-            update,
-            counts,
-            done,
-        };
-        // If the thread has gone, the envelope is dropped and the wait below fails.
-        let _ = self.sender.send(envelope).await;
-        shown
-            .await
-            .map_err(|cause| Error::output(std::io::Error::other(cause)))?
+        let _ = self
+            .sender
+            .try_send(Box::new(move |it| it.rows_skipped(&counts)));
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexSet;
 
 use super::attachment::Attachment;
-use super::input::Record;
+use super::input::{Header, Input, Record};
 use super::key::{Key, KeyScheme, id_in, row_key, used_value};
 use super::prompt::PromptSource;
 use super::shard::Shard;
@@ -39,14 +39,12 @@ impl IdField {
     }
 
     /// Uses a column such as `ID` as the id, if `--id` is not given and no column is called `id`.
-    pub fn follow_header(&mut self, columns: &[String]) {
-        if let Self::Default(name) = self
-            && !columns.contains(name)
-            && let Some(column) = columns
-                .iter()
-                .find(|column| column.eq_ignore_ascii_case(name))
+    pub fn follow_header(&mut self, input: &Input) {
+        if let (Self::Default(name), Some(Header { columns, .. })) = (self, &input.header)
+            && !columns.iter().any(|it| it.name == *name)
+            && let Some(column) = columns.iter().find(|it| it.name.eq_ignore_ascii_case(name))
         {
-            name.clone_from(column);
+            name.clone_from(&column.name);
         }
     }
 

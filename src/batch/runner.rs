@@ -9,7 +9,7 @@ use super::input::Records;
 use super::key::Key;
 use super::output::{OutputFile, Progress, Rerun, ResultLine, RowHistory, Unfinished, VERSION};
 use super::pool::{is_fatal, run_jobs};
-use super::progress::{EndedRow, ObserverHandle, RowCounts};
+use super::progress::{EndedRow, Observer, ObserverHandle, RowCounts};
 use super::row::{Job, Row, RowBuilder};
 use super::row_log::RowLog;
 use super::settle::settle_calls;
@@ -325,9 +325,10 @@ impl Runner<'_> {
             ended.failure = report.error.as_ref().map(|error| error.message.clone());
         }
         for notice in outcome.notices {
-            self.progress.notice(notice, counts).await?;
+            self.progress.call(move |it| it.notice(&notice)).await?;
         }
-        self.progress.row_ended(ended, counts).await
+        let show = move |it: &mut dyn Observer| it.row_ended(&ended, &counts);
+        self.progress.call(show).await?
     }
 
     fn result_line<'r>(

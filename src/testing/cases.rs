@@ -85,10 +85,7 @@ fn read_cases(
         File::open(path).map_err(|cause| Error::usage(ErrorKind::File, cause.to_string()))?;
     let source = Source::open(file, Some(path), None, encoding)?;
     let input = source.into_input(&config.named_fields())?;
-    if let Some(header) = &input.header {
-        let names = Vec::from_iter(header.columns.iter().map(|column| column.name.clone()));
-        config.id.follow_header(&names);
-    }
+    config.id.follow_header(&input);
     let mut builder = RowBuilder::new(&config, &[]);
     let mut cases = Vec::new();
     input.read(&mut |record| {

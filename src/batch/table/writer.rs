@@ -77,7 +77,8 @@ impl Table {
         self.write_lines(&mut writer, &columns, results, &earlier)?;
         writer.rewind().map_err(failed)?;
         for line in BufReader::new(&file).lines() {
-            out.print(line.map_err(failed)? + "\n").await?;
+            let line = line.map_err(failed)? + "\n";
+            out.call(move |it| it.print(&line)).await??;
         }
         Ok(())
     }

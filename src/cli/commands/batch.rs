@@ -222,7 +222,7 @@ async fn run_rows(
     context: &Context,
 ) -> Result<RowCounts> {
     let is_sharded = config.rows.shard.is_some();
-    let batch = Batch::prepare(config, source, &context.cancellation).await?;
+    let batch = Batch::prepare(config, source, context.host()).await?;
     for warning in batch.warnings() {
         context.screen.warn(warning);
     }

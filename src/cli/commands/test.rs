@@ -241,7 +241,8 @@ impl Suite<'_> {
             );
         }
         if let Some(progress) = progress {
-            progress.finish(counts.get()).await?;
+            let counts = counts.get();
+            progress.call(move |it| it.finish(&counts)).await?;
         }
         ended
     }
@@ -291,7 +292,7 @@ impl Suite<'_> {
             is_waiting: false,
             context: None,
         };
-        progress.row_ended(row, totals).await
+        progress.call(move |it| it.row_ended(&row, &totals)).await?
     }
 
     /// Writes the reports, and returns the outcome. `fault` is what ended the tests early.
