@@ -2,6 +2,7 @@
 
 mod backend;
 mod find_tools;
+mod lines;
 mod list;
 mod masked_text;
 mod read_file;

@@ -5,25 +5,14 @@ use std::io::{self, BufRead, BufReader, Read, Seek};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::lines::{Lines, PIECE_BYTES};
 use crate::tool::backend::Job;
 use crate::tool::files::open_regular;
 use crate::tool::output::{is_binary, notes};
 use crate::tool::paths::ResolvedPath;
 
-/// How much is read at a time. A longer line comes in several pieces.
-const PIECE_BYTES: usize = 64 * 1024;
 /// Left free on a page, for the note at its end.
 const NOTE_BYTES: usize = 64;
-/// Other calls get a turn after this many lines are skipped.
-const LINES_PER_YIELD: u64 = 100_000;
-
-/// Reads text a line at a time.
-struct Lines<R> {
-    reader: R,
-    terminator: u8,
-    /// The latest line, or the latest piece of a long one.
-    piece: Vec<u8>,
-}
 
 /// Prints the lines that the call asks for. An error is a message for the model.
 pub async fn run(job: &Job<'_>, path: &ResolvedPath) -> Result<(), String> {
@@ -53,11 +42,7 @@ async fn read(job: &Job<'_>, path: &ResolvedPath) -> io::Result<()> {
         .strip_bom(true)
         .build(file);
     let ends_in_cr = start.contains(&b'\r') && !start.contains(&b'\n');
-    let mut lines = Lines {
-        reader: BufReader::with_capacity(PIECE_BYTES, decoded),
-        terminator: if ends_in_cr { b'\r' } else { b'\n' },
-        piece: Vec::new(),
-    };
+    let mut lines = Lines::new(decoded, if ends_in_cr { b'\r' } else { b'\n' });
     skip_to(job, &mut lines, first).await?;
     print_page(job, &mut lines, first, wanted.unwrap_or(u64::MAX)).await
 }
@@ -97,10 +82,10 @@ async fn copy(job: &Job<'_>, mut reader: impl BufRead) -> io::Result<bool> {
 }
 
 /// Passes over the lines before `first`.
-async fn skip_to(job: &Job<'_>, lines: &mut Lines<impl BufRead>, first: u64) -> io::Result<()> {
+async fn skip_to(job: &Job<'_>, lines: &mut Lines<impl Read>, first: u64) -> io::Result<()> {
     let mut open_key = None;
     let mut line = 1;
-    while line < first && lines.advance()? {
+    while line < first && lines.advance().await? {
         let text = lines.piece.trim_ascii_start();
         if text.starts_with(b"-----BEGIN ") && text.trim_ascii_end().ends_with(b"PRIVATE KEY-----")
         {
@@ -109,11 +94,8 @@ async fn skip_to(job: &Job<'_>, lines: &mut Lines<impl BufRead>, first: u64) -> 
             open_key = None;
         }
         line += u64::from(lines.ends_line());
-        if line % LINES_PER_YIELD == 0 || !lines.ends_line() {
-            tokio::task::yield_now().await;
-        }
     }
-    if first > 1 && lines.reader.fill_buf()?.is_empty() {
+    if first > 1 && lines.is_at_end()? {
         return Err(io::Error::other(format!("it ends before line {first}")));
     }
     // A private key is masked by its first line, so a page that begins inside one needs that.
@@ -126,7 +108,7 @@ async fn skip_to(job: &Job<'_>, lines: &mut Lines<impl BufRead>, first: u64) -> 
 /// Prints up to `wanted` whole lines. If they do not all fit, it says where to go on.
 async fn print_page(
     job: &Job<'_>,
-    lines: &mut Lines<impl BufRead>,
+    lines: &mut Lines<impl Read>,
     first: u64,
     wanted: u64,
 ) -> io::Result<()> {
@@ -138,21 +120,19 @@ async fn print_page(
     let mut printed = 0;
     let mut has_more = false;
     let mut has_invalid = false;
-    let mut is_inside_line = false;
-    while lines.advance()? {
+    while lines.advance().await? {
         // A first line that is too long is printed anyway, and is cut as any output is.
         let length = String::from_utf8_lossy(&lines.piece).len();
         let needed = length + usize::from(has_invalid || length > lines.piece.len()) * NOTE_BYTES;
         let is_full = printed > 0 && used + needed > room;
-        if !is_inside_line && (printed == wanted || is_full) {
+        if lines.offset == 0 && (printed == wanted || is_full) {
             has_more = printed < wanted;
             break;
         }
         used += length;
         has_invalid |= has_invalid_bytes(&lines.piece);
         page.extend(&lines.piece);
-        is_inside_line = !lines.ends_line();
-        printed += u64::from(!is_inside_line);
+        printed += u64::from(lines.ends_line());
         if page.len() >= PIECE_BYTES {
             job.print(std::mem::take(&mut page))
                 .await
@@ -166,17 +146,4 @@ async fn print_page(
         job.print(note).await.map_err(io::Error::other)?;
     }
     Ok(())
-}
-
-impl<R: BufRead> Lines<R> {
-    /// Reads the next piece, and returns whether there was one.
-    fn advance(&mut self) -> io::Result<bool> {
-        self.piece.clear();
-        let mut limited = self.reader.by_ref().take(PIECE_BYTES as u64);
-        Ok(limited.read_until(self.terminator, &mut self.piece)? > 0)
-    }
-
-    fn ends_line(&self) -> bool {
-        self.piece.last() == Some(&self.terminator)
-    }
 }
