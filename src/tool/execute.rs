@@ -9,17 +9,19 @@ use tokio::sync::Notify;
 use super::approval::HiddenFiles;
 use super::backend::{Job, ToolExit};
 use super::feedback::{self, CallExit};
-use super::output::{Archive, Capture, KeptOutput};
+use super::judge::Judge;
+use super::output::{Capture, KeptOutput};
 use super::prepare::ValidCall;
 use super::select::{FilterContext, MAX_FILTERED_BYTES, Selection};
+use super::step::Step;
 use super::toolbox::Toolbox;
 use crate::process::{Linger, OutputSink};
 use crate::secrets::MaskStream;
 use crate::text::{clip, visible};
 use crate::types::call::{Call, CallStatus, DecidedBy};
-use crate::types::cancel::{Cancellation, timeout_awake};
+use crate::types::cancel::timeout_awake;
 use crate::types::error::{Error, ErrorKind, Result};
-use crate::types::event::{Event, Sink, Stream};
+use crate::types::event::{Event, Stream};
 
 /// How often a running call's output is passed on.
 const OUTPUT_INTERVAL: Duration = Duration::from_millis(100);
@@ -52,25 +54,32 @@ impl From<Call> for GateResult {
 
 /// An approved call, with all that running it needs.
 pub struct Execution<'a> {
-    pub call: &'a Call,
-    pub valid: &'a ValidCall,
-    pub toolbox: &'a Toolbox,
-    pub hidden_files: HiddenFiles<'a>,
-    /// None if what is cut from the output cannot be read back.
-    pub archive: Option<&'a dyn Archive>,
-    pub cancellation: &'a Cancellation,
-    pub sink: &'a dyn Sink,
+    call: &'a Call,
+    valid: &'a ValidCall,
+    toolbox: &'a Toolbox,
+    hidden_files: HiddenFiles<'a>,
+    step: Step<'a>,
 }
 
-impl Execution<'_> {
+impl<'a> Execution<'a> {
+    pub fn new(call: &'a Call, valid: &'a ValidCall, judge: Judge<'a>, step: Step<'a>) -> Self {
+        Self {
+            call,
+            valid,
+            toolbox: judge.toolbox,
+            hidden_files: judge.hidden_files(valid, &step.counts.borrow()),
+            step,
+        }
+    }
+
     /// Runs the call for a model.
     pub async fn for_model(&self) -> Result<GateResult> {
         let tool = &self.valid.tool;
         let masker = &self.toolbox.secrets.masker;
-        let sink = self.sink;
+        let sink = self.step.sink;
         let mut call = self.announce_start()?;
         let began = Instant::now();
-        let store = self.archive.map(|_| &self.toolbox.store);
+        let store = self.step.archive.map(|_| &self.toolbox.store);
         let max_output = tool.limits.max_output;
         let [mut stdout, stderr] = Capture::pair(max_output, masker, store);
         if tool.builtin.is_some() {
@@ -81,7 +90,7 @@ impl Execution<'_> {
         let exit = tokio::select! {
             biased;
             exit = self.run(&stdout, &stderr, Some(max_output), &mut notes) => exit,
-            never = self.watch(&stdout, &stderr, sink), if is_watched => match never {},
+            never = self.watch(&stdout, &stderr), if is_watched => match never {},
         };
         let exit = match exit {
             Ok(exit) => exit,
@@ -94,20 +103,20 @@ impl Execution<'_> {
         stdout.close();
         stderr.close();
         if is_watched {
-            self.pass_on(&stdout, &stderr, sink);
+            self.pass_on(&stdout, &stderr);
         }
 
         let mut stdout = stdout.into_text();
         let mut stderr = stderr.into_text();
         let ran = CallExit {
             exit: &exit,
-            was_cancelled: self.cancellation.check().is_err(),
+            was_cancelled: self.step.cancellation.check().is_err(),
             stdout: &mut stdout,
             stderr: &mut stderr,
             notes: &notes,
             limits: &tool.limits,
             id: &call.id,
-            can_read_back: self.archive.is_some(),
+            can_read_back: self.step.archive.is_some(),
         };
         let mut told = ran.feedback(masker);
         if self.valid.is_edited {
@@ -148,7 +157,7 @@ impl Execution<'_> {
         let mut call = self.announce_start()?;
         let exit = self.run(stdout, stderr, None, notes).await;
         call.status = match &exit {
-            _ if self.cancellation.check().is_err() => CallStatus::Interrupted,
+            _ if self.step.cancellation.check().is_err() => CallStatus::Interrupted,
             Ok(exit) if exit.is_success() => CallStatus::Ok,
             Ok(ToolExit::Halted | ToolExit::Abandoned) => CallStatus::Timeout,
             _ => CallStatus::Failed,
@@ -157,7 +166,7 @@ impl Execution<'_> {
             call.result.exit_code = Some(code);
         }
         call.approval.decided_by = Some(DecidedBy::Person);
-        self.sink.accept(&Event::Result(call))?;
+        self.step.sink.accept(&Event::Result(call))?;
         exit
     }
 
@@ -166,7 +175,7 @@ impl Execution<'_> {
         let mut call = self.call.clone();
         call.result.started_at =
             Some(humantime::format_rfc3339_millis(SystemTime::now()).to_string());
-        self.sink.accept(&Event::Started {
+        self.step.sink.accept(&Event::Started {
             id: call.id.clone(),
             name: call.name.clone(),
             read_only: self.valid.tool.limits.read_only,
@@ -201,7 +210,7 @@ impl Execution<'_> {
                     is_for_model: max_output.is_some(),
                     is_read_only: tool.limits.read_only,
                     timeout: tool.limits.timeout,
-                    cancellation: self.cancellation,
+                    cancellation: self.step.cancellation,
                 };
                 selection.finish(exit, context, notes).await
             }
@@ -232,21 +241,21 @@ impl Execution<'_> {
         } else {
             Linger::UntilClosed
         };
-        let traceparent = self.sink.traceparent(&self.call.id);
+        let traceparent = self.step.sink.traceparent(&self.call.id);
         let began = Instant::now();
         loop {
             let progress = Notify::new();
             let halt = async {
                 tokio::select! {
                     () = time_out(tool.limits.timeout, &progress) => {}
-                    _ = self.cancellation.requested() => {}
+                    _ = self.step.cancellation.requested() => {}
                 }
             };
             let job = Job {
                 arguments: &arguments,
                 paths: &self.valid.paths,
                 hidden_files: &self.hidden_files,
-                archive: self.archive,
+                archive: self.step.archive,
                 max_output,
                 key: self.call.key.as_deref().unwrap_or_default(),
                 traceparent: traceparent.as_deref(),
@@ -266,7 +275,7 @@ impl Execution<'_> {
                 }
                 exit => return Ok(exit),
             };
-            self.cancellation.check()?;
+            self.step.cancellation.check()?;
             if began.elapsed() > RESOURCE_TIMEOUT {
                 return Err(Error::failed(ErrorKind::System, cause)
                     .hint("raise the limits on open files and processes, or run fewer at once"));
@@ -276,19 +285,19 @@ impl Execution<'_> {
     }
 
     /// Passes on what the call prints, for as long as it runs.
-    async fn watch(&self, stdout: &Capture, stderr: &Capture, sink: &dyn Sink) -> Infallible {
+    async fn watch(&self, stdout: &Capture, stderr: &Capture) -> Infallible {
         loop {
             tokio::time::sleep(OUTPUT_INTERVAL).await;
-            self.pass_on(stdout, stderr, sink);
+            self.pass_on(stdout, stderr);
         }
     }
 
-    fn pass_on(&self, stdout: &Capture, stderr: &Capture, sink: &dyn Sink) {
+    fn pass_on(&self, stdout: &Capture, stderr: &Capture) {
         for (stream, capture) in [(Stream::Stdout, stdout), (Stream::Stderr, stderr)] {
             if let Some(text) = capture.take_recent() {
                 let id = self.call.id.clone();
                 // A sink that has failed fails again on the result, without cutting the call short.
-                let _ = sink.accept(&Event::Output { id, stream, text });
+                let _ = self.step.sink.accept(&Event::Output { id, stream, text });
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The one way that a call gets run.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -188,9 +189,9 @@ impl<'a> Gate<'a> {
         sink: &dyn Sink,
         cancellation: &Cancellation,
     ) -> Result<ToolExit> {
+        let counts = RefCell::default();
         if let Err(error) = self.refuse_denied(prepared) {
-            self.judge()
-                .end_if_refused(prepared, &RuleCounts::default());
+            self.judge().end_if_refused(prepared, &counts.borrow());
             sink.accept(&Event::Result(prepared.call.clone()))?;
             return Err(error);
         }
@@ -203,15 +204,8 @@ impl<'a> Gate<'a> {
             Ok(lock) => lock,
             Err(problem) => return Ok(ToolExit::Errored(problem)),
         };
-        let execution = Execution {
-            call: &prepared.call,
-            valid,
-            toolbox: self.toolbox,
-            hidden_files: self.judge().hidden_files(valid, &RuleCounts::default()),
-            archive: None,
-            cancellation,
-            sink,
-        };
+        let step = Step::new(&counts, sink, cancellation);
+        let execution = Execution::new(&prepared.call, valid, self.judge(), step);
         let exit = execution.for_user(stdout, stderr, notes).await?;
         cancellation.check()?;
         Ok(exit)
@@ -385,15 +379,7 @@ impl<'a> Gate<'a> {
             let told = feedback::invalid(problem, None, self.masker());
             return Ok(call.clone().ended(CallStatus::Invalid, told).into());
         }
-        let execution = Execution {
-            call,
-            valid,
-            toolbox: self.toolbox,
-            hidden_files: self.judge().hidden_files(valid, &step.counts.borrow()),
-            archive: step.archive,
-            cancellation: step.cancellation,
-            sink: step.sink,
-        };
+        let execution = Execution::new(call, valid, self.judge(), step);
         let Some(files) = step.files.filter(|_| self.toolbox.replaces_files()) else {
             return execution.for_model().await;
         };
