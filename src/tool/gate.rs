@@ -83,31 +83,21 @@ impl<'a> Gate<'a> {
         let outcome = self.run_calls(prepared, step).await;
         outcome.ended?;
         let mut counts = step.counts.borrow_mut();
-        for GateResult { call, .. } in outcome
-            .results
-            .iter()
-            .filter(|_| self.policy.needs_results())
-        {
-            let output = call
-                .result
-                .output
-                .clone()
-                .filter(|_| call.status == CallStatus::Ok);
-            let result = output.map(|text| Rc::new(Message::user(text)));
-            Rc::make_mut(&mut counts.sources).add_call(&call.name, call.arguments.clone(), result);
+        let mut calls = Vec::new();
+        for GateResult { call, .. } in outcome.results {
+            if self.policy.needs_results() {
+                let is_ok = call.status == CallStatus::Ok;
+                let output = call.result.output.clone().filter(|_| is_ok);
+                let result = output.map(|text| Rc::new(Message::user(text)));
+                let sources = Rc::make_mut(&mut counts.sources);
+                sources.add_call(&call.name, call.arguments.clone(), result);
+            }
+            if let Some(files) = step.files {
+                files.borrow_mut().seen.extend(&call.result.seen);
+            }
+            calls.push(call);
         }
-        if let Some(files) = step.files {
-            let seen = outcome
-                .results
-                .iter()
-                .flat_map(|result| &result.call.result.seen);
-            files.borrow_mut().seen.extend(seen);
-        }
-        Ok(outcome
-            .results
-            .into_iter()
-            .map(|result| result.call)
-            .collect())
+        Ok(calls)
     }
 
     /// Tells the sink of each call, with the rule that is expected to ask about it.
