@@ -15,7 +15,7 @@ use super::prepare::ValidCall;
 use super::select::{FilterContext, MAX_FILTERED_BYTES, Selection};
 use super::step::Step;
 use super::toolbox::Toolbox;
-use crate::process::{Linger, OutputSink};
+use crate::process::OutputSink;
 use crate::secrets::MaskStream;
 use crate::text::{clip, visible};
 use crate::types::call::{Call, CallStatus, DecidedBy};
@@ -236,11 +236,6 @@ impl<'a> Execution<'a> {
         };
         // An earlier call may have written an environment file since this one was checked.
         self.valid.learn_secrets(&self.toolbox.secrets);
-        let linger = if max_output.is_some() {
-            Linger::UntilSilent
-        } else {
-            Linger::UntilClosed
-        };
         let traceparent = self.step.sink.traceparent(&self.call.id);
         let began = Instant::now();
         loop {
@@ -264,7 +259,6 @@ impl<'a> Execution<'a> {
                 stdout,
                 stderr,
                 notes,
-                linger,
                 halt: halt.boxed_local(),
                 progress: &progress,
             };

@@ -12,7 +12,7 @@ use serde_json::json;
 use super::job::{Backend, Job, Preview, ToolExit};
 use super::variables::{CALL_ID, TOOLS_DIR, TRACEPARENT, look_up};
 use crate::config::tools::{CommandSpec, ProcessSpec};
-use crate::process::{self, Exit, Io, Launch, is_out_of_resources};
+use crate::process::{self, Exit, Io, Launch, Linger, is_out_of_resources};
 use crate::secrets::{Confinement, Masker, Secrets};
 use crate::template::{Invocation, Variables};
 use crate::text::{digest, shell_word};
@@ -135,7 +135,10 @@ impl CommandTool {
             stdin: stdin.as_deref(),
             stdout: job.stdout,
             stderr: job.stderr,
-            linger: job.linger,
+            linger: match job.max_output {
+                Some(_) => Linger::UntilSilent,
+                None => Linger::UntilClosed,
+            },
         };
         let finished = match process::run(launch, io, job.halt).await {
             Ok(finished) => finished,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::LocalBoxFuture;
 use tokio::sync::Notify;
 
-use crate::process::{Linger, OutputSink};
+use crate::process::OutputSink;
 use crate::secrets::Secrets;
 use crate::tool::Toolbox;
 use crate::tool::approval::HiddenFiles;
@@ -77,7 +77,6 @@ pub struct Job<'a> {
     pub stderr: &'a dyn OutputSink,
     /// What to tell after the output, such as where its next page is.
     pub notes: &'a mut Vec<String>,
-    pub linger: Linger,
     pub halt: LocalBoxFuture<'a, ()>,
     /// Notifying this restarts the call's timeout.
     pub progress: &'a Notify,
