@@ -13,6 +13,7 @@ const NOT_MCP: &str = "its answer is not one of MCP as we know it";
 const CHECK_URL: &str = "check its `url`; most end in /mcp";
 
 /// Why a request, or a try at connecting, failed.
+#[derive(Default)]
 pub struct Failure {
     pub cause: String,
     pub hint: Option<&'static str>,
@@ -156,10 +157,7 @@ impl From<String> for Failure {
     fn from(cause: String) -> Self {
         Self {
             cause,
-            hint: None,
-            may_be_modern: false,
-            refusal: None,
-            challenge: None,
+            ..Self::default()
         }
     }
 }

@@ -75,10 +75,8 @@ impl Policy {
     pub fn new(rules: Vec<Rc<Rule>>, grants: Grants) -> Self {
         Self {
             rules,
-            file_readers: Vec::new(),
-            settings: SettingsFiles::default(),
             grants,
-            always: RefCell::default(),
+            ..Self::default()
         }
     }
 

@@ -40,6 +40,7 @@ struct State {
 }
 
 /// What a stream printed, masked: its ends in memory, and all of it in a file if it is long.
+#[derive(Default)]
 pub struct Captured {
     cap: usize,
     head: String,
@@ -76,12 +77,7 @@ impl Capture {
             scrubber: Scrubber::new(masker),
             text: Captured {
                 cap,
-                head: String::new(),
-                tail: String::new(),
-                length: 0,
-                line_count: 0,
-                image: None,
-                spill_writer: None,
+                ..Captured::default()
             },
             unshown_from: None,
         };
