@@ -44,8 +44,8 @@ struct Matches {
     /// Lines of `path:line:text`.
     text: String,
     unreadable: usize,
-    /// The named files that turned out to be binary.
-    binary: Vec<String>,
+    /// Each file that was named and not searched, with the reason.
+    unsearched: Vec<String>,
     not_utf_8: usize,
 }
 
@@ -75,12 +75,7 @@ pub async fn run(job: &Job<'_>) -> Result<(), String> {
     while let Some(joined) = results.next().await {
         let matches = joined.map_err(|cause| cause.to_string())?;
         skipped.unreadable += matches.unreadable;
-        skipped.unsearched.extend(
-            matches
-                .binary
-                .iter()
-                .map(|name| format!("{name}, which is binary")),
-        );
+        skipped.unsearched.extend(matches.unsearched);
         if !is_ascii {
             skipped.not_utf_8 += matches.not_utf_8;
         }
@@ -145,7 +140,8 @@ fn search(
         let Ok(Some(mut text)) = opened else {
             matches.unreadable += usize::from(opened.is_err());
             if target.is_named && opened.is_ok() {
-                matches.binary.push(target.name.clone());
+                let name = &target.name;
+                matches.unsearched.push(format!("{name}, which is binary"));
             }
             continue;
         };
