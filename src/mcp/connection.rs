@@ -126,20 +126,15 @@ impl Connection {
     }
 
     /// Closes the server's stdin, waits briefly for it to exit, and then kills it.
-    pub async fn close(self) {
-        let Self {
-            service,
-            mut process,
-            ..
-        } = self;
+    pub async fn close(mut self) {
         let leaving = async {
-            let _ = service.cancel().await;
-            if let Some(process) = &mut process {
+            let _ = self.service.cancel().await;
+            if let Some(process) = &mut self.process {
                 let _ = process.wait().await;
             }
         };
         let _ = timeout(SHUTDOWN_TIMEOUT, leaving).await;
-        if let Some(process) = &mut process {
+        if let Some(process) = &mut self.process {
             process.end().await;
         }
     }

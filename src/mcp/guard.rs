@@ -51,6 +51,7 @@ impl TransportState {
     pub fn mark_tools_changed(&self) {
         self.tools_changed.store(true, Ordering::Relaxed);
     }
+
     /// Returns whether the server has announced a new list since this was last asked.
     pub fn take_tools_changed(&self) -> bool {
         self.tools_changed.swap(false, Ordering::Relaxed)
@@ -92,32 +93,25 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for MonitoredTransport<T> {
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {
         // Each message starts a task, and those must get to run before more are read.
         tokio::task::yield_now().await;
+        let state = &self.transport_state;
         let Some(message) = self.inner.receive().await else {
-            self.transport_state
-                .has_ended
-                .store(true, Ordering::Relaxed);
+            state.has_ended.store(true, Ordering::Relaxed);
             return None;
         };
         match &message {
             JsonRpcMessage::Request(_)
-                if self
-                    .transport_state
-                    .unanswered
-                    .fetch_add(1, Ordering::Relaxed)
-                    >= MAX_UNANSWERED_REQUESTS =>
+                if state.unanswered.fetch_add(1, Ordering::Relaxed) >= MAX_UNANSWERED_REQUESTS =>
             {
-                self.transport_state
-                    .was_flooded
-                    .store(true, Ordering::Relaxed);
+                state.was_flooded.store(true, Ordering::Relaxed);
                 return None;
             }
             JsonRpcMessage::Notification(message) => match &message.notification {
                 ServerNotification::ToolListChangedNotification(_) => {
-                    self.transport_state.mark_tools_changed();
+                    state.mark_tools_changed();
                 }
                 ServerNotification::ProgressNotification(report) => {
                     let token = report.params.progress_token.clone();
-                    let _ = self.transport_state.progress.send(token);
+                    let _ = state.progress.send(token);
                 }
                 _ => {}
             },
