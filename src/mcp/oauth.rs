@@ -3,6 +3,8 @@
 //! Left to itself, `rmcp` would refresh once in each process, and we would not see the new token
 //! in time to mask it. So its transport is given only the access token, and renewal happens here.
 
+use std::sync::Arc;
+
 use rmcp::transport::auth::{
     AuthClient, AuthError, AuthorizationManager, AuthorizationMetadata, ClientCredentialsConfig,
     CredentialStore, InMemoryCredentialStore, OAuthClientConfig, WWWAuthenticateParams,
@@ -256,7 +258,9 @@ impl SignIn {
         &self,
         client: reqwest::Client,
     ) -> Result<AuthClient<reqwest::Client>, AuthError> {
-        let mut manager = self.account.http().manager(&self.account.url).await?;
+        // This manager only hands out the token, so it needs no client for a private network.
+        let (url, http) = (self.account.url.clone(), Arc::new(self.account.http()));
+        let mut manager = AuthorizationManager::new_with_oauth_http_client(url, http).await?;
         manager.set_credential_store(self.for_transport.clone());
         Ok(AuthClient::new(client, manager))
     }
