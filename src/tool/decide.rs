@@ -232,8 +232,7 @@ impl Decider<'_> {
         }
     }
 
-    /// Applies loop detection to a call. A read or a `repeatable` tool may be
-    /// polled.
+    /// Applies loop detection to a call. A read or a `repeatable` tool may be polled.
     fn repetition(&self, prepared: &PreparedCall) -> Repetition {
         let may_repeat =
             |valid: &ValidCall| valid.tool.limits.read_only || valid.tool.limits.repeatable;

@@ -170,7 +170,7 @@ impl<'a> Execution<'a> {
         exit
     }
 
-    /// Returns the call with the time at which it starts.
+    /// Tells the sink that the call starts, and returns the call with that time in it.
     fn announce_start(&self) -> Result<Call> {
         let mut call = self.call.clone();
         call.result.started_at =

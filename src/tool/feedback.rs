@@ -54,7 +54,7 @@ pub fn invalid(problem: &str, unparsed: Option<&str>, masker: &Masker) -> String
     told
 }
 
-/// Returns why a call with one of our masks in it is refused.
+/// Explains why a call with one of our masks in it is refused.
 pub fn holds_mask(mask: &str) -> String {
     format!(
         "the arguments hold `{mask}`, which stands for a secret that you cannot see, and would \

@@ -185,7 +185,7 @@ fn collect(
     Ok(())
 }
 
-/// Resolves a path. Returns None if it leaves `folder`.
+/// Returns None if the path is empty, or leaves `folder`.
 fn resolve(path: &Path, folder: &Path) -> Option<ResolvedPath> {
     if path.as_os_str().is_empty() {
         return None;

@@ -246,8 +246,7 @@ fn validate(
     Ok(valid)
 }
 
-/// Returns a new `$ATLAS_CALL_ID`, as a version 4 UUID, which every API takes as an idempotency
-/// key.
+/// Makes an `$ATLAS_CALL_ID`. Every API takes a version 4 UUID as an idempotency key.
 fn fresh_key() -> String {
     uuid::Uuid::new_v4().to_string()
 }

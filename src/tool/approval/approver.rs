@@ -18,10 +18,9 @@ const DIFF_TIME: Duration = Duration::from_secs(1);
 
 /// Decides single calls: a person at the terminal, or a command that stands in for one.
 pub trait Approver {
-    /// Returns the `decided_by` of its decisions.
+    /// Says who is recorded as `decided_by`.
     fn role(&self) -> DecidedBy;
 
-    /// Returns whether it can be asked at all.
     fn is_available(&self) -> bool {
         true
     }

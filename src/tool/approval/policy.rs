@@ -296,7 +296,7 @@ impl Policy {
         self.always.borrow_mut().insert(tool.to_owned());
     }
 
-    /// Returns whether a rule asks about every call of a tool, or denies it.
+    /// Returns whether a rule asks about or denies every call of a tool.
     fn always_stops(&self, tool: &str, limits: &ToolLimits) -> bool {
         let stops_all = |rule: &Rule| rule.action != Action::Allow && rule.is_unconditional();
         self.rules_for(tool, limits).into_iter().any(stops_all)

@@ -27,7 +27,7 @@ pub struct CommandTool {
     pub caller: PathBuf,
 }
 
-/// Returns the environment of a tool or an MCP server: what it inherits, and then what its file `set`.
+/// Returns the environment of a tool or an MCP server: what it inherits, and then `set`.
 pub fn process_environment(
     spec: &ProcessSpec,
     confinement: Confinement,

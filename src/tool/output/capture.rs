@@ -61,7 +61,7 @@ struct SpillWriter {
     has_failed: bool,
 }
 
-/// Returns whether bytes that begin in this way are not text.
+/// Judges by the `start` of a file or a stream.
 pub fn is_binary(start: &[u8]) -> bool {
     let sniffed = &start[..start.len().min(SNIFFED_BYTES)];
     sniffed.contains(&0) && Encoding::for_bom(sniffed).is_none()
