@@ -1,5 +1,6 @@
 //! The one way that a call gets run.
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
@@ -82,31 +83,21 @@ impl<'a> Gate<'a> {
         let outcome = self.run_calls(prepared, step).await;
         outcome.ended?;
         let mut counts = step.counts.borrow_mut();
-        for GateResult { call, .. } in outcome
-            .results
-            .iter()
-            .filter(|_| self.policy.needs_results())
-        {
-            let output = call
-                .result
-                .output
-                .clone()
-                .filter(|_| call.status == CallStatus::Ok);
-            let result = output.map(|text| Rc::new(Message::user(text)));
-            Rc::make_mut(&mut counts.sources).add_call(&call.name, call.arguments.clone(), result);
+        let mut calls = Vec::new();
+        for GateResult { call, .. } in outcome.results {
+            if self.policy.needs_results() {
+                let is_ok = call.status == CallStatus::Ok;
+                let output = call.result.output.clone().filter(|_| is_ok);
+                let result = output.map(|text| Rc::new(Message::user(text)));
+                let sources = Rc::make_mut(&mut counts.sources);
+                sources.add_call(&call.name, call.arguments.clone(), result);
+            }
+            if let Some(files) = step.files {
+                files.borrow_mut().seen.extend(&call.result.seen);
+            }
+            calls.push(call);
         }
-        if let Some(files) = step.files {
-            let seen = outcome
-                .results
-                .iter()
-                .flat_map(|result| &result.call.result.seen);
-            files.borrow_mut().seen.extend(seen);
-        }
-        Ok(outcome
-            .results
-            .into_iter()
-            .map(|result| result.call)
-            .collect())
+        Ok(calls)
     }
 
     /// Tells the sink of each call, with the rule that is expected to ask about it.
@@ -188,9 +179,9 @@ impl<'a> Gate<'a> {
         sink: &dyn Sink,
         cancellation: &Cancellation,
     ) -> Result<ToolExit> {
+        let counts = RefCell::default();
         if let Err(error) = self.refuse_denied(prepared) {
-            self.judge()
-                .end_if_refused(prepared, &RuleCounts::default());
+            self.judge().end_if_refused(prepared, &counts.borrow());
             sink.accept(&Event::Result(prepared.call.clone()))?;
             return Err(error);
         }
@@ -203,15 +194,8 @@ impl<'a> Gate<'a> {
             Ok(lock) => lock,
             Err(problem) => return Ok(ToolExit::Errored(problem)),
         };
-        let execution = Execution {
-            call: &prepared.call,
-            valid,
-            toolbox: self.toolbox,
-            hidden_files: self.judge().hidden_files(valid, &RuleCounts::default()),
-            archive: None,
-            cancellation,
-            sink,
-        };
+        let step = Step::new(&counts, sink, cancellation);
+        let execution = Execution::new(&prepared.call, valid, self.judge(), step);
         let exit = execution.for_user(stdout, stderr, notes).await?;
         cancellation.check()?;
         Ok(exit)
@@ -385,15 +369,7 @@ impl<'a> Gate<'a> {
             let told = feedback::invalid(problem, None, self.masker());
             return Ok(call.clone().ended(CallStatus::Invalid, told).into());
         }
-        let execution = Execution {
-            call,
-            valid,
-            toolbox: self.toolbox,
-            hidden_files: self.judge().hidden_files(valid, &step.counts.borrow()),
-            archive: step.archive,
-            cancellation: step.cancellation,
-            sink: step.sink,
-        };
+        let execution = Execution::new(call, valid, self.judge(), step);
         let Some(files) = step.files.filter(|_| self.toolbox.replaces_files()) else {
             return execution.for_model().await;
         };

@@ -40,6 +40,7 @@ struct State {
 }
 
 /// What a stream printed, masked: its ends in memory, and all of it in a file if it is long.
+#[derive(Default)]
 pub struct Captured {
     cap: usize,
     head: String,
@@ -60,7 +61,7 @@ struct SpillWriter {
     has_failed: bool,
 }
 
-/// Returns whether bytes that begin in this way are not text.
+/// Judges by the `start` of a file or a stream.
 pub fn is_binary(start: &[u8]) -> bool {
     let sniffed = &start[..start.len().min(SNIFFED_BYTES)];
     sniffed.contains(&0) && Encoding::for_bom(sniffed).is_none()
@@ -76,12 +77,7 @@ impl Capture {
             scrubber: Scrubber::new(masker),
             text: Captured {
                 cap,
-                head: String::new(),
-                tail: String::new(),
-                length: 0,
-                line_count: 0,
-                image: None,
-                spill_writer: None,
+                ..Captured::default()
             },
             unshown_from: None,
         };
