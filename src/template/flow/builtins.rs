@@ -1,11 +1,11 @@
 //! Follows one command line into a function or a builtin.
 
-use super::Tracer;
 use super::files::DESCRIPTOR;
 use super::walk::TRAP_OUTPUT;
+use super::{STEP_COST, Tracer};
 use crate::template::expansion::{Expansion, edited, merged, output_of};
 use crate::template::programs::{Operands, Program, Role, languages};
-use crate::template::shell::{Assigned, Command, Redirect, SIMPLIFY, Word};
+use crate::template::shell::{Assigned, Command, Part, Redirect, SIMPLIFY, Word};
 use crate::template::syntax::is_listed;
 use crate::template::variables::is_name;
 
@@ -41,6 +41,7 @@ impl Tracer<'_> {
                     .refuse_absent_part(word, self.frame.is_optional);
             }
         }
+        self.run_later_lists(command);
         let output = match self.frame.shell {
             None => self.launch(words),
             Some(_) if command.name() == "echo" => self.echo(arguments, command.echo_offset()),
@@ -62,6 +63,34 @@ impl Tracer<'_> {
             return self.checker.any_value.clone();
         }
         output
+    }
+
+    /// Follows the other commands that `"${array[@]}"` or `"$@"` may give. Any of the lists that it
+    /// is assigned may be the one that begins with the program.
+    fn run_later_lists(&mut self, command: &Command) {
+        let (name, skipped) = match command.words.first().map(|it| &it.parts[..]) {
+            Some([Part::Parameter(it)]) if it.name == "@" => (&*self.frame.set_variable, 0),
+            Some([Part::Parameter(it)]) => (it.name.as_str(), 1),
+            _ => return,
+        };
+        let lists = self.scope.lists(name).to_vec();
+        for start in skipped..lists.len() {
+            let may_be_program = |it: &Expansion| !it.has_values() && !it.prefix().starts_with('-');
+            if lists[start].first().is_some_and(may_be_program)
+                && self.spend(STEP_COST * lists.len())
+            {
+                let words = [
+                    lists[start..].concat(),
+                    self.expand_words(&command.words[1..]),
+                ]
+                .concat();
+                self.nested(|tracer| {
+                    // It is not listed among the programs that must be installed.
+                    tracer.frame.is_remote = true;
+                    tracer.builtin(&words)
+                });
+            }
+        }
     }
 
     fn builtin(&mut self, words: &[Expansion]) -> Expansion {
@@ -90,7 +119,7 @@ impl Tracer<'_> {
                 self.run_file(&arguments[0], &languages::EVAL);
                 return self.checker.any_value.clone();
             }
-            "export" | "declare" | "typeset" | "local" | "readonly" | "unset" | "getopts" => {
+            "export" | "declare" | "typeset" | "local" | "readonly" | "unset" => {
                 let place = format!("`{name}`");
                 self.checker.refuse_as_expression(arguments, &place);
                 for word in arguments {
@@ -103,6 +132,12 @@ impl Tracer<'_> {
             "[" | "test" => self.test(arguments),
             "read" => self.read(&READ, arguments),
             "mapfile" | "readarray" => self.read(&MAPFILE, arguments),
+            "getopts" => {
+                let names = arguments.get(..2).unwrap_or(arguments);
+                self.checker.refuse_as_expression(names, "`getopts`");
+                let given = [arguments, &self.arguments()].concat();
+                self.assign_words("OPTARG", vec![edited(given)]);
+            }
             "cd" | "pushd" => {
                 if arguments.iter().any(Expansion::has_values) {
                     let folder = Expansion::of_text("/").followed_by(&output_of(arguments));
@@ -174,18 +209,18 @@ impl Tracer<'_> {
             let operator = word.and_then(Word::literal);
             operator.is_some_and(|operator| is_listed(EVALUATING_OPERATORS, operator))
         };
-        for (position, word) in words.iter().enumerate() {
-            let texts = [self.expand_text(word)];
-            self.checker.note_tested(&texts);
+        let texts = Vec::from_iter(words.iter().map(|word| self.expand_text(word)));
+        self.checker.check_test(&texts);
+        for (position, text) in texts.iter().enumerate() {
             if evaluates(words[..position].last()) || evaluates(words.get(position + 1)) {
-                self.refuse_evaluated(&texts, "`[[`");
+                self.refuse_evaluated(text.as_ref(), "`[[`");
             }
         }
     }
 
     /// Follows `[`, which counts its arguments first, so that one value is never an operator.
     fn test(&mut self, arguments: &[Expansion]) {
-        self.checker.note_tested(arguments);
+        self.checker.check_test(arguments);
         for (position, word) in arguments.iter().enumerate() {
             if arguments[..position].last().and_then(Expansion::literal) == Some("-v") {
                 self.refuse_evaluated(word.as_ref(), "`[ -v`");

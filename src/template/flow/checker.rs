@@ -13,7 +13,7 @@ use crate::template::filter::Filter;
 use crate::template::guard::{Guard, is_option};
 use crate::template::input::{Input, Kind};
 use crate::template::programs::{Argument, Program, Role, languages};
-use crate::template::syntax::Placeholder;
+use crate::template::syntax::{Placeholder, is_listed};
 use crate::template::url::HOLE;
 use crate::template::variables::{is_name, push_new};
 
@@ -39,6 +39,10 @@ pub struct Checker<'a> {
     current_use: usize,
     /// The inputs that the script tests, and so may know to be absent.
     tested: BTreeSet<String>,
+    /// Placeholders that are written in a path after a variable, as in `"$BASE/{{id}}"`.
+    pub after_base: BTreeSet<usize>,
+    /// Placeholders that some argument has after other text.
+    inside_words: BTreeSet<usize>,
 }
 
 impl<'a> Checker<'a> {
@@ -79,7 +83,12 @@ impl<'a> Checker<'a> {
         }
         for (index, uses) in std::mem::take(&mut self.uses) {
             for &escape in BTreeSet::from_iter(uses.values().flatten()) {
-                if uses.values().all(|asked| asked.contains(&escape)) {
+                let suits_any_use = match escape {
+                    Escape::LocalPath => !self.inside_words.contains(&index),
+                    Escape::Url => self.after_base.contains(&index),
+                    _ => false,
+                };
+                if suits_any_use || uses.values().all(|asked| asked.contains(&escape)) {
                     self.placeholders[index].escapes.insert(escape);
                 } else {
                     self.require_unescaped(self.values[index], escape);
@@ -156,14 +165,32 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Records that the script tests `words`. A test of `build/$dir` says nothing of `dir`.
+    /// Records that the script tests whether the values in `words` are empty.
     pub fn note_tested(&mut self, words: &[Expansion]) {
-        let alone = words
-            .iter()
-            .filter(|it| it.text().chars().all(|c| c == HOLE));
-        for value in alone.flat_map(Expansion::values) {
+        for value in words.iter().flat_map(Expansion::values) {
             self.tested
                 .insert(self.bound(value).placeholder.name.clone());
+        }
+    }
+
+    /// Checks the words of `[`, `[[` or `case`.
+    pub fn check_test(&mut self, words: &[Expansion]) {
+        let literals = Vec::from_iter(words.iter().filter_map(Expansion::literal));
+        let would_be_encoded = |c: char| " /@:&,'".contains(c) || !c.is_ascii();
+        for (position, word) in words.iter().enumerate() {
+            // As in `-n "$a"`, `"$a" = ""` or `"x$a" = x`. `-d "build/$a"` says nothing of `a`.
+            let when_empty = word.text().replace(HOLE, "");
+            let previous = words[..position].last().map_or("", Expansion::prefix);
+            let is_alone =
+                literals.iter().all(|it| is_listed("! ]", it)) && words.len() == literals.len() + 1;
+            let is_unary = is_alone || (previous.len() == 2 && previous.starts_with('-'));
+            if (is_unary && when_empty.is_empty()) || literals.contains(&when_empty.as_str()) {
+                self.note_tested(word.as_ref());
+            }
+            // An encoded copy would not match such text.
+            if literals.iter().any(|it| it.contains(would_be_encoded)) {
+                self.begin_use(word);
+            }
         }
     }
 
@@ -287,6 +314,9 @@ impl<'a> Checker<'a> {
         self.check_word(word);
         self.guard_inner_words(word);
         for Occurrence { value, before, .. } in word.occurrences() {
+            if !before.is_empty() {
+                self.inside_words.insert(value.placeholder);
+            }
             let is_bare = matches!(self.filter(value), None | Some(Filter::Sh))
                 && (self.bound(value).literal().is_none() || value.unquoted);
             let is_path = self.input(value).is_path && is_bare && !value.is_partial();

@@ -129,9 +129,7 @@ impl Checker<'_> {
                 continue;
             }
             match bound.literal() {
-                Some(filter)
-                    if value.is_intact() && !is_hidden && language.filter == Some(filter) =>
-                {
+                Some(filter) if value.is_intact() && !is_hidden && language.takes(filter) => {
                     self.refuse_more_quotes(&occurrence, filter, Some(grammar));
                 }
                 _ => self.refuse_as_code(value, language),

@@ -6,9 +6,7 @@ use super::Tracer;
 use super::files::DESCRIPTOR;
 use super::phrases::mark_if_phrase;
 use crate::template::expansion::{Atom, Expansion, Level, edited, merged};
-use crate::template::shell::{
-    Assigned, Assignment, Command, Node, Operation, Parameter, Part, Word,
-};
+use crate::template::shell::{Assigned, Assignment, Node, Operation, Parameter, Part, Word};
 use crate::template::syntax::is_listed;
 use crate::template::variables::is_name_character;
 
@@ -20,19 +18,6 @@ const SPECIAL_VARIABLES: &str = "BASHOPTS BASHPID EDITOR GIT_ASKPASS GIT_EDITOR 
 const SPECIAL_PREFIXES: [&str; 4] = ["BASH_", "DYLD_", "GIT_CONFIG_", "LD_"];
 
 impl Tracer<'_> {
-    pub fn command_words(&mut self, command: &Command) -> Vec<Expansion> {
-        // `set -- "$@" more` only adds to the arguments.
-        let is_new = |word: &&Word| command.name() != "set" || !word.is_all_of("@");
-        let mut words = self.expand_words(command.words.iter().filter(is_new));
-        // If the command is made of several lists, any of them may begin with its program.
-        if let Some([Part::Parameter(first)]) = command.words.first().map(|it| &it.parts[..])
-            && (self.scope.lists(&first.name).len() > 1 || (first.name == "@" && self.has_set()))
-        {
-            words.insert(0, Expansion::unknown());
-        }
-        words
-    }
-
     pub fn expand_words<'w>(
         &mut self,
         words: impl IntoIterator<Item = &'w Word>,
@@ -145,6 +130,7 @@ impl Tracer<'_> {
         match &parameter.operation {
             Operation::Value => {}
             Operation::Length => held = vec![Expansion::unknown()],
+            Operation::Keys => held = self.scope.get(&format!("{name}[]")),
             Operation::Default { word, assigns } => {
                 self.checker.note_tested(&held);
                 let default = self.scalar(word);
@@ -171,6 +157,10 @@ impl Tracer<'_> {
                 self.expand_text(pattern);
                 held = vec![self.checker.start_of(&held)];
             }
+            Operation::Require(message) => {
+                self.checker.note_tested(&held);
+                self.expand_text(message);
+            }
             Operation::Edit(pattern) => {
                 // What replaces a match ends up in the result.
                 held.push(self.expand_text(pattern));
@@ -190,7 +180,7 @@ impl Tracer<'_> {
 
     /// Returns what the variable `name` may hold. One that the shell sets may hold any value.
     fn lookup(&self, name: &str) -> Vec<Expansion> {
-        let is_set_by_shell = is_listed("_ COPROC DIRSTACK MAPFILE OPTARG REPLY", name)
+        let is_set_by_shell = is_listed("_ COPROC DIRSTACK MAPFILE REPLY", name)
             || name.starts_with("_atlas")
             || name.starts_with("BASH_");
         if is_set_by_shell && !is_listed("BASH_SOURCE BASH_VERSINFO BASH_VERSION", name) {
@@ -204,7 +194,7 @@ impl Tracer<'_> {
         !self.scope.lists(&self.frame.set_variable).is_empty()
     }
 
-    fn arguments(&self) -> Vec<Expansion> {
+    pub fn arguments(&self) -> Vec<Expansion> {
         let mut words = self.frame.arguments.to_vec();
         if self.has_set() {
             words.extend(self.scope.get(&self.frame.set_variable));
@@ -257,7 +247,9 @@ impl Tracer<'_> {
             if !self.scope.has_attribute(name, 'A') {
                 self.refuse_evaluated(&keys, "an array's subscript");
             }
-            words = vec![edited(words.iter().chain(&keys))];
+            self.scope
+                .assign(&format!("{name}[]"), vec![edited(&keys)], false);
+            words = vec![edited(&words)];
         } else if assignment.appends && matches!(assignment.value, Assigned::Scalar(_)) {
             let mut longer = merged(self.scope.get(name)).followed_by(&words[0]);
             mark_if_phrase(&mut longer);
@@ -270,6 +262,7 @@ impl Tracer<'_> {
     pub fn scalar(&mut self, word: &Word) -> Expansion {
         let text = self.expand_text(word);
         self.checker.encode_written_url(word, &text);
+        self.checker.note_path_after_variable(&text);
         text
     }
 

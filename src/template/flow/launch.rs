@@ -11,7 +11,7 @@ use crate::template::programs::{Argument, CommandLine, Operands, Program, Role, 
 use crate::template::shell;
 use crate::template::syntax::is_listed;
 use crate::template::url::HOLE;
-use crate::template::variables::push_new;
+use crate::template::variables::{is_name_character, push_new};
 
 /// Programs that print nothing of their input or of files, but at most parts of their operands.
 const PRINT_OPERANDS: &str = "basename cksum chmod date dirname id md5sum nproc rm sha256sum shasum \
@@ -23,6 +23,11 @@ const READ_ONLY: &str = "cat cut diff du egrep fgrep grep head jq ls rg stat tai
 /// Words of a launcher after which comes a command, though perhaps not at once.
 const LAUNCH_WORDS: &str = "-- exec run -exec -execdir -ok";
 const SYSTEM_FOLDERS: [&str; 3] = ["/bin/", "/sbin/", "/usr/"];
+
+/// How a program that a variable names may take code.
+const UNKNOWN_INTERPRETER: Program =
+    Program::interpreter("", &languages::UNKNOWN, Operands::Script)
+        .options(&[(Role::Code, "-c -e -E --command --eval --execute")]);
 
 impl Tracer<'_> {
     /// Follows a command that starts a program, and returns what it prints.
@@ -85,21 +90,16 @@ impl Tracer<'_> {
             return output;
         }
         let is_filter = is_listed(FILTERS, name);
-        let mut environment = Expansion::default();
+        let mut given = arguments.to_vec();
         if !(is_filter || is_listed(READ_ONLY, name)) || program.is_interpreter {
-            environment = Expansion::join(&self.scope.exported(|_| true));
+            given.extend(self.scope.exported(|_| true));
         }
         if name != "cat" && !shell::is_builtin(name) && !self.frame.is_guessed {
             self.checker.check_phrase(&stdin);
-            if Program::named(name)
-                .is_none_or(|it| it.is_interpreter || it.operands == Operands::Launcher)
-            {
-                self.checker.check_phrase(&environment);
-            }
+            self.check_environment(name, arguments);
         }
         let input = if is_filter { stdin } else { processed([stdin]) };
-        let given = output_of(arguments.iter().chain([&environment]));
-        let output = edited([input, given, self.read_files(arguments)]);
+        let output = edited([input, output_of(given), self.read_files(arguments)]);
         let only_prints = line.operands.is_empty() && !line.has_switch("-o --output");
         let is_read_only =
             is_listed(READ_ONLY, name) || (is_listed("sort uniq", name) && only_prints);
@@ -107,6 +107,23 @@ impl Tracer<'_> {
             self.may_store(arguments, &output);
         }
         output
+    }
+
+    /// Refuses a phrase in the environment of a program that may read options or code there. A
+    /// variable that its own code names, as in jq's `env.NAME`, is data.
+    fn check_environment(&mut self, name: &str, arguments: &[Expansion]) {
+        let may_read = |it: &Program| it.is_interpreter || it.operands == Operands::Launcher;
+        if !Program::named(name).is_none_or(may_read) {
+            return;
+        }
+        let code = Expansion::join(arguments).text() + &self.stdin().text();
+        let is_data = |variable: &str| {
+            let mut names = code.split(|c| !is_name_character(c));
+            Program::named(name).is_some_and(|it| it.is_interpreter)
+                && names.any(|it| it == variable)
+        };
+        let exported = self.scope.exported(|variable| !is_data(variable));
+        self.checker.check_phrase(&Expansion::join(&exported));
     }
 
     fn use_program_word(&mut self, word: &Expansion, name: &str) {
@@ -131,9 +148,13 @@ impl Tracer<'_> {
     }
 
     fn unknown_program(&mut self, name: &str, arguments: &[Expansion]) {
-        // As in `$SUDO curl …`.
-        if name.ends_with(HOLE) && arguments.first().and_then(known_row).is_some() {
-            self.guess_launch(arguments);
+        if name.ends_with(HOLE) {
+            let line = UNKNOWN_INTERPRETER.read(arguments);
+            self.use_arguments(&line.options, &UNKNOWN_INTERPRETER);
+            // As in `$SUDO curl …`.
+            if arguments.first().and_then(known_row).is_some() {
+                self.guess_launch(arguments);
+            }
         }
         self.search(arguments, false);
         self.pass_on(arguments, 0);
@@ -199,11 +220,8 @@ impl Tracer<'_> {
         let start = program.read_until(words, 1);
         let subcommand = start.operands.last().and_then(|it| it.word.literal());
         let row = subcommand.and_then(|word| Program::subcommand(name, word));
-        if let ("git", Some("config"), [.., key, value]) = (name, subcommand, &start.rest[..])
-            && key.prefix().contains('.')
-        {
-            let pair = key.clone().followed_by(&Expansion::of_text("="));
-            self.use_operands(&[pair.followed_by(value)], Role::Setting);
+        if name == "git" {
+            self.code_given_to_git(subcommand.unwrap_or_default(), &start.rest);
         }
         if row.is_some() || program.operands == Operands::Subcommand {
             self.use_arguments(&start.options, program);
@@ -252,7 +270,27 @@ impl Tracer<'_> {
         }
     }
 
+    /// Follows the code in `git submodule foreach CODE` and in `git config NAME VALUE`.
+    fn code_given_to_git(&mut self, subcommand: &str, words: &[Expansion]) {
+        let foreach = words.iter().position(|it| it.literal() == Some("foreach"));
+        match (subcommand, foreach, words) {
+            ("submodule", Some(at), _) => {
+                self.code(&Expansion::join(&words[at + 1..]), &languages::EVAL, None);
+            }
+            ("config", _, [.., name, value]) if name.prefix().contains('.') => {
+                let pair = name.clone().followed_by(&Expansion::of_text("="));
+                self.use_operands(&[pair.followed_by(value)], Role::Setting);
+            }
+            _ => {}
+        }
+    }
+
     fn launcher(&mut self, name: &str, words: &[Expansion]) {
+        for [option, code] in words.array_windows() {
+            if is_listed("npm npx", name) && is_listed("-c --call", &option.text()) {
+                self.code(code, &languages::EVAL, None);
+            }
+        }
         let mut words = words.to_vec();
         if name == "find" {
             let path = output_of(&words);

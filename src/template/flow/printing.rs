@@ -90,37 +90,53 @@ impl Tracer<'_> {
         Expansion::default()
     }
 
-    /// Puts `operands` into `format`. Only `%s` or `%d`, with at most a width, leaves a copy a copy.
+    /// Puts `operands` into `format`. Those that are left over are merged into the result.
     fn formatted(&mut self, format: &Expansion, operands: &[Expansion]) -> Expansion {
         let format = format.replace("\\n", &Expansion::of_text("\n"));
         let pieces = format.replace("%%", &Expansion::unknown()).split("%");
         let mut output = pieces[0].clone();
-        let mut is_plain = true;
-        for (position, piece) in pieces[1..].iter().enumerate() {
-            let operand = operands.get(position).cloned().unwrap_or_default();
-            self.checker.check_word(&operand);
-            let conversion = piece
-                .prefix()
-                .trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
-            if conversion.starts_with('b') {
-                self.escape_all(&operand, Escape::Backslashes);
-            }
-            is_plain &= conversion.starts_with(['s', 'd']);
-            output.append(&operand);
-            output.append(&piece.after(piece.prefix().len() - conversion.len() + 1));
+        let mut operands = operands.iter();
+        for piece in &pieces[1..] {
+            let conversion = piece.prefix().trim_start_matches(is_conversion_flag);
+            let flags = &piece.prefix()[..piece.prefix().len() - conversion.len()];
+            // A `*` takes the width from an operand of its own.
+            let operand = operands.nth(flags.matches('*').count());
+            output.append(&self.converted(
+                &operand.cloned().unwrap_or_default(),
+                flags,
+                conversion,
+            ));
+            output.append(&piece.after(flags.len() + 1));
         }
         mark_if_phrase(&mut output);
         self.checker.check_surroundings(&output);
         // The format is used again for the rest, and unknown text may hold conversions of its own.
-        let rest = operands.get(pieces.len() - 1..).unwrap_or_default();
+        let rest = operands.as_slice();
         for operand in rest {
             self.checker.check_word(operand);
         }
-        let is_list = format.text().trim_end_matches("\\0").trim_end() == "%s";
-        if !is_plain || (!rest.is_empty() && !is_list) {
-            return edited(rest.iter().chain([&output]));
+        if !rest.iter().any(Expansion::has_values) {
+            return output;
         }
-        merged(rest.iter().chain([&output]))
+        if format.text().trim_end_matches("\\0").trim_end() == "%s" {
+            return merged(rest.iter().chain([&output]));
+        }
+        // Any of them may land anywhere in the format.
+        let mut again = edited(rest).followed_by(&format);
+        mark_if_phrase(&mut again);
+        edited([output, again])
+    }
+
+    fn converted(&mut self, operand: &Expansion, flags: &str, conversion: &str) -> Expansion {
+        self.checker.check_word(operand);
+        if conversion.starts_with('b') {
+            self.escape_all(operand, Escape::Backslashes);
+        }
+        match conversion.chars().next() {
+            Some('s') if !flags.contains('.') => operand.clone(),
+            Some(letter) if "defgiouxX".contains(letter) => Expansion::unknown(),
+            _ => edited([operand]),
+        }
     }
 
     /// Escapes each value in text whose backslashes, and perhaps `%`, are interpreted.
@@ -128,9 +144,8 @@ impl Tracer<'_> {
         for occurrence in text.unprocessed().occurrences() {
             let value = occurrence.value;
             let before = occurrence.before.replace("\\\\", "").replace("%%", "");
-            let is_flag = |c: char| c.is_ascii_digit() || "-+#.* ".contains(c);
-            let in_conversion =
-                escape == Escape::PrintfFormat && before.trim_end_matches(is_flag).ends_with('%');
+            let in_conversion = escape == Escape::PrintfFormat
+                && before.trim_end_matches(is_conversion_flag).ends_with('%');
             if value.is_text() && (before.ends_with('\\') || in_conversion) {
                 let problem = "would complete the `%` or the backslash before it";
                 let advice = "double that character, or print the value with printf's `%s`";
@@ -139,4 +154,8 @@ impl Tracer<'_> {
             self.checker.escape(value, escape);
         }
     }
+}
+
+fn is_conversion_flag(c: char) -> bool {
+    c.is_ascii_digit() || "-+#.* ".contains(c)
 }

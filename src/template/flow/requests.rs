@@ -36,6 +36,17 @@ impl Checker<'_> {
         }
     }
 
+    /// Records the placeholders that `text` has in a path after a variable.
+    pub fn note_path_after_variable(&mut self, text: &Expansion) {
+        if matches!(text.atoms.first(), Some(Atom::Unknown(_))) {
+            for Occurrence { value, before, .. } in text.occurrences() {
+                if value.level == Level::Written && before.contains(['/', '?']) {
+                    self.after_base.insert(value.placeholder);
+                }
+            }
+        }
+    }
+
     /// Keeps a value from making `.` or `..` a segment of a URL's path.
     pub fn guard_segment(&mut self, occurrence: &Occurrence) {
         let beside = url::dots_beside(&occurrence.before, &occurrence.after);

@@ -22,7 +22,9 @@ impl Tracer<'_> {
         let mut output = Expansion::default();
         match node {
             Node::Command(command) => {
-                let words = self.command_words(command);
+                // `set -- "$@" more` only adds to the arguments.
+                let is_new = |word: &&Word| command.name() != "set" || !word.is_all_of("@");
+                let words = self.expand_words(command.words.iter().filter(is_new));
                 self.declare(command);
                 output = self.redirected(&command.redirects, |it| it.run_words(command, &words));
             }

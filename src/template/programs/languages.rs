@@ -140,6 +140,12 @@ pub const OTHER: Language = Language {
     advice: "pass @ as an argument or in the environment, or make it an `enum`",
     ..PHP
 };
+/// The language of an interpreter that a variable names.
+pub const UNKNOWN: Language = Language {
+    name: "the code of a program that a variable names",
+    advice: "name the program, or pass @ as an argument of its own",
+    ..PHP
+};
 pub const SED: Language = Language {
     name: "a sed script",
     grammar: Grammar::Sed,
@@ -166,3 +172,11 @@ pub const SETTING: Language = Language {
     filter: None,
     advice: USE_AN_ENUM,
 };
+
+impl Language {
+    /// Returns whether `filter` writes a literal of this language. For an unknown language, the
+    /// author's choice of filter is trusted.
+    pub fn takes(&self, filter: Filter) -> bool {
+        self.filter == Some(filter) || *self == UNKNOWN
+    }
+}

@@ -225,7 +225,8 @@ impl Scanner {
 
     fn case_command(&mut self) -> Scanned<Node> {
         self.skip_blanks();
-        let mut nodes = vec![Node::Comparison(vec![self.word()?])];
+        let mut words = vec![self.word()?];
+        let mut nodes = Vec::new();
         self.skip_lines()?;
         self.expect("in")?;
         self.skip_lines()?;
@@ -233,7 +234,7 @@ impl Scanner {
             self.eat("(");
             loop {
                 self.skip_blanks();
-                nodes.push(Node::Comparison(vec![self.word()?]));
+                words.push(self.word()?);
                 self.skip_blanks();
                 if !self.eat("|") {
                     break;
@@ -249,6 +250,7 @@ impl Scanner {
             }
             self.skip_lines()?;
         }
+        nodes.insert(0, Node::Comparison(words));
         Ok(Node::Sequence(nodes))
     }
 

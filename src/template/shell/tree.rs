@@ -160,13 +160,17 @@ pub enum Operation {
     Value,
     /// `${#name}`.
     Length,
-    /// `${name:-word}` or `${name:?word}`, or `${name:=word}` if it `assigns`.
+    /// `${!name[@]}`.
+    Keys,
+    /// `${name:-word}`, or `${name:=word}` if it `assigns`.
     Default { word: Word, assigns: bool },
     /// `${name%word}` and `${name%%word}`.
     TrimEnd(Word),
     /// `${name:+word}`.
     Alternative(Word),
-    /// `${name#word}`, `${name/word}`, `${!name[@]}` and the like.
+    /// `${name:?word}`.
+    Require(Word),
+    /// `${name#word}`, `${name/word}` and the like.
     Edit(Word),
     /// `${name:from:length}`, whose operands are arithmetic.
     Slice(Word),

@@ -188,7 +188,7 @@ impl Scanner {
         }
         let is_whole_array = matches!(subscript.as_ref().and_then(Word::literal), Some("@" | "*"));
         match prefix {
-            Some("!") if is_whole_array => operation = Operation::Edit(Word::default()),
+            Some("!") if is_whole_array => operation = Operation::Keys,
             Some("!") => operation = Operation::Evaluate,
             Some(_) => operation = Operation::Length,
             None => {}
@@ -226,12 +226,13 @@ impl Scanner {
         }
         let operand = self.operand(quoting)?;
         Ok(match operator {
-            Some(operator @ (":-" | ":=" | ":?" | "-" | "=" | "?")) => Operation::Default {
+            Some(operator @ (":-" | ":=" | "-" | "=")) => Operation::Default {
                 word: operand,
                 assigns: operator.ends_with('='),
             },
             Some("%") => Operation::TrimEnd(operand),
             Some(":+" | "+") => Operation::Alternative(operand),
+            Some(":?" | "?") => Operation::Require(operand),
             Some("@P") => Operation::Evaluate,
             _ => Operation::Edit(operand),
         })

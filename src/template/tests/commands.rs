@@ -109,6 +109,7 @@ fn echo_and_printf_print_a_value_exactly() {
     prints(bash(r#"echo -e "a\tb {{text}}""#), "a\tb @\n");
     prints(sh(r#"printf "Note: {{text}}\n""#), "Note: @\n");
     prints(sh("printf '%s %b' {{text}} {{text}}"), "@ @");
+    prints(bash("printf '%*s %b' 1 {{text}} OK"), "@ OK");
     prints(array(&["printf", "<{{text}}>"]), "<@>");
     prints(sh("awk -v s={{text}} 'BEGIN { print s }'"), "@\n");
     prints(sh("x=$(cat); echo \"$x\"").stdin("{{text}}"), "@\n");
@@ -125,7 +126,9 @@ fn a_value_is_encoded_wherever_it_becomes_part_of_a_url_or_a_form() {
         sh(r#"curl "$BASE/users/{{text}}""#),
         sh("curl -sS -o out -m 5 localhost:1/users?q={{text}}"),
         sh(r#"id={{text}}; sudo -u me curl "$BASE/$id""#),
-        sh(r#"u="$BASE/a/{{text}}"; wget -qO- "$u""#),
+        sh(r#"u="$BASE/a/{{text}}"; echo "$u"; wget -qO- "$u""#),
+        sh(r#"B=https://a.test; show "${B:?}/{{text}}""#),
+        bash(r#"c=(docker exec); c+=(box curl "https://a.test/{{text}}"); "${c[@]}""#),
         sh(r#"u="$BASE/a"; u="$u?q={{text}}"; curl "$u""#),
         sh(r#"get() { curl "$BASE/$1"; }; get {{text}}"#),
         sh(r#"C="curl -s"; $C "$BASE/{{text}}""#),
@@ -175,6 +178,8 @@ fn a_value_that_a_program_would_misread_is_escaped() {
     );
     assert_eq!(passed(sh("curl -F a={{text}} x"), "plain"), ["plain"]);
     assert_eq!(passed(sh("scp {{path}} copy"), "box:/etc"), ["./box:/etc"]);
+    let twice = sh(r#"f={{path}}; wc "$f"; scp "$f" copy"#);
+    assert_eq!(passed(twice, "a:b"), ["./a:b"]);
     assert_eq!(passed(sh("aws --key={{path}}"), "year=1/a"), ["year=1/a"]);
     assert_eq!(passed(sh("awk '{ print }' {{path}}"), "a=b"), ["./a=b"]);
     assert_eq!(passed(sh("wc -l {{path}}"), "year=1/a"), ["year=1/a"]);

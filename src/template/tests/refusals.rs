@@ -47,6 +47,8 @@ fn text_is_refused_in_shell_code() {
         "tmux new -d \"less {{text}}\"",
         "tmux new -d \\; split-window \"less {{text}}\"",
         "git rebase --exec \"test {{text}}\"",
+        "git submodule foreach \"echo {{text}}\"",
+        "npx -c \"echo {{text}}\"",
         "env -S \"ls {{text}}\"",
         "sh -c \"sh -c 'ls '{{text|sh}}\"",
         "sh -c \"echo \\${{word}}\"",
@@ -70,6 +72,8 @@ fn text_is_refused_in_other_code() {
     );
     refused(bash("python3 <(echo \"f('{{text}}')\")"), "Python");
     refused(sh("\"$PYTHON\" -c \"f('{{text}}')\""), "Python");
+    refused(sh("${P:-python3} -c \"f('{{text}}')\""), "code");
+    refused(sh("\"$TOOL\" -e \"f('{{text}}')\""), "a variable names");
     refused(sh("ssh host python3").stdin("f('{{text}}')"), "Python");
     refused(sh("node -p -e 'f({{text}})'"), "{{text|json}}");
     refused(sh("perl -lane 'print \"{{text}}\"'"), "$ARGV");
@@ -335,6 +339,12 @@ fn safe_spellings_are_accepted() {
     accepted(bash(
         "x={{text}}; [[ $x =~ ^(a|b)$ && -n $x ]] && echo \"${x:0:3}\"",
     ));
+    accepted(bash(
+        r#"f=({{list}}); for i in "${!f[@]}"; do echo "${f[$i]}"; done"#,
+    ));
+    accepted(sh(
+        "printf 'select %s, %.2f;' {{text|sql}} 1.5 | sqlite3 db",
+    ));
     accepted(bash("declare -A m=([a]=1); k={{text}}; echo \"${m[$k]}\""));
 }
 
@@ -500,9 +510,8 @@ fn a_string_in_a_phrase_is_refused_for_any_program() {
         "gh api graphql -f query='{ a(b: \"{{text}}\") }'",
         "curl -d \"select '{{text}}'\" x",
         "c=echo; c=eval; $c \"echo {{text}}\"",
-        "git submodule foreach \"echo {{text}}\"",
-        "npx -c \"echo {{text}}\"",
-        "${P:-python3} -c \"f('{{text}}')\"",
+        "printf \"get '%s'\" a {{text}} | tool",
+        "printf %s,%s a b 'get {{text}}' | tool",
         "curl -d \"query=select '{{text}}'\" x",
         "JAVA_OPTS=\"-Xmx1g -Dname={{text}}\" ./run.sh",
         "export PGOPTIONS=\"-c search_path={{text}}\"; psql -c 'select 1'",
@@ -522,6 +531,7 @@ fn a_string_in_a_phrase_is_refused_for_any_program() {
         "curl -H \"A: {{text}}\" -d \"a=b {{text}}\" x",
         "tool \"get $(find {{text}})\"",
         "printf '%s\\n' {{text}} | tool",
+        "V=\"Hi {{text}}\" jq -n env.V",
         "export NOTE=\"a {{text}}\"; mkdir d; echo \"$NOTE\"; NAME={{text}} sh -c 'echo \"$NAME\"'",
         "ssh host \"systemctl restart {{plain}}\"",
     ] {
@@ -557,11 +567,13 @@ fn a_command_in_several_lists_may_begin_with_any_of_them() {
     for script in [
         r#"c=(echo hi); c=(sh -c "echo {{text}}"); "${c[@]}""#,
         r#"c=(); [ -e a ] && c=(echo); c+=(sh -c "echo {{text}}"); "${c[@]}""#,
+        r#"c=(find . -name {{text}}); c+=(-exec sh -c "echo {}" \;); "${c[@]}""#,
         r#"set -- echo; set -- sh -c "echo {{text}}"; "$@""#,
     ] {
         refused(bash(script), "shell code");
     }
-    accepted(bash(r#"c=(git log); c+=(--grep {{text}}); "${c[@]}""#));
+    accepted(bash(r#"c=(grep -n); c+=({{text}} f); "${c[@]}" | tee log"#));
+    accepted(bash(r#"c=(curl); c+=(-H "A: {{text}}" x); "${c[@]}""#));
 }
 
 #[test]
@@ -569,12 +581,34 @@ fn an_optional_input_may_be_part_of_a_word_if_the_script_tests_it() {
     let adds = r#"args+=(--data-urlencode "q={{maybe}}"); curl "${args[@]}" "$BASE""#;
     refused(bash(adds), "may be absent");
     accepted(bash(&format!("[[ -n \"{{{{maybe}}}}\" ]] && {adds}")));
+    for test in [
+        r#"[ "$d" ]"#,
+        r#"[ "x$d" != x ]"#,
+        r#"[ -d "$d" ]"#,
+        r#"case $d in "") false;; esac"#,
+    ] {
+        accepted(sh(&format!("d={{{{maybe}}}}; {test} && ls \"build/$d\"")));
+    }
     for script in [
         "[ -n {{text}} ] && rm -r build/{{maybe}}",
         "[ -n \"{{maybe}}\" ] && echo set; rm -r build/{{maybe}}",
+        "if [ \"{{maybe}}\" != keep ]; then rm -r build/{{maybe}}; fi",
+        "d={{maybe}}; case $d in *..*) exit 1;; *) rm -r \"build/$d\";; esac",
         "[ -d build/{{maybe}} ] && rm -r build/{{maybe}}",
         "d={{maybe}}; [ -d \"build/$d\" ] && rm -r \"build/$d\"",
     ] {
         refused(sh(script), "may be absent");
+    }
+}
+
+/// The phrase rule lets a program's output through, so it cannot stand in for these checks.
+#[test]
+fn a_programs_output_is_refused_in_code_that_no_listed_interpreter_gets() {
+    for last in [
+        r#""${PY3:-python3}" -c "print('$n')""#,
+        r#"npx -c "echo $n""#,
+        r#"git submodule foreach "echo $n""#,
+    ] {
+        refused(sh(&format!("n=$(basename {{{{text}}}}); {last}")), "code");
     }
 }

@@ -132,6 +132,12 @@ fn a_value_that_needs_an_escape_which_it_cannot_have_is_refused() {
     let twice = || sh("id={{text}}; echo \"$id\" > last; curl \"$BASE/$id\"");
     refuses(twice(), "a/b", "URL");
     assert_eq!(twice().render(&values("Ann")).unwrap().argv[4], "Ann");
+    let compared = r#"q={{text}}; [ "$q" = a/b ] || curl "$BASE/$q""#;
+    refuses(sh(compared), "a/b", "URL");
+    let printed = r#"b=$(printf 'sum=%.2f&note=%s' 2 {{text}}); curl -d "$b" x"#;
+    refuses(sh(printed), "a&sum=9", "URL");
+    let launched = r#"c=(docker exec); c+=(box curl "$BASE/{{text}}"); "${c[@]}""#;
+    refuses(bash(launched), "a/b", "URL");
     let edited = || sh("q=$(echo {{text}} | tr ' ' +); curl \"$BASE/$q\"");
     refuses(edited(), "a?b", "URL");
     takes(edited(), "New York");
