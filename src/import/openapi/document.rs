@@ -18,7 +18,7 @@ pub const METHODS: &[&str] = &[
 ];
 /// The keys of a path that are not operations.
 const PATH_KEYS: &[&str] = &["$ref", "summary", "description", "servers", "parameters"];
-pub const MAX_REFERENCE_DEPTH: usize = 32;
+const MAX_REFERENCE_DEPTH: usize = 32;
 
 pub struct Document {
     pub root: Value,
@@ -156,16 +156,13 @@ impl Document {
     }
 
     /// Returns `value`, or if it is a reference, what that stands for.
-    pub fn resolve<'a>(&'a self, mut value: &'a Value) -> Result<&'a Value, SkipReason> {
-        for _ in 0..MAX_REFERENCE_DEPTH {
-            match self.target(value)? {
-                Some(target) => value = target,
-                None => return Ok(value),
-            }
+    pub fn resolve<'a>(&'a self, value: &'a Value) -> Result<&'a Value, SkipReason> {
+        let last = followed(value, &self.root);
+        if self.target(last)?.is_some() {
+            let reference = as_written(text(&last["$ref"]));
+            return Err(SkipReason::BrokenReference(excerpt(&reference)));
         }
-        Err(SkipReason::BrokenReference(excerpt(&as_written(text(
-            &value["$ref"],
-        )))))
+        Ok(last)
     }
 
     /// Returns what the `$ref` of `value` points at, if it has one.
@@ -214,15 +211,15 @@ pub fn parse_text(text: &str) -> Result<Value, String> {
     }
 }
 
+/// Yields what `value` refers to, then what that refers to, and so on. A cycle is cut short.
+pub fn targets<'a>(value: &Value, root: &'a Value) -> impl Iterator<Item = &'a Value> + use<'a> {
+    let next = |target: &&Value| ref_target(target, root);
+    std::iter::successors(ref_target(value, root), next).take(MAX_REFERENCE_DEPTH)
+}
+
 /// Follows references as far as they lead.
-fn followed<'a>(mut value: &'a Value, root: &'a Value) -> &'a Value {
-    for _ in 0..MAX_REFERENCE_DEPTH {
-        let Some(target) = ref_target(value, root) else {
-            break;
-        };
-        value = target;
-    }
-    value
+fn followed<'a>(value: &'a Value, root: &'a Value) -> &'a Value {
+    targets(value, root).last().unwrap_or(value)
 }
 
 /// Returns the components of one kind, which may be kept in a file of their own.

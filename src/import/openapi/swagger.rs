@@ -5,11 +5,10 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::document::{MAX_REFERENCE_DEPTH, METHODS, child, each_object, invalid, items, text};
+use super::document::{METHODS, child, each_object, invalid, items, targets, text};
 use crate::import::entries;
 use crate::text::MIB;
 use crate::types::error::Result;
-use crate::types::schema::ref_target;
 
 /// The key under which `paths` is kept as it was written.
 const WRITTEN_PATHS: &str = "x-swagger-paths";
@@ -263,10 +262,7 @@ impl<'a> Part<'a> {
 
     /// Follows references as far as they lead. The result still has a `$ref` if one is broken.
     fn resolved(mut self, root: &'a Value) -> Self {
-        for _ in 0..MAX_REFERENCE_DEPTH {
-            let Some(target) = ref_target(self.value, root) else {
-                break;
-            };
+        for target in targets(self.value, root) {
             self.reference = text(&self.value["$ref"]).to_owned();
             self.value = target;
         }
