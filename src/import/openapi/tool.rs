@@ -60,10 +60,7 @@ pub struct ToolSection {
 }
 
 /// The schemas of a tool's inputs, by name.
-struct Inputs {
-    schemas: Map<String, Value>,
-    is_shortened: bool,
-}
+type Inputs = Map<String, Value>;
 
 impl<'a> ToolWriter<'a> {
     pub fn new(document: &'a Document, headers: &'a [(String, String)]) -> Self {
@@ -84,29 +81,24 @@ impl<'a> ToolWriter<'a> {
     ) -> Result<ToolSection, SkipReason> {
         let description = description(operation);
         let room = MAX_DEFINITION_BYTES.saturating_sub(json!(description).to_string().len());
-        let inputs = self.fit(request, room)?;
+        let (inputs, is_shortened) = match self.attempt(request, DETAILS[0], room)? {
+            Some(inputs) => (inputs, false),
+            None => (self.shorten(request, room)?, true),
+        };
         let mut keys = Map::new();
         keys.insert("description".into(), description.into());
         if operation.is_read_only() {
             keys.insert("read_only".into(), true.into());
         }
-        if !inputs.schemas.is_empty() {
-            keys.insert("inputs".into(), inputs.schemas.into());
+        if !inputs.is_empty() {
+            keys.insert("inputs".into(), inputs.into());
         }
         keys.insert("http".into(), self.http(operation, request, base_url));
-        Ok(ToolSection {
-            keys,
-            is_shortened: inputs.is_shortened,
-        })
+        Ok(ToolSection { keys, is_shortened })
     }
 
-    fn fit(&mut self, request: &mut Request<'a>, room: usize) -> Result<Inputs, SkipReason> {
-        if let Some(schemas) = self.attempt(request, DETAILS[0], room)? {
-            return Ok(Inputs {
-                schemas,
-                is_shortened: false,
-            });
-        }
+    /// Describes inputs that do not fit in full, in the most detail that does.
+    fn shorten(&mut self, request: &mut Request<'a>, room: usize) -> Result<Inputs, SkipReason> {
         // Less detail is quicker to write, so this way only one more attempt is wasted.
         let mut best = None;
         for &detail in DETAILS[1..].iter().rev() {
@@ -116,10 +108,7 @@ impl<'a> ToolWriter<'a> {
             }
         }
         match best {
-            Some(schemas) => Ok(Inputs {
-                schemas,
-                is_shortened: true,
-            }),
+            Some(schemas) => Ok(schemas),
             None => self.drop_optional_inputs(request, room),
         }
     }
@@ -130,7 +119,7 @@ impl<'a> ToolWriter<'a> {
         request: &Request<'a>,
         detail: Detail,
         room: usize,
-    ) -> Result<Option<Map<String, Value>>, SkipReason> {
+    ) -> Result<Option<Inputs>, SkipReason> {
         let keys = Vec::from_iter(
             request
                 .inputs
@@ -222,10 +211,7 @@ impl<'a> ToolWriter<'a> {
             let dropped = count(before - request.inputs.len(), "optional input");
             request.omissions.push(format!("the last {dropped}"));
         }
-        Ok(Inputs {
-            schemas,
-            is_shortened: true,
-        })
+        Ok(schemas)
     }
 
     fn http(&self, operation: &Operation, request: &Request, base_url: &str) -> Value {
