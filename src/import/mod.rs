@@ -10,6 +10,11 @@ pub mod session;
 use serde_json::Value;
 
 pub use self::output::Imported;
+use crate::types::error::{Error, ErrorKind};
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::usage(ErrorKind::InvalidFile, message)
+}
 
 /// Returns the keys and values of an object. Anything else has none.
 fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {

@@ -9,9 +9,10 @@ use super::hosts;
 use super::variables::{Origin, Variables};
 use crate::import::names::{Names, reference, variable_name};
 use crate::import::output::{Imported, section};
+use crate::import::{entries, invalid};
 use crate::secrets::{is_secret_name, may_hold_secret, option_name, split_pair};
 use crate::template::is_variable_name;
-use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::error::Result;
 
 const URL_KEYS: &[&str] = &["url", "serverUrl", "httpUrl"];
 const COMMAND_KEYS: &[&str] = &["command", "args", "env", "env_vars", "cwd"];
@@ -45,7 +46,6 @@ struct Server<'a> {
 
 /// Converts a host's settings into a tools file.
 pub fn convert(source: &str) -> Result<Imported> {
-    let invalid = |message: String| Error::usage(ErrorKind::InvalidFile, message);
     let settings = hosts::parse(source)?;
     let mut names = Names::default();
     let mut variables = Variables::default();
@@ -79,7 +79,7 @@ pub fn convert(source: &str) -> Result<Imported> {
         .warnings
         .extend(hosts::tools_turned_off(&settings));
     if sections.is_empty() {
-        let mut error = invalid("the settings have no MCP server that can be imported".into());
+        let mut error = invalid("the settings have no MCP server that can be imported");
         error.hints = variables.warnings.into_iter().take(10).collect();
         if error.hints.is_empty() {
             error = error.hint("servers are looked for under `mcpServers` and `servers`");
@@ -121,9 +121,9 @@ impl Server<'_> {
         }
         self.add_only()?;
         self.add_timeout();
-        for (key, value) in settings.as_object().into_iter().flatten() {
+        for (key, value) in entries(settings) {
             let is_empty = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
-            if !self.carried.contains(&key.as_str()) && !is_empty {
+            if !self.carried.contains(&key) && !is_empty {
                 self.warn(&format!("`{key}` is not carried over"));
             }
         }

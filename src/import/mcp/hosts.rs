@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::import::entries;
 use crate::import::names::reference;
-use crate::types::error::{Error, ErrorKind, Result};
+use crate::import::{entries, invalid};
+use crate::types::error::Result;
 
 /// Where hosts keep their servers, as JSON pointers.
 const SERVER_LISTS: &[&str] = &[
@@ -42,7 +42,7 @@ pub fn parse(source: &str) -> Result<Value> {
         }
         Err(_) => format!("the settings are not valid JSON: {json_error}"),
     };
-    Err(Error::usage(ErrorKind::InvalidFile, message))
+    Err(invalid(message))
 }
 
 /// Returns each server's name and settings.

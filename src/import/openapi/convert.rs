@@ -7,10 +7,11 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::address::{Server, is_base_url};
 use super::credentials::{Credential, Credentials, Place, is_header_name};
-use super::document::{Document, Operation, SkipReason, excerpt, invalid, text};
+use super::document::{Document, Operation, SkipReason, excerpt, text};
 use super::request::Request;
 use super::schema::one_line;
 use super::tool::ToolWriter;
+use crate::import::invalid;
 use crate::import::names::{Names, reference, sanitize};
 use crate::import::output::{Imported, section};
 use crate::secrets::is_secret_name;

@@ -8,9 +8,9 @@ use serde_json::{Map, Value};
 
 use super::bundle::{NOT_FOLLOWED, as_written, bundle};
 use super::{swagger, yaml};
-use crate::import::entries;
+use crate::import::{entries, invalid};
 use crate::text::clip;
-use crate::types::error::{Error, ErrorKind, Result};
+use crate::types::error::Result;
 use crate::types::schema::ref_target;
 
 pub const METHODS: &[&str] = &[
@@ -249,10 +249,6 @@ pub fn each_object(value: &mut Value, visit: &mut impl FnMut(&mut Map<String, Va
         }
         _ => {}
     }
-}
-
-pub fn invalid(message: impl Into<String>) -> Error {
-    Error::usage(ErrorKind::InvalidFile, message)
 }
 
 /// Returns the items of an array. Anything else has none.

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::document::{Document, SkipReason, items, text};
 use super::shape::{Fields, Shape, Sources, holds};
-use crate::text::{clip, escape_controls};
+use crate::text::{clip, escape_controls, head};
 
 /// More schemas than this cannot fit in one tool, so there is no need to look at them.
 const MAX_SCHEMAS: usize = 1500;
@@ -162,10 +162,8 @@ impl<'a, 'p> Converter<'a, 'p> {
             types.retain(|kind| choices.iter().any(|choice| is_of_type(choice, kind)));
         }
         let mut schema = of_types(&types);
-        let is_valid_default = |choice: &&Value| types.iter().any(|kind| is_of_type(choice, kind));
-        if (1..=self.detail.choices).contains(&choices.len())
-            && choices.iter().all(is_valid_default)
-        {
+        let fits_a_type = |choice: &&Value| types.iter().any(|kind| is_of_type(choice, kind));
+        if (1..=self.detail.choices).contains(&choices.len()) && choices.iter().all(fits_a_type) {
             schema.insert("enum".into(), choices.into_iter().cloned().collect());
         }
         self.add_constraints(&shape, &mut schema);
@@ -269,7 +267,7 @@ pub fn one_line(text: &str, longest: usize) -> String {
     if longest == 0 {
         return String::new();
     }
-    let start = &text[..text.floor_char_boundary(8 * longest)];
+    let start = head(text, 8 * longest);
     let line = start.split_whitespace().collect::<Vec<_>>().join(" ");
     clip(&escape_controls(&line), longest).into_owned()
 }
@@ -299,7 +297,7 @@ fn anything() -> Schema {
     schema
 }
 
-fn of_types(types: &[&str]) -> Schema {
+pub fn of_types(types: &[&str]) -> Schema {
     let mut schema = Schema::new();
     match types {
         [] => return anything(),

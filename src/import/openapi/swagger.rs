@@ -5,8 +5,8 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::document::{METHODS, child, each_object, invalid, items, targets, text};
-use crate::import::entries;
+use super::document::{METHODS, child, each_object, items, targets, text};
+use crate::import::{entries, invalid};
 use crate::text::MIB;
 use crate::types::error::Result;
 

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::credentials::Place;
 use super::document::{Document, Operation, SkipReason, items, text};
 use super::request::{Content, Input, Request};
-use super::schema::{Converter, Detail, Nulls, Patterns, Schema, is_of_type, one_line};
+use super::schema::{Converter, Detail, Nulls, Patterns, Schema, is_of_type, of_types, one_line};
 use super::shape::Shape;
 use crate::import::entries;
 use crate::text::{clip, count, escape_controls};
@@ -308,7 +308,7 @@ fn input_schema<'a>(
     }
     if matches!(input.content, Content::File | Content::Files) {
         sentences.push("Give the path of a file to upload.".into());
-        schema = Schema::from_iter([("type".to_owned(), "path".into())]);
+        schema = of_types(&["path"]);
     }
     if input.content == Content::Files {
         schema = Schema::from_iter([
@@ -318,7 +318,7 @@ fn input_schema<'a>(
     }
     let is_untyped = schema.get("items") == Some(&json!({}));
     if input.written_as.is_some() || (is_untyped && !is_json) {
-        schema = Schema::from_iter([("type".to_owned(), "string".into())]);
+        schema = of_types(&["string"]);
     }
     // An input's default is sent, and in an update it would overwrite what is stored. So the model
     // is only told of it, unless the API needs a value anyway.
