@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 
 use super::builtin::Builtin;
 use super::signature::DiffInputs;
+use crate::template::Shell;
 
 /// A value that remembers where it was written.
 #[derive(Debug, Deserialize, PartialEq, Eq, Hash)]
@@ -102,14 +103,6 @@ pub struct ToolTable {
     pub pass_env: Vec<String>,
     /// Confines the command to reading the system's folders and its working folder. Linux only.
     pub sandbox: Option<Sandbox>,
-}
-
-/// The shell that runs a `command` string.
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Shell {
-    Sh,
-    Bash,
 }
 
 /// A request. Its texts may hold placeholders, and `${NAME}` for an environment variable.

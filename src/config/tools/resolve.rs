@@ -208,14 +208,11 @@ impl Resolver<'_> {
     fn template_source<'c>(
         &self,
         command: &'c At<Command>,
-        shell: &Option<At<format::Shell>>,
+        shell: &Option<At<Shell>>,
     ) -> Result<template::Source<'c>> {
         match (&**command, shell) {
             (Command::Shell(script), _) if !script.trim().is_empty() => {
-                let shell = match shell.as_deref() {
-                    Some(format::Shell::Bash) => Shell::Bash,
-                    Some(format::Shell::Sh) | None => Shell::Sh,
-                };
+                let shell = shell.as_deref().copied().unwrap_or_default();
                 Ok(template::Source::Shell { script, shell })
             }
             (Command::Direct(_), Some(shell)) => Err(self.at(shell).error(
