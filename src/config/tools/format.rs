@@ -245,10 +245,12 @@ impl Strings {
 }
 
 /// A time, a size or a sum of money.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema, strum::Display)]
 #[serde(untagged, expecting = "expected a number, or a string with a unit")]
 pub enum Amount {
+    #[strum(transparent)]
     Number(f64),
+    #[strum(transparent)]
     WithUnit(String),
 }
 
@@ -547,14 +549,5 @@ impl<'de> Deserialize<'de> for Sandbox {
         }
 
         deserializer.deserialize_any(Either)
-    }
-}
-
-impl std::fmt::Display for Amount {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(formatter),
-            Self::WithUnit(text) => text.fmt(formatter),
-        }
     }
 }
