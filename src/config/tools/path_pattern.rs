@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 
 use super::format::Action;
 use super::glob::LazyGlob;
+use super::include::identity;
 use crate::config::environment::Environment;
 use crate::config::source::Location;
 use crate::files::{follow_links, repository_root, without_dots};
@@ -99,7 +100,7 @@ impl PathPattern {
         }
         let mut roots = IndexSet::new();
         for base in IndexSet::<_>::from_iter(bases) {
-            let base = base.canonicalize().unwrap_or_else(|_| base.to_owned());
+            let base = identity(base);
             roots.insert(without_dots(&base, &self.fixed));
             // As in `.gitignore`, `/secrets/` may mean the project's own.
             if self.is_restrictive

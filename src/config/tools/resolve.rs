@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use globset::GlobSet;
 use indexmap::IndexMap;
 
 use super::builtin::Builtin;
 use super::format::{self, Amount, At, Command, ToolTable};
+use super::glob::globs;
 use super::signature::{DiffInputs, Signature};
 use super::spec::{CommandSpec, HttpSpec, Origin, ProcessSpec, ToolAction, ToolLimits, ToolSpec};
 use super::{inputs, jq};
@@ -325,6 +327,12 @@ impl Resolver<'_> {
                 .at(filter)
                 .error("`select` is not a valid jq filter", cause)),
         }
+    }
+
+    /// Compiles the `only` of a server or a task.
+    pub fn only(&self, written: &At<Vec<String>>) -> Result<GlobSet> {
+        let message = "`only` holds an invalid glob";
+        globs(written).map_err(|cause| self.at(written).error(message, cause.to_string()))
     }
 
     /// Reads the limits that tools and servers share.

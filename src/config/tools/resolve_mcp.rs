@@ -5,7 +5,6 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::format::{self, At, Command, Grant, OAuth};
-use super::glob::globs;
 use super::resolve::Resolver;
 use super::spec::{McpSpec, McpToolSpec, McpTransport, ToolLimits};
 use crate::config::source::Location;
@@ -17,14 +16,7 @@ impl Resolver<'_> {
         self.check_name(name)?;
         let location = self.at(name);
         let transport = self.transport(server, &location)?;
-        let mut only = None;
-        if let Some(patterns) = &server.only {
-            let invalid = |cause: globset::Error| {
-                self.at(patterns)
-                    .error("`only` holds an invalid glob", cause.to_string())
-            };
-            only = Some(globs(patterns).map_err(invalid)?);
-        }
+        let only = server.only.as_ref().map(|it| self.only(it)).transpose()?;
         let limits = ToolLimits {
             pinned: server.pinned,
             ..self.limits(server.confirm, &server.timeout, &server.max_output)?

@@ -6,7 +6,6 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::format::{self, At};
-use super::glob::globs;
 use super::include::check_inside;
 use super::inputs;
 use super::resolve::{Resolver, template_error};
@@ -110,11 +109,7 @@ impl Resolver<'_> {
     }
 
     fn tools_choice(&self, only: &At<Vec<String>>) -> Result<ToolsChoice> {
-        if let Err(cause) = globs(only) {
-            return Err(self
-                .at(only)
-                .error("`only` holds an invalid glob", cause.to_string()));
-        }
+        self.only(only)?;
         if only.is_empty() {
             return Ok(ToolsChoice::None);
         }
