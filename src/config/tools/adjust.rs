@@ -17,7 +17,6 @@ pub struct Adjustment {
     name: String,
     location: Location,
     table: ToolTable,
-    select: Option<String>,
     /// Only those that `table` has are applied.
     limits: ToolLimits,
 }
@@ -56,10 +55,10 @@ impl Resolver<'_> {
                  `max_output`, `read_only`, `confirm` and `pinned`",
             ));
         }
+        self.select(&table.select)?;
         Ok(Adjustment {
             name: (**name).clone(),
             location: self.at(name),
-            select: self.select(&table.select)?,
             limits: self.limits(table.confirm, &table.timeout, &table.max_output)?,
             table,
         })
@@ -153,8 +152,8 @@ impl Adjustment {
         if let Some(description) = &table.description {
             tool.definition.description.clone_from(description);
         }
-        if self.select.is_some() {
-            tool.select.clone_from(&self.select);
+        if let Some(filter) = table.select.as_deref() {
+            tool.select = Some(filter.clone());
         }
         let limits = &mut tool.limits;
         limits.confirm = table.confirm.unwrap_or(limits.confirm);

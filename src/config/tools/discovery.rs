@@ -269,12 +269,8 @@ impl ToolsFiles {
             .error(message, "give each test a folder of its own"))
     }
 
+    /// Refuses a name that is defined twice, and then applies the adjustments.
     fn finish(&mut self) -> Result<()> {
-        self.refuse_duplicates()?;
-        adjust(&mut self.tools, &std::mem::take(&mut self.adjusting))
-    }
-
-    fn refuse_duplicates(&self) -> Result<()> {
         let tools = self
             .tools
             .iter()
@@ -285,10 +281,9 @@ impl ToolsFiles {
             .iter()
             .map(|server| (&server.name, &server.location));
         refuse_duplicates("MCP server", servers)?;
-        refuse_duplicates(
-            "task",
-            self.tasks.iter().map(|task| (&task.name, &task.location)),
-        )
+        let tasks = self.tasks.iter().map(|task| (&task.name, &task.location));
+        refuse_duplicates("task", tasks)?;
+        adjust(&mut self.tools, &std::mem::take(&mut self.adjusting))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Resolves the `[[rules]]` of one file. A rule that cannot be read is a mistake, never skipped.
+//! Resolves the `[[rules]]` of one file. A rule that cannot be read is refused, never skipped.
 
 use globset::{Glob, GlobBuilder};
 use serde_json::{Map, Value};
