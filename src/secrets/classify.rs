@@ -38,7 +38,7 @@ pub enum Scope {
 
 /// Returns the secrets in the value of a variable, a header or a field.
 pub fn secrets_in(name: &str, value: &str) -> Vec<Secret> {
-    let value = unwrapped(value);
+    let value = bare_key(value);
     let mut secrets = Vec::new();
     if is_webhook(name, value) {
         add(&mut secrets, value, Scope::Everywhere);
@@ -85,7 +85,7 @@ pub fn secrets_in_addresses(name: &str, template: &str) -> Vec<Secret> {
 /// Returns the secrets in a value that is not a setting: the whole value, and the parts of it that
 /// a tool may print alone.
 pub fn secrets_under(name: &str, value: &str, secrecy: Secrecy) -> Vec<Secret> {
-    let value = unwrapped(value);
+    let value = bare_key(value);
     let mut secrets = Vec::new();
     // A generator that uses symbols leaves no long run of letters and digits.
     let symbols = "!#$%&*+<>?@^`|~".chars().filter(|c| value.contains(*c));
@@ -189,7 +189,7 @@ fn is_webhook(name: &str, value: &str) -> bool {
 }
 
 /// Removes the white space, quotes and `Bearer` that come along when a key is pasted.
-pub fn unwrapped(pasted: &str) -> &str {
+pub fn bare_key(pasted: &str) -> &str {
     let key = pasted.trim_matches(|c: char| c.is_whitespace() || "\"'\u{feff}".contains(c));
     match key.split_once(' ') {
         Some((scheme, rest)) if scheme.eq_ignore_ascii_case("bearer") => rest.trim(),

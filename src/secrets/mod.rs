@@ -13,7 +13,7 @@ mod settings;
 mod tests;
 mod values;
 
-pub use self::classify::may_hold_secret;
+pub use self::classify::{bare_key, may_hold_secret};
 pub use self::dotenv::is_environment_file;
 pub use self::embedded::{holds_credential, option_name, split_pair, without_scheme};
 pub use self::mask::{MaskStream, Masker, find_mask};

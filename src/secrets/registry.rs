@@ -105,7 +105,7 @@ impl<'a> SecretsBuilder<'a> {
             let (_, written) = header.split_once('=').unwrap_or_default();
             let decoded = percent_decode_str(written).decode_utf8_lossy();
             for value in [written, &decoded] {
-                if !is_ordinary(classify::unwrapped(value)) {
+                if !is_ordinary(classify::bare_key(value)) {
                     self.add_credential(name, value);
                 }
             }
@@ -128,7 +128,7 @@ impl<'a> SecretsBuilder<'a> {
 
     /// Adds a model provider's key, to be masked as `name`.
     pub fn add_key(&mut self, name: &str, key: &str) {
-        self.keys.push(classify::unwrapped(key).to_owned());
+        self.keys.push(classify::bare_key(key).to_owned());
         self.add_credential(name, key);
     }
 

@@ -4,9 +4,10 @@ use indexmap::IndexMap;
 use secrecy::SecretString;
 use serde_json::{Map, Value};
 
-use super::address::{Address, trim_pasted};
+use super::address::Address;
 use super::entry::{Api, Catalog, ModelSettings, Price};
 use crate::config::environment::Environment;
+use crate::secrets::bare_key;
 use crate::types::error::{Error, ErrorKind, Result};
 
 /// A provider with all its settings resolved.
@@ -105,15 +106,6 @@ impl Provider {
             .hint("with no key: start Ollama, then run `ollama pull qwen3`")
             .hint("OpenAI:      export OPENAI_API_KEY=…")
             .hint("Atlas:       export ATLAS_BASE_URL=… ATLAS_API_KEY=…")
-    }
-}
-
-/// Returns a key without the quotes, white space or `Bearer` that were pasted with it.
-pub fn bare_key(pasted: &str) -> &str {
-    let key = trim_pasted(pasted);
-    match key.split_once(' ') {
-        Some((scheme, rest)) if scheme.eq_ignore_ascii_case("bearer") => rest.trim(),
-        _ => key,
     }
 }
 
