@@ -85,8 +85,7 @@ pub fn mask_with_environment(error: Error, environment: &Environment) -> Error {
 }
 
 fn from_settings<'a>(environment: &'a Environment, settings: &'a Settings) -> SecretsBuilder<'a> {
-    let mut builder = SecretsBuilder::new(&environment.variables)
-        .with_overrides(&settings.secrets.mask, &settings.secrets.plain);
+    let mut builder = SecretsBuilder::new(&environment.variables).with_overrides(&settings.secrets);
     for name in &settings.key_variables {
         builder.add_key_variable(name);
     }

@@ -18,5 +18,5 @@ pub use self::dotenv::is_environment_file;
 pub use self::embedded::{holds_credential, option_name, split_pair, without_scheme};
 pub use self::mask::{MaskStream, Masker, find_mask};
 pub use self::names::is_secret_name;
-pub use self::registry::{Confinement, Secrets, SecretsBuilder};
+pub use self::registry::{Confinement, SecretSettings, Secrets, SecretsBuilder};
 pub use self::values::looks_generated;

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use percent_encoding::percent_decode_str;
+use serde::Deserialize;
 
 use super::classify::{self, Scope, Secret};
 use super::mask::Masker;
@@ -46,17 +47,18 @@ struct Variable {
     class: Class,
 }
 
-/// The names that the user's settings list as always secret, and as never secret.
-#[derive(Default)]
-struct Overrides {
-    mask: Vec<String>,
-    plain: Vec<String>,
+/// The `[secrets]` table: the names that are always secret, and those that never are.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SecretSettings {
+    pub mask: Vec<String>,
+    pub plain: Vec<String>,
 }
 
 /// The environment, classified, and the maskers for everything secret in a run.
 pub struct Secrets {
     variables: Vec<Variable>,
-    overrides: Overrides,
+    overrides: SecretSettings,
     masked_names: BTreeSet<String>,
     /// For everything that is sent, shown or saved.
     pub masker: Rc<Masker>,
@@ -68,7 +70,7 @@ pub struct Secrets {
 /// Collects the sources of secrets.
 pub struct SecretsBuilder<'a> {
     environment: &'a BTreeMap<OsString, OsString>,
-    overrides: Overrides,
+    overrides: SecretSettings,
     key_variables: Vec<String>,
     keys: Vec<String>,
     trusted: Vec<(String, Secret)>,
@@ -80,7 +82,7 @@ impl<'a> SecretsBuilder<'a> {
     pub fn new(environment: &'a BTreeMap<OsString, OsString>) -> Self {
         let mut builder = Self {
             environment,
-            overrides: Overrides::default(),
+            overrides: SecretSettings::default(),
             key_variables: Vec::new(),
             keys: Vec::new(),
             trusted: Vec::new(),
@@ -113,9 +115,8 @@ impl<'a> SecretsBuilder<'a> {
     }
 
     /// Sets the names that are always secret, and never secret, in what is added afterwards.
-    pub fn with_overrides(mut self, mask: &[String], plain: &[String]) -> Self {
-        self.overrides.mask = mask.to_vec();
-        self.overrides.plain = plain.to_vec();
+    pub fn with_overrides(mut self, overrides: &SecretSettings) -> Self {
+        self.overrides = overrides.clone();
         self
     }
 
@@ -215,7 +216,7 @@ impl<'a> SecretsBuilder<'a> {
     }
 }
 
-impl Overrides {
+impl SecretSettings {
     fn secrets_in(&self, name: &str, value: &str) -> Vec<(String, Secret)> {
         if self.plain.iter().any(|plain| plain == name) {
             return Vec::new();

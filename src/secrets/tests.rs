@@ -6,7 +6,9 @@ use std::os::unix::ffi::OsStringExt;
 
 use proptest::prelude::*;
 
-use super::{Confinement, MaskStream, Secrets, SecretsBuilder, find_mask, is_secret_name};
+use super::{
+    Confinement, MaskStream, SecretSettings, Secrets, SecretsBuilder, find_mask, is_secret_name,
+};
 use crate::test_support::seeded;
 
 const KEY_LINE: &str = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7madeupmadeup";
@@ -239,10 +241,10 @@ fn a_secret_that_is_not_utf_8_is_masked() {
 #[test]
 fn settings_override_the_classification() {
     let environment = environment(&[("PIN", "orchard"), ("CACHE_KEY", "v2-build-0001")]);
-    let mask = ["PIN".to_owned()];
-    let plain = ["CACHE_KEY".to_owned()];
+    let mask = vec!["PIN".to_owned()];
+    let plain = vec!["CACHE_KEY".to_owned()];
     let secrets = SecretsBuilder::new(&environment)
-        .with_overrides(&mask, &plain)
+        .with_overrides(&SecretSettings { mask, plain })
         .build();
     assert_eq!(
         secrets.masker.masked("orchard v2-build-0001"),

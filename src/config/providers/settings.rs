@@ -10,6 +10,7 @@ use super::entry::Entry;
 use super::presets::presets;
 use crate::config::environment::Environment;
 use crate::config::source::Source;
+use crate::secrets::SecretSettings;
 use crate::types::error::{Error, Result};
 
 pub const ATLAS: &str = "atlas";
@@ -23,14 +24,6 @@ struct File {
     provider: Option<String>,
     providers: Providers,
     secrets: SecretSettings,
-}
-
-/// The `[secrets]` table: variables whose names or values would be judged wrongly.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SecretSettings {
-    pub mask: Vec<String>,
-    pub plain: Vec<String>,
 }
 
 /// The user's settings.
