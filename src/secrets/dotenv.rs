@@ -22,15 +22,15 @@ pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
     paths.filter(|path| is_environment_file(path))
 }
 
-/// Returns the names and values in a file, or nothing if it cannot be read.
-pub fn read(path: &Path) -> Vec<(String, String)> {
+/// Returns the text of a file, or nothing if it cannot be read.
+pub fn read(path: &Path) -> String {
     // A password manager may put a pipe here, and reading it would wait or ask.
     let is_small_file = std::fs::metadata(path)
         .is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES);
     if is_small_file && let Ok(bytes) = std::fs::read(path) {
-        return parse(&decode(&bytes).text);
+        return decode(&bytes).text.into_owned();
     }
-    Vec::new()
+    String::new()
 }
 
 /// Returns the assignments anywhere in a line of shell, as `.envrc` may have, or `NAME: value`.

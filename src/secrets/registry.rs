@@ -163,8 +163,8 @@ impl<'a> SecretsBuilder<'a> {
 
     pub fn add_dotenv_files(&mut self, folder: &Path) {
         for file in dotenv::files_in(folder) {
-            self.from_files
-                .extend(self.overrides.secrets_in_file(&file));
+            let secrets = self.overrides.secrets_in_dotenv(&dotenv::read(&file));
+            self.from_files.extend(secrets);
         }
     }
 
@@ -231,10 +231,12 @@ impl SecretSettings {
         named(name, secrets)
     }
 
-    fn secrets_in_file(&self, path: &Path) -> Vec<(String, Secret)> {
-        let variables = dotenv::read(path).into_iter();
-        let secrets = variables.flat_map(|(name, value)| self.secrets_in(&name, &value));
-        secrets.collect()
+    fn secrets_in_dotenv(&self, text: &str) -> Vec<(String, Secret)> {
+        let mut secrets = Vec::new();
+        for (name, value) in dotenv::parse(text) {
+            secrets.extend(self.secrets_in(&name, &value));
+        }
+        secrets
     }
 }
 
@@ -247,17 +249,13 @@ impl Secrets {
     /// Masks the secrets in `path` from now on, if it is an environment file.
     pub fn learn_file(&self, path: &Path) {
         if dotenv::is_environment_file(path) {
-            self.masker.add(&self.overrides.secrets_in_file(path));
+            self.learn_variables(&dotenv::read(path));
         }
     }
 
     /// Masks the secrets in the text of an environment file from now on.
     pub fn learn_variables(&self, text: &str) {
-        let mut secrets = Vec::new();
-        for (name, value) in dotenv::parse(text) {
-            secrets.extend(self.overrides.secrets_in(&name, &value));
-        }
-        self.masker.add(&secrets);
+        self.masker.add(&self.overrides.secrets_in_dotenv(text));
     }
 
     /// Masks a key or a token from now on.
