@@ -6,22 +6,18 @@ use serde_json::Value;
 use super::values::MIN_DISTINCTIVE_LENGTH;
 use crate::text::{percent_encoded, percent_encoded_path};
 
-/// Returns `text` as it is, and then as it is encoded in JSON, URLs and base64.
+/// Returns `text` as it is, and then as it is encoded in JSON, URLs and base64. Forms may
+/// repeat.
 pub fn encodings(text: &str) -> Vec<String> {
-    let mut all = vec![text.to_owned()];
     let in_json = json_escaped(text);
     // A shell prints `$` like this between double quotes.
     let in_shell = in_json.replace('$', "\\$").replace('`', "\\`");
-    let in_php = with_unicode_escapes(&in_json).replace('/', "\\/");
-    let mut encoded = vec![with_unicode_escapes(&in_json), in_shell, in_json, in_php];
-    encoded.extend(in_urls(text));
+    let in_python = with_unicode_escapes(&in_json);
+    let in_php = in_python.replace('/', "\\/");
+    let mut all = vec![text.to_owned(), in_python, in_shell, in_json, in_php];
+    all.extend(in_urls(text));
     if text.len() >= MIN_DISTINCTIVE_LENGTH {
-        encoded.extend((0..3).map(|offset| in_base64(text, offset)));
-    }
-    for form in encoded {
-        if !all.contains(&form) {
-            all.push(form);
-        }
+        all.extend((0..3).map(|offset| in_base64(text, offset)));
     }
     all
 }
