@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::names::{ends_with_any, is_listed};
-use super::values::is_word_char;
+use super::values::is_name_char;
 
 /// Endings of the keys that mark a credential inside a value, as in `AccountKey=…`.
 const CREDENTIAL_KEYS: &str =
@@ -138,5 +138,5 @@ pub fn without_scheme(value: &str) -> &str {
 }
 
 fn is_name(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| is_word_char(c) || c == '.')
+    !text.is_empty() && text.chars().all(is_name_char)
 }

@@ -12,7 +12,7 @@ use super::classify::{Scope, Secret};
 use super::encodings::{encodings, json_escaped};
 use super::names::{Secrecy, ends_with_any, secrecy};
 use super::patterns::{self, MAX_CONTEXT_BYTES, MAX_MATCH_BYTES, Match};
-use super::values::{is_ordinary, is_word_char};
+use super::values::{is_name_char, is_ordinary, is_word_char};
 
 const MASK_START: &str = "[masked ";
 /// What may come between a name and its value, as in `"NAME": "value"` or `<NAME>value`.
@@ -60,10 +60,6 @@ pub fn find_mask(text: &str) -> Option<&str> {
         }
     }
     None
-}
-
-fn is_name_char(c: char) -> bool {
-    is_word_char(c) || c == '.'
 }
 
 impl Masker {

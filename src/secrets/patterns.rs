@@ -14,6 +14,7 @@ use super::embedded::SCHEMES;
 use super::names::{is_listed, is_secret_name};
 use super::settings;
 use super::values::{is_base64_byte, is_ordinary, is_placeholder, looks_generated};
+use crate::text::tail;
 
 /// The most text before a secret that can decide whether it is one.
 pub const MAX_CONTEXT_BYTES: usize = 256;
@@ -138,8 +139,9 @@ fn marked_secrets(text: &str) -> Vec<Match<'static>> {
     matches
 }
 
+/// Returns the text before `at` that can decide whether a secret begins there.
 pub fn context(text: &str, at: usize) -> &str {
-    &text[text.ceil_char_boundary(at.saturating_sub(MAX_CONTEXT_BYTES))..at]
+    tail(&text[..at], MAX_CONTEXT_BYTES)
 }
 
 /// Returns the ranges of the first two groups of each match. A missing group is empty.

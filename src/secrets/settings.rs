@@ -9,7 +9,8 @@ use regex::bytes::Regex;
 
 use super::names::{Secrecy, secrecy};
 use super::patterns::{MIN_REGEX_BYTES, Match, context, is_stand_in, regex};
-use super::values::{MIN_DISTINCTIVE_LENGTH, is_location, is_word_char, looks_generated};
+use super::values::{MIN_DISTINCTIVE_LENGTH, is_location, is_name_char, looks_generated};
+use crate::text::head;
 
 const MAX_VALUE_BYTES: usize = 2048;
 /// Every key that `KEY` finds holds one of these.
@@ -46,7 +47,7 @@ pub fn find_all(text: &str) -> Vec<Match<'static>> {
 /// Returns the name for the mask, if the key at the end of `before` can only mean a secret.
 fn mask_name(before: &str) -> Option<&'static str> {
     let to_key = before.trim_end_matches([' ', '\t', ':', '=', '"', '\'', '\\']);
-    let rest = to_key.trim_end_matches(|c| is_word_char(c) || c == '.');
+    let rest = to_key.trim_end_matches(is_name_char);
     let mut key = &to_key[rest.len()..];
     if rest.ends_with('\\') {
         key = key.strip_prefix(['n', 't']).unwrap_or(key);
@@ -71,7 +72,7 @@ fn mask_name(before: &str) -> Option<&'static str> {
 
 /// Returns the range of the value that begins at `start`, without quotes, if it looks generated.
 fn generated_value(text: &str, start: usize) -> Option<Range<usize>> {
-    let rest = &text[start..text.floor_char_boundary(start + MAX_VALUE_BYTES)];
+    let rest = head(&text[start..], MAX_VALUE_BYTES);
     // Inside a JSON string, a quote comes after backslashes.
     let inside = rest.trim_start_matches('\\').strip_prefix(['"', '\'']);
     let quote = &rest[..rest.len() - inside.unwrap_or(rest).len()];
@@ -122,7 +123,7 @@ fn is_random_with_symbols(value: &str) -> bool {
     ];
     let is_mixed = kinds.iter().all(|kind| value.as_bytes().iter().any(kind));
     let is_pattern = value.starts_with('^') || value.contains("0-9");
-    let is_member = value.contains('.') && value.chars().all(|c| is_word_char(c) || c == '.');
+    let is_member = value.contains('.') && value.chars().all(is_name_char);
     is_mixed
         && !is_pattern
         && !is_member

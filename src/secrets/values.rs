@@ -38,12 +38,8 @@ fn is_random_run(run: &str) -> bool {
 /// Returns whether a value could occur in any text without being the secret.
 pub fn is_ordinary(value: &str) -> bool {
     let length = value.chars().count();
-    let is_word = |has_case: fn(char) -> bool| {
-        length < 20 && value.chars().all(|c| has_case(c) || c == '_' || c == '-')
-    };
     length < MIN_DISTINCTIVE_LENGTH
-        || is_word(char::is_lowercase)
-        || is_word(char::is_uppercase)
+        || (length < 20 && is_in_one_case(value))
         || (length <= 10 && value.chars().all(|c| c.is_ascii_digit()))
         || is_rooted_path(value)
 }
@@ -52,13 +48,15 @@ pub fn is_ordinary(value: &str) -> bool {
 /// text if it were masked everywhere.
 pub fn is_ordinary_password(value: &str) -> bool {
     let length = value.chars().count();
-    let is_word = |has_case: fn(char) -> bool| {
-        length < 12 && value.chars().all(|c| has_case(c) || c == '_' || c == '-')
-    };
-    is_word(char::is_lowercase)
-        || is_word(char::is_uppercase)
+    (length < 12 && is_in_one_case(value))
         || (length < 11 && value.chars().all(|c| c.is_ascii_digit()))
         || (is_rooted_path(value) && value.rfind('/') > Some(0))
+}
+
+/// Returns whether a value has only `_`, `-` and letters of one case.
+fn is_in_one_case(value: &str) -> bool {
+    let letters = || value.chars().filter(|c| !matches!(c, '_' | '-'));
+    letters().all(char::is_lowercase) || letters().all(char::is_uppercase)
 }
 
 /// Returns whether a value only stands for a secret, as `$TOKEN`, `{key}`, `%s` and `xxxx` do.
@@ -111,4 +109,8 @@ pub fn is_base64_byte(byte: u8) -> bool {
 
 pub fn is_word_char(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+pub fn is_name_char(c: char) -> bool {
+    is_word_char(c) || c == '.'
 }
