@@ -252,7 +252,9 @@ fn references_are_followed_through_files_that_refer_to_each_other() {
 #[test]
 fn a_reference_stays_in_the_folder_of_the_document() {
     let project = Project::empty();
-    project.write("outside.json", "{}");
+    let absolute = project.write("outside.json", "{}");
+    project.write("api-2/near.json", "{}");
+    project.write("api/onward.json", r#"{"$ref": "../outside.json"}"#);
     project.write("api/loop.yaml", "$ref: loop.yaml#/gone");
     project.write("api/bad.json", "{");
     project
@@ -261,6 +263,10 @@ fn a_reference_stays_in_the_folder_of_the_document() {
     for (reference, cause) in [
         ("../outside.json", "outside the document's folder"),
         ("link.json", "outside the document's folder"),
+        ("%2E%2E/outside.json", "outside the document's folder"),
+        ("../api-2/near.json", "outside the document's folder"),
+        ("onward.json", "outside the document's folder"),
+        (absolute.to_str().unwrap(), "outside the document's folder"),
         ("pipe", "not a regular file"),
         ("bad.json", "not valid JSON"),
         ("missing.json", "missing.json"),
@@ -271,4 +277,60 @@ fn a_reference_stays_in_the_folder_of_the_document() {
             .run("import openapi api/main.json")
             .fails(2, &[cause]);
     }
+}
+
+/// Writes `main.json`, which refers to the `earlier` files, and then to one that its tool needs.
+fn write_document_after(project: &Project, earlier: &[String]) {
+    let references = Vec::from_iter(earlier.iter().map(|name| json!({ "$ref": name })));
+    let body = json!({ "name": "body", "in": "body", "schema": { "$ref": "needed.json" } });
+    let document = json!({
+        "swagger": "2.0",
+        "x-earlier": references,
+        "paths": { "/a": { "post": { "parameters": [body] } } },
+    });
+    project.write("needed.json", "{}");
+    project.write("main.json", document.to_string());
+}
+
+#[test]
+fn references_reach_at_most_5000_files() {
+    let project = Project::empty();
+    let names = Vec::from_iter((0..5000).map(|number| format!("parts/{number}.json")));
+    for name in &names {
+        project.write(name, "{}");
+    }
+    write_document_after(&project, &names[1..]);
+    project.run("import openapi main.json").exits(0);
+    write_document_after(&project, &names);
+    project
+        .run("import openapi main.json")
+        .fails(2, &["needed.json", "more than 5000 files"]);
+}
+
+#[test]
+fn the_files_of_references_share_a_limit_of_bytes() {
+    let project = Project::empty();
+    let path = project.write("large.json", "{}");
+    let large = std::fs::File::options().write(true).open(path).unwrap();
+    let earlier = ["large.json".to_owned()];
+    // The needed file takes two bytes.
+    large.set_len((64 << 20) - 2).unwrap();
+    write_document_after(&project, &earlier);
+    project.run("import openapi main.json").exits(0);
+    large.set_len((64 << 20) - 1).unwrap();
+    project
+        .run("import openapi main.json")
+        .fails(2, &["needed.json", "64 MiB"]);
+}
+
+#[test]
+fn the_files_of_references_share_a_limit_of_values() {
+    let project = Project::empty();
+    // With the object and the array, that leaves no room for another value.
+    let items = vec!["0"; 4_000_000 - 2].join(",");
+    project.write("many.json", format!(r#"{{"items": [{items}]}}"#));
+    write_document_after(&project, &["many.json".to_owned()]);
+    project
+        .run("import openapi main.json")
+        .fails(2, &["needed.json", "4,000,000 values"]);
 }
