@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use super::output::{Imported, test_entry};
 use crate::config::tools::{Builtin, ModelTest};
 use crate::session::LogContents;
+use crate::text::program;
 use crate::types::call::{Call, CallStatus, DecidedBy};
 use crate::types::error::{Error, ErrorKind, Result};
 use crate::types::event::Event;
@@ -39,7 +40,8 @@ pub fn test_of(name: &str, log: &LogContents) -> Result<Imported> {
         )
     };
     let question = question.ok_or_else(|| {
-        unusable("it has no question").hint("choose one from `atlas-tools sessions list`")
+        let hint = format!("choose one from `{} sessions list`", program());
+        unusable("it has no question").hint(hint)
     })?;
     if !question
         .parts

@@ -207,6 +207,16 @@ fn a_run_becomes_a_test_that_gives_the_model_the_same_results() {
 }
 
 #[test]
+fn a_log_with_no_question_makes_no_test_and_the_hint_keeps_the_folder() {
+    let project = Project::new("", [answer("a")]);
+    project.run("ask go --record r.jsonl").exits(0);
+    project.shell("head -n 1 r.jsonl > cut.jsonl").exits(0);
+    project
+        .run("-C . sessions show ./cut.jsonl --test")
+        .fails(2, &["it has no question", "from `atlas-tools -C "]);
+}
+
+#[test]
 fn a_test_made_from_a_task_keeps_what_was_piped_in() {
     let project = Project::new("[tasks.t]\nprompt = 'Sum up'", [answer("a")]);
     project.pipe("task t --session s", "the diff").exits(0);

@@ -194,4 +194,7 @@ fn an_adjustment_loosens_nothing_until_it_is_trusted() {
     project.run("trust --revoke").exits(0);
     project.write_config("tools.toml", &format!("include = [{vendor:?}]"));
     project.run("check").fails(2, &["cannot adjust"]);
+    project
+        .run("-C . check")
+        .fails(2, &["then run `atlas-tools -C "]);
 }

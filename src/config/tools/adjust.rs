@@ -9,7 +9,7 @@ use super::include::Matches;
 use super::resolve::{Resolver, process_keys};
 use super::spec::{ToolAction, ToolLimits, ToolSpec};
 use crate::config::source::Location;
-use crate::text::suggest;
+use crate::text::{program, suggest};
 use crate::types::error::Result;
 
 /// A `[tools.NAME]` table that has nothing to run.
@@ -134,9 +134,8 @@ impl Adjustment {
         // The tool keeps the trust of its own file, which must not be lent to this one.
         if tool.limits.is_trusted && !self.limits.is_trusted {
             let message = "a file that is not trusted cannot adjust a tool of one that is";
-            return Err(self
-                .location
-                .error(message, "read it, then run `atlas-tools trust`"));
+            let advice = format!("read it, then run `{} trust`", program());
+            return Err(self.location.error(message, advice));
         }
         let table = &self.table;
         if let ToolAction::Builtin(builtin) = tool.action
