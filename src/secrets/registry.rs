@@ -6,6 +6,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use percent_encoding::percent_decode_str;
+use serde::Deserialize;
 
 use super::classify::{self, Scope, Secret};
 use super::mask::Masker;
@@ -46,17 +47,18 @@ struct Variable {
     class: Class,
 }
 
-/// The names that the user's settings list as always secret, and as never secret.
-#[derive(Default)]
-struct Overrides {
-    mask: Vec<String>,
-    plain: Vec<String>,
+/// The `[secrets]` table: the names that are always secret, and those that never are.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SecretSettings {
+    pub mask: Vec<String>,
+    pub plain: Vec<String>,
 }
 
 /// The environment, classified, and the maskers for everything secret in a run.
 pub struct Secrets {
     variables: Vec<Variable>,
-    overrides: Overrides,
+    overrides: SecretSettings,
     masked_names: BTreeSet<String>,
     /// For everything that is sent, shown or saved.
     pub masker: Rc<Masker>,
@@ -68,7 +70,7 @@ pub struct Secrets {
 /// Collects the sources of secrets.
 pub struct SecretsBuilder<'a> {
     environment: &'a BTreeMap<OsString, OsString>,
-    overrides: Overrides,
+    overrides: SecretSettings,
     key_variables: Vec<String>,
     keys: Vec<String>,
     trusted: Vec<(String, Secret)>,
@@ -80,7 +82,7 @@ impl<'a> SecretsBuilder<'a> {
     pub fn new(environment: &'a BTreeMap<OsString, OsString>) -> Self {
         let mut builder = Self {
             environment,
-            overrides: Overrides::default(),
+            overrides: SecretSettings::default(),
             key_variables: Vec::new(),
             keys: Vec::new(),
             trusted: Vec::new(),
@@ -105,7 +107,7 @@ impl<'a> SecretsBuilder<'a> {
             let (_, written) = header.split_once('=').unwrap_or_default();
             let decoded = percent_decode_str(written).decode_utf8_lossy();
             for value in [written, &decoded] {
-                if !is_ordinary(classify::unwrapped(value)) {
+                if !is_ordinary(classify::bare_key(value)) {
                     self.add_credential(name, value);
                 }
             }
@@ -113,9 +115,8 @@ impl<'a> SecretsBuilder<'a> {
     }
 
     /// Sets the names that are always secret, and never secret, in what is added afterwards.
-    pub fn with_overrides(mut self, mask: &[String], plain: &[String]) -> Self {
-        self.overrides.mask = mask.to_vec();
-        self.overrides.plain = plain.to_vec();
+    pub fn with_overrides(mut self, overrides: &SecretSettings) -> Self {
+        self.overrides = overrides.clone();
         self
     }
 
@@ -128,7 +129,7 @@ impl<'a> SecretsBuilder<'a> {
 
     /// Adds a model provider's key, to be masked as `name`.
     pub fn add_key(&mut self, name: &str, key: &str) {
-        self.keys.push(classify::unwrapped(key).to_owned());
+        self.keys.push(classify::bare_key(key).to_owned());
         self.add_credential(name, key);
     }
 
@@ -162,8 +163,8 @@ impl<'a> SecretsBuilder<'a> {
 
     pub fn add_dotenv_files(&mut self, folder: &Path) {
         for file in dotenv::files_in(folder) {
-            self.from_files
-                .extend(self.overrides.secrets_in_file(&file));
+            let secrets = self.overrides.secrets_in_dotenv(&dotenv::read(&file));
+            self.from_files.extend(secrets);
         }
     }
 
@@ -215,7 +216,7 @@ impl<'a> SecretsBuilder<'a> {
     }
 }
 
-impl Overrides {
+impl SecretSettings {
     fn secrets_in(&self, name: &str, value: &str) -> Vec<(String, Secret)> {
         if self.plain.iter().any(|plain| plain == name) {
             return Vec::new();
@@ -230,10 +231,12 @@ impl Overrides {
         named(name, secrets)
     }
 
-    fn secrets_in_file(&self, path: &Path) -> Vec<(String, Secret)> {
-        let variables = dotenv::read(path).into_iter();
-        let secrets = variables.flat_map(|(name, value)| self.secrets_in(&name, &value));
-        secrets.collect()
+    fn secrets_in_dotenv(&self, text: &str) -> Vec<(String, Secret)> {
+        let mut secrets = Vec::new();
+        for (name, value) in dotenv::parse(text) {
+            secrets.extend(self.secrets_in(&name, &value));
+        }
+        secrets
     }
 }
 
@@ -246,17 +249,13 @@ impl Secrets {
     /// Masks the secrets in `path` from now on, if it is an environment file.
     pub fn learn_file(&self, path: &Path) {
         if dotenv::is_environment_file(path) {
-            self.masker.add(&self.overrides.secrets_in_file(path));
+            self.learn_variables(&dotenv::read(path));
         }
     }
 
     /// Masks the secrets in the text of an environment file from now on.
     pub fn learn_variables(&self, text: &str) {
-        let mut secrets = Vec::new();
-        for (name, value) in dotenv::parse(text) {
-            secrets.extend(self.overrides.secrets_in(&name, &value));
-        }
-        self.masker.add(&secrets);
+        self.masker.add(&self.overrides.secrets_in_dotenv(text));
     }
 
     /// Masks a key or a token from now on.

@@ -9,7 +9,7 @@ use super::include::Matches;
 use super::resolve::{Resolver, process_keys};
 use super::spec::{ToolAction, ToolLimits, ToolSpec};
 use crate::config::source::Location;
-use crate::text::suggest;
+use crate::text::{program, suggest};
 use crate::types::error::Result;
 
 /// A `[tools.NAME]` table that has nothing to run.
@@ -17,7 +17,6 @@ pub struct Adjustment {
     name: String,
     location: Location,
     table: ToolTable,
-    select: Option<String>,
     /// Only those that `table` has are applied.
     limits: ToolLimits,
 }
@@ -56,10 +55,10 @@ impl Resolver<'_> {
                  `max_output`, `read_only`, `confirm` and `pinned`",
             ));
         }
+        self.select(&table.select)?;
         Ok(Adjustment {
             name: (**name).clone(),
             location: self.at(name),
-            select: self.select(&table.select)?,
             limits: self.limits(table.confirm, &table.timeout, &table.max_output)?,
             table,
         })
@@ -135,9 +134,8 @@ impl Adjustment {
         // The tool keeps the trust of its own file, which must not be lent to this one.
         if tool.limits.is_trusted && !self.limits.is_trusted {
             let message = "a file that is not trusted cannot adjust a tool of one that is";
-            return Err(self
-                .location
-                .error(message, "read it, then run `atlas-tools trust`"));
+            let advice = format!("read it, then run `{} trust`", program());
+            return Err(self.location.error(message, advice));
         }
         let table = &self.table;
         if let ToolAction::Builtin(builtin) = tool.action
@@ -153,8 +151,8 @@ impl Adjustment {
         if let Some(description) = &table.description {
             tool.definition.description.clone_from(description);
         }
-        if self.select.is_some() {
-            tool.select.clone_from(&self.select);
+        if let Some(filter) = table.select.as_deref() {
+            tool.select = Some(filter.clone());
         }
         let limits = &mut tool.limits;
         limits.confirm = table.confirm.unwrap_or(limits.confirm);

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use globset::GlobSet;
 use indexmap::IndexMap;
 
 use super::builtin::Builtin;
 use super::format::{self, Amount, At, Command, ToolTable};
+use super::glob::globs;
 use super::signature::{DiffInputs, Signature};
 use super::spec::{CommandSpec, HttpSpec, Origin, ProcessSpec, ToolAction, ToolLimits, ToolSpec};
 use super::{inputs, jq};
@@ -208,14 +210,11 @@ impl Resolver<'_> {
     fn template_source<'c>(
         &self,
         command: &'c At<Command>,
-        shell: &Option<At<format::Shell>>,
+        shell: &Option<At<Shell>>,
     ) -> Result<template::Source<'c>> {
         match (&**command, shell) {
             (Command::Shell(script), _) if !script.trim().is_empty() => {
-                let shell = match shell.as_deref() {
-                    Some(format::Shell::Bash) => Shell::Bash,
-                    Some(format::Shell::Sh) | None => Shell::Sh,
-                };
+                let shell = shell.as_deref().copied().unwrap_or_default();
                 Ok(template::Source::Shell { script, shell })
             }
             (Command::Direct(_), Some(shell)) => Err(self.at(shell).error(
@@ -328,6 +327,12 @@ impl Resolver<'_> {
                 .at(filter)
                 .error("`select` is not a valid jq filter", cause)),
         }
+    }
+
+    /// Compiles the `only` of a server or a task.
+    pub fn only(&self, written: &At<Vec<String>>) -> Result<GlobSet> {
+        let message = "`only` holds an invalid glob";
+        globs(written).map_err(|cause| self.at(written).error(message, cause.to_string()))
     }
 
     /// Reads the limits that tools and servers share.

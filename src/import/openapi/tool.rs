@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::credentials::Place;
 use super::document::{Document, Operation, SkipReason, items, text};
 use super::request::{Content, Input, Request};
-use super::schema::{Converter, Detail, Nulls, Patterns, Schema, is_of_type, one_line};
+use super::schema::{Converter, Detail, Nulls, Patterns, Schema, is_of_type, of_types, one_line};
 use super::shape::Shape;
 use crate::import::entries;
 use crate::text::{clip, count, escape_controls};
@@ -60,10 +60,7 @@ pub struct ToolSection {
 }
 
 /// The schemas of a tool's inputs, by name.
-struct Inputs {
-    schemas: Map<String, Value>,
-    is_shortened: bool,
-}
+type Inputs = Map<String, Value>;
 
 impl<'a> ToolWriter<'a> {
     pub fn new(document: &'a Document, headers: &'a [(String, String)]) -> Self {
@@ -84,29 +81,24 @@ impl<'a> ToolWriter<'a> {
     ) -> Result<ToolSection, SkipReason> {
         let description = description(operation);
         let room = MAX_DEFINITION_BYTES.saturating_sub(json!(description).to_string().len());
-        let inputs = self.fit(request, room)?;
+        let (inputs, is_shortened) = match self.attempt(request, DETAILS[0], room)? {
+            Some(inputs) => (inputs, false),
+            None => (self.shorten(request, room)?, true),
+        };
         let mut keys = Map::new();
         keys.insert("description".into(), description.into());
         if operation.is_read_only() {
             keys.insert("read_only".into(), true.into());
         }
-        if !inputs.schemas.is_empty() {
-            keys.insert("inputs".into(), inputs.schemas.into());
+        if !inputs.is_empty() {
+            keys.insert("inputs".into(), inputs.into());
         }
         keys.insert("http".into(), self.http(operation, request, base_url));
-        Ok(ToolSection {
-            keys,
-            is_shortened: inputs.is_shortened,
-        })
+        Ok(ToolSection { keys, is_shortened })
     }
 
-    fn fit(&mut self, request: &mut Request<'a>, room: usize) -> Result<Inputs, SkipReason> {
-        if let Some(schemas) = self.attempt(request, DETAILS[0], room)? {
-            return Ok(Inputs {
-                schemas,
-                is_shortened: false,
-            });
-        }
+    /// Describes inputs that do not fit in full, in the most detail that does.
+    fn shorten(&mut self, request: &mut Request<'a>, room: usize) -> Result<Inputs, SkipReason> {
         // Less detail is quicker to write, so this way only one more attempt is wasted.
         let mut best = None;
         for &detail in DETAILS[1..].iter().rev() {
@@ -116,10 +108,7 @@ impl<'a> ToolWriter<'a> {
             }
         }
         match best {
-            Some(schemas) => Ok(Inputs {
-                schemas,
-                is_shortened: true,
-            }),
+            Some(schemas) => Ok(schemas),
             None => self.drop_optional_inputs(request, room),
         }
     }
@@ -130,7 +119,7 @@ impl<'a> ToolWriter<'a> {
         request: &Request<'a>,
         detail: Detail,
         room: usize,
-    ) -> Result<Option<Map<String, Value>>, SkipReason> {
+    ) -> Result<Option<Inputs>, SkipReason> {
         let keys = Vec::from_iter(
             request
                 .inputs
@@ -222,10 +211,7 @@ impl<'a> ToolWriter<'a> {
             let dropped = count(before - request.inputs.len(), "optional input");
             request.omissions.push(format!("the last {dropped}"));
         }
-        Ok(Inputs {
-            schemas,
-            is_shortened: true,
-        })
+        Ok(schemas)
     }
 
     fn http(&self, operation: &Operation, request: &Request, base_url: &str) -> Value {
@@ -322,7 +308,7 @@ fn input_schema<'a>(
     }
     if matches!(input.content, Content::File | Content::Files) {
         sentences.push("Give the path of a file to upload.".into());
-        schema = Schema::from_iter([("type".to_owned(), "path".into())]);
+        schema = of_types(&["path"]);
     }
     if input.content == Content::Files {
         schema = Schema::from_iter([
@@ -332,7 +318,7 @@ fn input_schema<'a>(
     }
     let is_untyped = schema.get("items") == Some(&json!({}));
     if input.written_as.is_some() || (is_untyped && !is_json) {
-        schema = Schema::from_iter([("type".to_owned(), "string".into())]);
+        schema = of_types(&["string"]);
     }
     // An input's default is sent, and in an update it would overwrite what is stored. So the model
     // is only told of it, unless the API needs a value anyway.
