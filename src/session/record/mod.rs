@@ -9,3 +9,6 @@ mod message;
 mod setup;
 
 pub use self::event::{Header, Record, VERSION};
+
+#[cfg(test)]
+mod tests;
