@@ -11,10 +11,12 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::stored_parts;
 use crate::secrets::Masker;
 
-/// One message of a conversation.
-#[derive(Clone, Debug, PartialEq)]
+/// One message of a conversation. Logs store it, in a form close to that of Chat Completions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "snake_case")]
 pub enum Message {
     System(Content),
     Developer(Content),
@@ -22,21 +24,31 @@ pub enum Message {
     Assistant(Assistant),
     /// The result of the call with this id.
     Tool {
+        #[serde(rename = "tool_call_id")]
         call_id: String,
+        #[serde(flatten)]
         output: ToolOutput,
     },
 }
 
 /// What a message from the user's side holds.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Content {
+    #[serde(rename = "content", with = "stored_parts")]
     pub parts: Vec<Part>,
     /// The speaker's name, which only `--messages` can set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// It is never sent. None for `--messages`, for our own reminders, and before format 4.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub given: Option<Rc<Given>>,
     /// How many parts, from the first, every row of a batch has too. A provider may cache them.
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub shared_parts: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// The parts of a question that come from the user, for the rules with `from`. Logs store it.
@@ -91,12 +103,15 @@ pub struct Image {
 }
 
 /// What the model is told about a call.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolOutput {
     /// It also describes each image, so it can stand alone where a server takes none.
+    #[serde(rename = "content")]
     pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
     /// The call did not succeed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_error: bool,
 }
 

@@ -5,14 +5,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::message::Message;
 use super::setup::Setup;
 use crate::secrets::Masker;
 use crate::types::arguments::Json;
 use crate::types::call::{self as live, CallStatus, DecidedBy, Detail, SeenText};
 use crate::types::error::Status;
 use crate::types::event::{self, ContextChange, Event, Report, RequestStats};
-use crate::types::message::{Image, Reply, Usage};
+use crate::types::message::{Image, Message, Reply, Usage};
 
 /// The format that is written. Every earlier one is read.
 pub const VERSION: u32 = 4;
@@ -157,7 +156,7 @@ impl Record {
     pub fn of_event(event: &Event) -> Option<Self> {
         Some(match event {
             Event::Message(message) => Self::Message {
-                message: message.clone().into(),
+                message: message.clone(),
             },
             Event::Reminder { text, is_closing } => Self::Reminder {
                 text: text.clone(),
@@ -232,9 +231,9 @@ impl Record {
     /// Returns the line for a recording, which is meant to be shared.
     pub fn for_recording(event: &Event) -> Option<Self> {
         match event {
-            Event::Message(message) => {
-                Self::of_event(&Event::Message(message.without_credentials()))
-            }
+            Event::Message(message) => Some(Self::Message {
+                message: message.without_credentials(),
+            }),
             Event::Compacted { summary, usage } => Some(Self::Compacted {
                 summary: Masker::of_shapes(summary).masked(summary),
                 usage: *usage,
@@ -247,7 +246,7 @@ impl Record {
     pub fn into_event(self) -> Option<Event> {
         Some(match self {
             Self::Session(_) | Self::Setup(_) => return None,
-            Self::Message { message } => Event::Message(message.into()),
+            Self::Message { message } => Event::Message(message),
             Self::Reminder { text, closing } => Event::Reminder {
                 text,
                 is_closing: closing,
