@@ -3,7 +3,7 @@
 use std::fmt;
 
 use indicatif::HumanCount;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::arguments::Json;
 use super::call::{Call, DecidedBy};
@@ -141,8 +141,8 @@ pub enum Stream {
     Stderr,
 }
 
-/// What is left out of the requests from now on.
-#[derive(Clone, Debug, Serialize)]
+/// What is left out of the requests from now on. Logs store it, without its hint.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ContextChange {
     /// The window, in tokens.
     pub window: u64,
@@ -155,7 +155,7 @@ pub struct ContextChange {
     /// How many results are cut.
     pub cut: usize,
     /// How to get a larger window. It is given once.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
 }
 
@@ -201,8 +201,8 @@ pub struct Report {
     pub duration_ms: u64,
 }
 
-/// An error as a program is told of it.
-#[derive(Clone, Debug, Serialize)]
+/// An error as a program is told of it. Logs store it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Failure {
     pub code: String,
     pub message: String,

@@ -10,7 +10,7 @@ use crate::secrets::Masker;
 use crate::types::arguments::Json;
 use crate::types::call::{self as live, CallStatus, DecidedBy, Detail, SeenText};
 use crate::types::error::Status;
-use crate::types::event::{self, ContextChange, Event, Report, RequestStats};
+use crate::types::event::{ContextChange, Event, Failure, Report, RequestStats};
 use crate::types::message::{Image, Message, Reply, Usage};
 
 /// The format that is written. Every earlier one is read.
@@ -58,13 +58,7 @@ pub enum Record {
         id: String,
     },
     Result(Call),
-    Context {
-        window: u64,
-        tokens: u64,
-        elided: usize,
-        folded: usize,
-        cut: usize,
-    },
+    Context(ContextChange),
     Offer {
         matches: Vec<String>,
     },
@@ -140,13 +134,6 @@ pub struct Call {
     cautions: Vec<String>,
 }
 
-/// The error with which a run ended.
-#[derive(Serialize, Deserialize)]
-pub struct Failure {
-    code: String,
-    message: String,
-}
-
 fn yes() -> bool {
     true
 }
@@ -193,13 +180,10 @@ impl Record {
             },
             Event::NotSent { id } => Self::NotSent { id: id.clone() },
             Event::Result(call) => Self::Result(call.clone().into()),
-            Event::Context(change) => Self::Context {
-                window: change.window,
-                tokens: change.tokens,
-                elided: change.elided,
-                folded: change.folded,
-                cut: change.cut,
-            },
+            Event::Context(change) => Self::Context(ContextChange {
+                hint: None,
+                ..*change
+            }),
             Event::Offer { matches } => Self::Offer {
                 matches: matches.clone(),
             },
@@ -210,10 +194,7 @@ impl Record {
             },
             Event::End(report) => Self::End {
                 status: report.status,
-                error: report
-                    .error
-                    .clone()
-                    .map(|event::Failure { code, message }| Failure { code, message }),
+                error: report.error.clone(),
                 steps: report.steps,
                 usage: report.usage,
                 duration_ms: report.duration_ms,
@@ -287,20 +268,7 @@ impl Record {
             },
             Self::NotSent { id } => Event::NotSent { id },
             Self::Result(call) => Event::Result(call.into()),
-            Self::Context {
-                window,
-                tokens,
-                elided,
-                folded,
-                cut,
-            } => Event::Context(ContextChange {
-                window,
-                tokens,
-                elided,
-                folded,
-                cut,
-                hint: None,
-            }),
+            Self::Context(change) => Event::Context(change),
             Self::Offer { matches } => Event::Offer { matches },
             Self::Undo => Event::Undo,
             Self::Compacted { summary, usage } => Event::Compacted { summary, usage },
@@ -312,7 +280,7 @@ impl Record {
                 duration_ms,
             } => Event::End(Report {
                 status,
-                error: error.map(|Failure { code, message }| event::Failure { code, message }),
+                error,
                 steps,
                 usage,
                 duration_ms,
