@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::providers::Selection;
 use crate::types::call::DecidedBy;
 use crate::types::message::{RequestParams, ToolChoice};
+use crate::types::milliseconds;
 
 /// One layer of a run's settings. What is `None` or empty is left to the layers below.
 #[derive(Clone, Debug, Default)]
@@ -41,8 +42,8 @@ pub struct RunConfig {
     pub deny: Vec<String>,
 }
 
-/// The tool that checks an answer.
-#[derive(Clone, Debug)]
+/// The tool that checks an answer. Logs store it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct VerifyChoice {
     pub tool: String,
     /// None if whatever named it may not approve it.
@@ -57,14 +58,17 @@ pub enum ToolsChoice {
     Only(Vec<String>),
 }
 
-/// The limits of a run. The accessors fill in the defaults.
-#[derive(Clone, Copy, Debug, Default)]
+/// The limits of a run, which logs store. The accessors fill in the defaults.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Bounds {
     pub max_steps: Option<u32>,
     pub max_total_tokens: Option<u64>,
+    #[serde(rename = "max_time_ms", with = "milliseconds")]
     pub max_time: Option<Duration>,
     /// In dollars.
     pub max_cost: Option<f64>,
+    #[serde(rename = "idle_timeout_ms", with = "milliseconds")]
     pub idle_timeout: Option<Duration>,
     pub retries: Option<u32>,
     pub fail_on_tool_error: bool,

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::follow::RecordingMark;
@@ -28,7 +29,7 @@ pub struct Setup {
 }
 
 /// Digests of what a model was told, by which a test knows that its recording is stale.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Digests {
     /// Of the whole system prompt, whichever option, file or server it came from.
     pub system: String,

@@ -6,5 +6,6 @@ pub mod cancel;
 pub mod error;
 pub mod event;
 pub mod message;
+pub mod milliseconds;
 pub mod schema;
 mod stored_parts;

@@ -3,15 +3,13 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::config::{self, RunConfig, Selection, ToolsChoice, VerifyChoice};
+use crate::config::{self, Bounds, RunConfig, Selection, ToolsChoice, VerifyChoice};
 use crate::session::follow::RecordingMark;
 use crate::session::setup as live;
-use crate::types::call::DecidedBy;
 use crate::types::message::{RequestParams, ToolChoice};
 
 /// A `setup` line. What an older format lacks takes its default.
@@ -39,20 +37,14 @@ pub struct Setup {
     schema: Option<Value>,
     schema_with_tools: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    verify: Option<Verify>,
+    verify: Option<VerifyChoice>,
     #[serde(skip_serializing_if = "Option::is_none")]
     context_window: Option<u64>,
     bounds: Bounds,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     deny: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    digests: Option<Digests>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Digests {
-    system: String,
-    tools: String,
+    digests: Option<live::Digests>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,24 +60,6 @@ struct Recording {
 enum StoredPath {
     Text(String),
     Bytes(Vec<u8>),
-}
-
-#[derive(Serialize, Deserialize)]
-struct Verify {
-    tool: String,
-    approved_by: Option<DecidedBy>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Bounds {
-    max_steps: Option<u32>,
-    max_total_tokens: Option<u64>,
-    max_time_ms: Option<u64>,
-    max_cost: Option<f64>,
-    idle_timeout_ms: Option<u64>,
-    retries: Option<u32>,
-    fail_on_tool_error: bool,
 }
 
 impl From<live::Setup> for Setup {
@@ -110,15 +84,11 @@ impl From<live::Setup> for Setup {
             tuning: config.params,
             schema: config.schema,
             schema_with_tools: setup.schema_with_tools,
-            verify: config
-                .verify
-                .map(|VerifyChoice { tool, approved_by }| Verify { tool, approved_by }),
+            verify: config.verify,
             context_window: config.context_window,
-            bounds: config.bounds.into(),
+            bounds: config.bounds,
             deny: config.deny,
-            digests: setup
-                .digests
-                .map(|live::Digests { system, tools }| Digests { system, tools }),
+            digests: setup.digests,
         }
     }
 }
@@ -143,18 +113,14 @@ impl From<Setup> for live::Setup {
             tool_choice: Some(setup.tool_choice),
             params: setup.tuning,
             schema: setup.schema,
-            verify: setup
-                .verify
-                .map(|Verify { tool, approved_by }| VerifyChoice { tool, approved_by }),
+            verify: setup.verify,
             context_window: setup.context_window,
-            bounds: setup.bounds.into(),
+            bounds: setup.bounds,
             deny: setup.deny,
         };
         Self {
             config,
-            digests: setup
-                .digests
-                .map(|Digests { system, tools }| live::Digests { system, tools }),
+            digests: setup.digests,
             folder: setup.folder.map(Into::into),
             recording: setup.recording.map(|it| RecordingMark {
                 path: it.path.into(),
@@ -180,36 +146,6 @@ impl From<StoredPath> for PathBuf {
         match path {
             StoredPath::Text(text) => text.into(),
             StoredPath::Bytes(bytes) => OsString::from_vec(bytes).into(),
-        }
-    }
-}
-
-impl From<config::Bounds> for Bounds {
-    fn from(bounds: config::Bounds) -> Self {
-        let milliseconds =
-            |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX).max(1);
-        Self {
-            max_steps: bounds.max_steps,
-            max_total_tokens: bounds.max_total_tokens,
-            max_time_ms: bounds.max_time.map(milliseconds),
-            max_cost: bounds.max_cost,
-            idle_timeout_ms: bounds.idle_timeout.map(milliseconds),
-            retries: bounds.retries,
-            fail_on_tool_error: bounds.fail_on_tool_error,
-        }
-    }
-}
-
-impl From<Bounds> for config::Bounds {
-    fn from(bounds: Bounds) -> Self {
-        Self {
-            max_steps: bounds.max_steps,
-            max_total_tokens: bounds.max_total_tokens,
-            max_time: bounds.max_time_ms.map(Duration::from_millis),
-            max_cost: bounds.max_cost,
-            idle_timeout: bounds.idle_timeout_ms.map(Duration::from_millis),
-            retries: bounds.retries,
-            fail_on_tool_error: bounds.fail_on_tool_error,
         }
     }
 }
