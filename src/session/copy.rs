@@ -15,45 +15,19 @@ const NOT_COPIED: &str = "This call was not run: the conversation was copied whi
 pub fn copied_events(log: LogContents, is_untrusted: bool) -> Vec<Event> {
     let conversation = log.conversation();
     let mut events = Vec::new();
-    for event in log.events {
-        match event {
+    for mut event in log.events {
+        match &mut event {
             Event::Reply {
                 reply, kept: true, ..
-            } => events.push(Event::Message(Message::Assistant(reply.message))),
-            Event::Compacted { summary, .. } => events.push(Event::Compacted {
-                summary,
-                usage: Usage::default(),
-            }),
-            Event::Started {
-                id,
-                name,
-                read_only,
-                started_at,
-                decided_by,
-                ..
-            } => {
-                events.push(Event::Started {
-                    id,
-                    name,
-                    read_only,
-                    started_at,
-                    decided_by,
-                    key: None,
-                });
-            }
-            Event::Message(Message::User(mut content)) => {
-                content.given = None;
-                events.push(Event::Message(Message::User(content)));
-            }
-            Event::Result(mut call) => {
-                call.result.is_imported |= is_untrusted;
-                events.push(Event::Result(call));
-            }
-            Event::Message(_) | Event::Reminder { .. } | Event::NotSent { .. } | Event::Undo => {
-                events.push(event)
-            }
-            _ => {}
+            } => event = Event::Message(Message::Assistant(std::mem::take(&mut reply.message))),
+            Event::Compacted { usage, .. } => *usage = Usage::default(),
+            Event::Started { key, .. } => *key = None,
+            Event::Message(Message::User(content)) => content.given = None,
+            Event::Result(call) => call.result.is_imported |= is_untrusted,
+            Event::Message(_) | Event::Reminder { .. } | Event::NotSent { .. } | Event::Undo => {}
+            _ => continue,
         }
+        events.push(event);
     }
     for open in conversation.waiting() {
         let call = open
