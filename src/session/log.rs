@@ -126,12 +126,11 @@ impl Log {
 
     /// Appends one line. A failure is an error only for a log that the user asked for.
     pub fn write(&self, record: &Record) -> Result<()> {
-        if let Some(draft) = &mut *self.draft.borrow_mut() {
-            write_line(draft, record).expect("a record serializes");
-            return Ok(());
-        }
-        self.write_with(|file| {
-            write_line(BufWriter::with_capacity(WRITE_BUFFER_BYTES, file), record)
+        self.write_with(|target| {
+            let mut writer = BufWriter::with_capacity(WRITE_BUFFER_BYTES, target);
+            serde_json::to_writer(&mut writer, record)?;
+            writer.write_all(b"\n")?;
+            writer.flush()
         })
     }
 
@@ -194,17 +193,15 @@ impl Log {
     }
 
     fn append(&self, bytes: &[u8]) -> Result<()> {
-        if let Some(draft) = &mut *self.draft.borrow_mut() {
-            draft.extend(bytes);
-            return Ok(());
-        }
-        self.write_with(|mut file| file.write_all(bytes))
+        self.write_with(|target| target.write_all(bytes))
     }
 
-    /// Writes to the file, unless an earlier write has failed.
-    fn write_with(&self, write: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
-        if self.failure().is_none()
-            && let Err(cause) = write(&self.file)
+    /// Writes to the draft if there is one, and else to the file, unless an earlier write failed.
+    fn write_with(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        if let Some(draft) = &mut *self.draft.borrow_mut() {
+            write(draft).expect("a record serializes");
+        } else if self.failure().is_none()
+            && let Err(cause) = write(&mut &self.file)
         {
             self.fail(&cause);
             if self.is_required {
@@ -218,10 +215,4 @@ impl Log {
         let failure = format!("cannot write {}: {cause}", self.path.display());
         self.failure.borrow_mut().get_or_insert(failure);
     }
-}
-
-fn write_line(mut writer: impl Write, record: &Record) -> io::Result<()> {
-    serde_json::to_writer(&mut writer, record)?;
-    writer.write_all(b"\n")?;
-    writer.flush()
 }
