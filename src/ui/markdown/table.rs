@@ -1,5 +1,6 @@
 //! Lays a table out to fit the terminal.
 
+use console::{Alignment, pad_str};
 use unicode_width::UnicodeWidthStr;
 
 use super::inline::Styler;
@@ -13,13 +14,6 @@ const DIVIDER: &str = " │ ";
 const MAX_RECORD_HEADING_COLUMNS: usize = 100;
 
 type Cell = Vec<Run>;
-
-#[derive(Clone, Copy)]
-enum Alignment {
-    Left,
-    Centre,
-    Right,
-}
 
 /// Which of a row's `|` characters divide its cells. One after a backslash never does.
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +57,7 @@ impl Table {
         };
         let alignments = split_row(ruling, Dividers::All)
             .iter()
-            .map(|rule| Alignment::of(rule))
+            .map(|rule| alignment_of(rule))
             .collect::<Option<Vec<_>>>()?;
         let cells_of = |line: &str, base| -> Option<Vec<Cell>> {
             let texts = [Dividers::Spaced, Dividers::OutsideCode, Dividers::All]
@@ -124,36 +118,21 @@ impl Table {
 
     fn draw_row(&self, row: &[Cell], widths: &[usize], output: &mut String) {
         let mut cells = Vec::new();
-        for (column, cell) in row.iter().enumerate() {
-            cells.push(self.cell_lines(cell, widths[column], self.alignments[column]));
+        for (cell, &width) in row.iter().zip(widths) {
+            cells.push(wrap(cell, self.palette, width, ""));
         }
+        let cells: Vec<Vec<_>> = cells.iter().map(|it| it.split('\n').collect()).collect();
         let height = cells.iter().map(Vec::len).max().unwrap_or(0);
-        for (lines, &width) in cells.iter_mut().zip(widths) {
-            lines.resize(height, " ".repeat(width));
-        }
         let divider = self.palette.paint(DIM, DIVIDER);
         for index in 0..height {
-            let parts: Vec<_> = cells.iter().map(|lines| lines[index].as_str()).collect();
+            let mut parts = Vec::new();
+            for (column, lines) in cells.iter().enumerate() {
+                let line = lines.get(index).unwrap_or(&"");
+                parts.push(pad_str(line, widths[column], self.alignments[column], None));
+            }
             output.push_str(parts.join(&divider).trim_end());
             output.push('\n');
         }
-    }
-
-    /// Returns the lines of one cell, each padded to `width`.
-    fn cell_lines(&self, cell: &Cell, width: usize, alignment: Alignment) -> Vec<String> {
-        let painted = wrap(cell, self.palette, width, "");
-        let plain = wrap(cell, UNSTYLED, width, "");
-        let mut lines = Vec::new();
-        for (painted, plain) in painted.split('\n').zip(plain.split('\n')) {
-            let spare = width.saturating_sub(plain.width());
-            let left = match alignment {
-                Alignment::Left => 0,
-                Alignment::Centre => spare / 2,
-                Alignment::Right => spare,
-            };
-            lines.push(" ".repeat(left) + painted + &" ".repeat(spare - left));
-        }
-        lines
     }
 
     fn suits_records(&self) -> bool {
@@ -182,19 +161,17 @@ impl Table {
     }
 }
 
-impl Alignment {
-    /// Reads one cell of the line under the headings, such as `---:`.
-    fn of(rule: &str) -> Option<Self> {
-        let dashes = rule.trim_matches(':');
-        if dashes.is_empty() || dashes.bytes().any(|byte| byte != b'-') {
-            return None;
-        }
-        Some(match (rule.starts_with(':'), rule.ends_with(':')) {
-            (true, true) => Self::Centre,
-            (false, true) => Self::Right,
-            (_, false) => Self::Left,
-        })
+/// Reads one cell of the line under the headings, such as `---:`.
+fn alignment_of(rule: &str) -> Option<Alignment> {
+    let dashes = rule.trim_matches(':');
+    if dashes.is_empty() || dashes.bytes().any(|byte| byte != b'-') {
+        return None;
     }
+    Some(match (rule.starts_with(':'), rule.ends_with(':')) {
+        (true, true) => Alignment::Center,
+        (false, true) => Alignment::Right,
+        (_, false) => Alignment::Left,
+    })
 }
 
 /// The result always has at least one cell.

@@ -143,6 +143,17 @@ fn tables_align_shrink_and_then_become_records() {
 }
 
 #[test]
+fn styles_take_no_room_in_a_cell() {
+    let table = "| a | b | c |\n|:-:|--:|-|\n| **東** | `x` | y |\n| 12345 | 123 | z |";
+    assert_snapshot!(characters(table), @r"
+      a   │   b │ c
+    ──────┼─────┼──
+     東   │   x │ y
+    12345 │ 123 │ z
+    ");
+}
+
+#[test]
 fn a_bar_inside_a_cell_stays_there() {
     let table = "| a | b |\n|-|-|\n| (x|y) | `ls | wc` |\n|p \\| q|`r|s`|";
     assert_snapshot!(characters(table), @r"
