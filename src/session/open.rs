@@ -213,9 +213,11 @@ impl Session {
             (None, _) => return Ok(None),
         };
         if !folder.is_dir() {
-            return Err(Error::file("return to", &folder, "it is not there").hint(
-                "to carry on here, give the log's path from `atlas-tools sessions list --json`",
-            ));
+            let hint = format!(
+                "to carry on here, give the log's path from `{} sessions list --json`",
+                program()
+            );
+            return Err(Error::file("return to", &folder, "it is not there").hint(hint));
         }
         Ok((folder != cwd).then_some(folder))
     }

@@ -83,7 +83,7 @@ impl Store {
         let all = self.newest_first();
         let hint = match similar(name, all.iter().map(|entry| entry.name.as_str())).first() {
             Some(near) => format!("did you mean `{near}`?"),
-            None => "`atlas-tools sessions list` shows them".into(),
+            None => format!("`{} sessions list` shows them", program()),
         };
         let message = format!("there is no session named `{name}`");
         Err(Error::usage(ErrorKind::NoSession, message).hint(hint))
@@ -140,7 +140,7 @@ impl Store {
         }
         Err(
             Error::usage(ErrorKind::NoSession, "this folder has no saved session").hint(format!(
-                "start one with `{} ask`, or name one from `atlas-tools sessions list`",
+                "start one with `{0} ask`, or name one from `{0} sessions list`",
                 program()
             )),
         )

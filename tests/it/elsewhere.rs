@@ -160,6 +160,21 @@ fn a_command_starts_in_another_folder_and_its_hints_lead_there() {
 }
 
 #[test]
+fn hints_about_sessions_name_the_folder() {
+    let project = sending("ann");
+    project.write("shop/notes", "");
+    project.write("gone/notes", "");
+    for line in ["-C shop resume", "-C shop resume nothing"] {
+        project.run(line).fails(2, &["/shop sessions list`"]);
+    }
+    project.run("-C gone ask go --session s").exits(5);
+    project.shell("rm -r gone").exits(0);
+    project
+        .run("-C shop resume s")
+        .fails(2, &["/shop sessions list --json`"]);
+}
+
+#[test]
 fn stdin_that_joins_a_prompt_is_mentioned() {
     let project = Project::new("", [answer("ok")]);
     let said = |line, stdin: &str| project.pipe(line, stdin).exits(0).err;
