@@ -111,6 +111,11 @@ impl LogContents {
         conversation
     }
 
+    pub(super) fn has_reply(&self) -> bool {
+        let is_reply = |event: &Event| matches!(event, Event::Reply { .. });
+        self.events.iter().any(is_reply)
+    }
+
     /// Only the last change to the conversation counts.
     pub fn was_undone_or_compacted(&self) -> bool {
         for event in self.events.iter().rev() {

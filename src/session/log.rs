@@ -99,11 +99,7 @@ impl Log {
                 log.write(&record)?;
             }
         }
-        if !old
-            .events
-            .iter()
-            .any(|event| matches!(event, Event::Reply { .. }))
-        {
+        if !old.has_reply() {
             log.replace_old()?;
         }
         Ok(log)

@@ -26,10 +26,7 @@ impl Retake {
         let mut has_earlier = false;
         if path.exists() {
             let (log, old) = Log::to_record_over(path)?;
-            has_earlier = old
-                .events
-                .iter()
-                .any(|it| matches!(it, Event::Reply { .. }));
+            has_earlier = old.has_reply();
             lock = Some(log);
         }
         std::fs::create_dir_all(folder_of(path)).map_err(unwritable)?;
