@@ -99,7 +99,8 @@ fn is_terminal_control(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t') || reorders_text
 }
 
-/// Replaces terminal control characters with their names. Newlines and tabs are kept.
+/// Replaces terminal control characters with their names. Newlines and tabs are kept, and carriage
+/// returns are dropped.
 pub fn escape_controls(text: &str) -> Cow<'_, str> {
     if !text.contains(is_terminal_control) {
         return text.into();
@@ -130,7 +131,8 @@ pub fn escaped_json(json: &str) -> String {
 
 /// Returns one line in which every character of `text` can be seen.
 ///
-/// Letters and combining marks of every script stay as written, up to `MAX_COMBINING_MARKS` marks in a row.
+/// Letters and combining marks of every script stay as written, up to `MAX_COMBINING_MARKS` marks
+/// in a row.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     let mut chars = text.chars().peekable();

@@ -8,7 +8,7 @@ use crate::files::{Replacement, folder_of};
 use crate::types::error::{Error, Result, Status};
 use crate::types::event::{Event, Sink};
 
-/// It must be given the run's events. Dropping it leaves the earlier recording as it was.
+/// A sink that learns how the run ended. Dropping it leaves the earlier recording as it was.
 pub struct Retake {
     path: PathBuf,
     replacement: Replacement,

@@ -106,7 +106,7 @@ pub fn keep_approvals<'a>(
     kept
 }
 
-/// The key identifies one call, exactly as it was shown.
+/// Returns the key under which an approval is kept. It fits one call, exactly as it was shown.
 fn approval_key(open: &OpenCall) -> Option<String> {
     let shown = open.shown.as_ref()?;
     let key = open.key.as_ref()?;

@@ -93,6 +93,7 @@ impl Page<'_> {
             ),
         );
     }
+
     fn line(&mut self, indent: &str, line: &str) {
         let room = self.screen.out_columns().saturating_sub(indent.len());
         self.text += indent;

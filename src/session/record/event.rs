@@ -86,7 +86,7 @@ pub struct Header {
     pub folder: Option<String>,
 }
 
-/// A call, as it was shown or as it ended.
+/// A call, as it was shown or as it ended. Its fields and their order differ from those of `--json`.
 #[derive(Serialize, Deserialize)]
 pub struct Call {
     id: String,

@@ -118,7 +118,7 @@ impl Styler {
         Found::Span(vec![Run::code(shown, style)], written.len())
     }
 
-    /// The marks must stand outside whole words, which rules out `x**2 + y**2` and `**/build/**`.
+    /// The marks must enclose whole words, which rules out `x**2 + y**2` and `**/build/**`.
     fn bold(self, before: &str, rest: &str) -> Found {
         let is_bad_edge = |c: char| c.is_whitespace() || matches!(c, '*' | '/' | '\\');
         let Some(inside) = within_reach(rest).strip_prefix("**") else {
