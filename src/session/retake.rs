@@ -8,7 +8,7 @@ use crate::files::{Replacement, folder_of};
 use crate::types::error::{Error, Result, Status};
 use crate::types::event::{Event, Sink};
 
-/// It must be given the run's events. Dropping it leaves the earlier recording as it was.
+/// A sink that learns how the run ended. Dropping it leaves the earlier recording as it was.
 pub struct Retake {
     path: PathBuf,
     replacement: Replacement,
@@ -26,10 +26,7 @@ impl Retake {
         let mut has_earlier = false;
         if path.exists() {
             let (log, old) = Log::to_record_over(path)?;
-            has_earlier = old
-                .events
-                .iter()
-                .any(|it| matches!(it, Event::Reply { .. }));
+            has_earlier = old.has_reply();
             lock = Some(log);
         }
         std::fs::create_dir_all(folder_of(path)).map_err(unwritable)?;

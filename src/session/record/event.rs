@@ -5,14 +5,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::message::Message;
 use super::setup::Setup;
 use crate::secrets::Masker;
 use crate::types::arguments::Json;
 use crate::types::call::{self as live, CallStatus, DecidedBy, Detail, SeenText};
 use crate::types::error::Status;
-use crate::types::event::{self, ContextChange, Event, Report, RequestStats};
-use crate::types::message::{Image, Reply, Usage};
+use crate::types::event::{ContextChange, Event, Failure, Report, RequestStats};
+use crate::types::message::{Image, Message, Reply, Usage};
 
 /// The format that is written. Every earlier one is read.
 pub const VERSION: u32 = 4;
@@ -59,13 +58,7 @@ pub enum Record {
         id: String,
     },
     Result(Call),
-    Context {
-        window: u64,
-        tokens: u64,
-        elided: usize,
-        folded: usize,
-        cut: usize,
-    },
+    Context(ContextChange),
     Offer {
         matches: Vec<String>,
     },
@@ -93,7 +86,7 @@ pub struct Header {
     pub folder: Option<String>,
 }
 
-/// A call, as it was shown or as it ended.
+/// A call, as it was shown or as it ended. Its fields and their order differ from those of `--json`.
 #[derive(Serialize, Deserialize)]
 pub struct Call {
     id: String,
@@ -141,13 +134,6 @@ pub struct Call {
     cautions: Vec<String>,
 }
 
-/// The error with which a run ended.
-#[derive(Serialize, Deserialize)]
-pub struct Failure {
-    code: String,
-    message: String,
-}
-
 fn yes() -> bool {
     true
 }
@@ -157,7 +143,7 @@ impl Record {
     pub fn of_event(event: &Event) -> Option<Self> {
         Some(match event {
             Event::Message(message) => Self::Message {
-                message: message.clone().into(),
+                message: message.clone(),
             },
             Event::Reminder { text, is_closing } => Self::Reminder {
                 text: text.clone(),
@@ -194,13 +180,10 @@ impl Record {
             },
             Event::NotSent { id } => Self::NotSent { id: id.clone() },
             Event::Result(call) => Self::Result(call.clone().into()),
-            Event::Context(change) => Self::Context {
-                window: change.window,
-                tokens: change.tokens,
-                elided: change.elided,
-                folded: change.folded,
-                cut: change.cut,
-            },
+            Event::Context(change) => Self::Context(ContextChange {
+                hint: None,
+                ..*change
+            }),
             Event::Offer { matches } => Self::Offer {
                 matches: matches.clone(),
             },
@@ -211,10 +194,7 @@ impl Record {
             },
             Event::End(report) => Self::End {
                 status: report.status,
-                error: report
-                    .error
-                    .clone()
-                    .map(|event::Failure { code, message }| Failure { code, message }),
+                error: report.error.clone(),
                 steps: report.steps,
                 usage: report.usage,
                 duration_ms: report.duration_ms,
@@ -232,9 +212,9 @@ impl Record {
     /// Returns the line for a recording, which is meant to be shared.
     pub fn for_recording(event: &Event) -> Option<Self> {
         match event {
-            Event::Message(message) => {
-                Self::of_event(&Event::Message(message.without_credentials()))
-            }
+            Event::Message(message) => Some(Self::Message {
+                message: message.without_credentials(),
+            }),
             Event::Compacted { summary, usage } => Some(Self::Compacted {
                 summary: Masker::of_shapes(summary).masked(summary),
                 usage: *usage,
@@ -247,7 +227,7 @@ impl Record {
     pub fn into_event(self) -> Option<Event> {
         Some(match self {
             Self::Session(_) | Self::Setup(_) => return None,
-            Self::Message { message } => Event::Message(message.into()),
+            Self::Message { message } => Event::Message(message),
             Self::Reminder { text, closing } => Event::Reminder {
                 text,
                 is_closing: closing,
@@ -288,20 +268,7 @@ impl Record {
             },
             Self::NotSent { id } => Event::NotSent { id },
             Self::Result(call) => Event::Result(call.into()),
-            Self::Context {
-                window,
-                tokens,
-                elided,
-                folded,
-                cut,
-            } => Event::Context(ContextChange {
-                window,
-                tokens,
-                elided,
-                folded,
-                cut,
-                hint: None,
-            }),
+            Self::Context(change) => Event::Context(change),
             Self::Offer { matches } => Event::Offer { matches },
             Self::Undo => Event::Undo,
             Self::Compacted { summary, usage } => Event::Compacted { summary, usage },
@@ -313,7 +280,7 @@ impl Record {
                 duration_ms,
             } => Event::End(Report {
                 status,
-                error: error.map(|Failure { code, message }| event::Failure { code, message }),
+                error,
                 steps,
                 usage,
                 duration_ms,
