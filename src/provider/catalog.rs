@@ -10,7 +10,7 @@ use super::client::Client;
 use super::error::ProviderError;
 use super::ollama;
 use crate::config::{Catalog, Price, Provider, write_private};
-use crate::text::clip;
+use crate::text::{clip, program};
 use crate::types::cancel::{timeout_awake, timeout_budget};
 use crate::types::error::{Error, ErrorKind, Result};
 
@@ -300,9 +300,9 @@ fn default_model<'a>(
 
 fn no_model_error(provider: &Provider, models: &[ModelInfo]) -> Error {
     let hint = if models.is_empty() {
-        "the server lists none: load one, as with `ollama pull qwen3`"
+        "the server lists none: load one, as with `ollama pull qwen3`".into()
     } else {
-        "choose one with --model; `atlas-tools models` lists them"
+        format!("choose one with --model; `{} models` lists them", program())
     };
     let message = format!("no model is chosen for {}", provider.address);
     Error::usage(ErrorKind::NoModel, message).hint(hint)

@@ -4,6 +4,7 @@ use super::classify::Cause;
 use super::error::ProviderError;
 use crate::config::Provider;
 use crate::secrets::Masker;
+use crate::text::program;
 use crate::types::error::{Error, ErrorKind};
 
 /// Turns a failed request into an error for the user, with a hint where one helps.
@@ -58,10 +59,14 @@ fn hint(cause: Cause, provider: &Provider, has_key: bool) -> Option<String> {
             .into(),
         NeedsResponses => "this model needs --api responses".into(),
         ContextTooLong => "shorten the input, or choose a model with a larger window".into(),
-        NoToolCalling => {
-            "choose a model that takes tools (see `atlas-tools models`), or pass --no-tools".into()
-        }
-        UnknownModel => "`atlas-tools models` lists the models; choose one with --model".into(),
+        NoToolCalling => format!(
+            "choose a model that takes tools (see `{} models`), or pass --no-tools",
+            program()
+        ),
+        UnknownModel => format!(
+            "`{} models` lists the models; choose one with --model",
+            program()
+        ),
         NotFound | NotAReply => format!("check the base URL, {address}; most end in /v1"),
         Unreachable => {
             format!("check that a server is running at {address}, and any proxy settings")

@@ -56,6 +56,20 @@ fn each_server_gets_its_own_key_headers_and_fields() {
 }
 
 #[test]
+fn the_hint_to_list_models_names_the_folder_that_the_key_command_ran_in() {
+    let project = Project::new("", [failure(404, "model_not_found")]).without_provider();
+    project.write("shop/key", "k\n");
+    let config = format!(
+        "provider = 'work'\n[providers.work]\nbase_url = '{}'\napi_key_command = ['cat', 'key']",
+        project.server.url()
+    );
+    project.write_config("config.toml", &config);
+    let said = project.run("-C shop ask -m gone go").exits(3).err;
+    let hint = said.split('`').find(|it| it.ends_with(" models")).unwrap();
+    project.shell(hint).exits(0);
+}
+
+#[test]
 fn a_first_run_explains_three_ways_to_a_model() {
     let project = Project::empty().without_provider();
     project.server.state().catalog = failure(503, "nothing here");
