@@ -204,11 +204,13 @@ fn content_blocks(content: &Content) -> Vec<Block<'_>> {
             Part::Image(image) => Block::Image {
                 source: Source::new(&image.url),
             },
-            Part::Other(part) => match part["file"]["file_data"].as_str() {
+            // `--messages` may give any value as a part, but only an object can take a cache mark.
+            Part::Other(other) if !other.is_object() => Block::text(Json::of(other).plain()),
+            Part::Other(other) => match part.pdf_url() {
                 Some(url) => Block::Document {
                     source: Source::new(url),
                 },
-                None => Block::Other(part),
+                None => Block::Other(other),
             },
         });
     }

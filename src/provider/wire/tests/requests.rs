@@ -342,3 +342,20 @@ fn given_messages_are_written_as_they_were_given() {
         "message 1: `content` is a string or an array of parts"
     );
 }
+
+#[test]
+fn a_part_that_is_no_object_is_text_on_the_messages_wire() {
+    let given = r#"[{"role": "user", "content": ["Hi", 7]}]"#;
+    let message = read_messages(given, ORIGIN).unwrap().remove(0);
+    let body = write(
+        &Messages,
+        &[Rc::new(message)],
+        &RequestParams::default(),
+        &[],
+    );
+    let body: Value = serde_json::from_str(&body).unwrap();
+    assert_eq!(
+        body["messages"][0]["content"],
+        json!([{ "type": "text", "text": "Hi" }, { "type": "text", "text": "7" }])
+    );
+}
