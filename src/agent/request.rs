@@ -71,8 +71,10 @@ impl<'a> RequestBuilder<'a> {
         if let Some(mut is_cached) = first {
             *is_cached = true;
         }
+        // A server that has begun to answer has not refused the request for its size.
         if let Err(error) = &exchanged
             && error.overflow.is_suspected
+            && !journal.has_streamed_text
         {
             exchanged = self.try_smaller(journal, error.clone()).await;
         }

@@ -369,17 +369,17 @@ impl Run<'_> {
         // A server's new list, or a window that is known only now, may call for it.
         self.start_search_if_needed()?;
         let error = loop {
-            let mut exchanged = self.send(choice).await;
-            // The refusal may reveal the window, and so that the tools take too much room.
-            if is_too_long(&exchanged) && self.start_search_if_needed()? {
-                exchanged = self.send(choice).await;
-            }
-            let Err(error) = exchanged else {
-                return exchanged;
+            let error = match self.send(choice).await {
+                Ok(exchange) => return Ok(exchange),
+                Err(error) => error,
             };
-            // No other provider could take back text that has reached a pipe.
+            // No other request could take back text that has reached a pipe.
             if self.agent.config.text_is_final && self.journal.has_streamed_text {
                 break error;
+            }
+            // The refusal may reveal the window, and so that the tools take too much room.
+            if error.kind == ErrorKind::ContextTooLong && self.start_search_if_needed()? {
+                continue;
             }
             let Some(event) = self.agent.model.fall_back(&error) else {
                 break error;
@@ -563,8 +563,4 @@ impl Run<'_> {
         }
         Err(error)
     }
-}
-
-fn is_too_long(exchanged: &Result<Exchange>) -> bool {
-    matches!(exchanged, Err(error) if error.kind == ErrorKind::ContextTooLong)
 }

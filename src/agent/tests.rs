@@ -34,6 +34,8 @@ enum Move {
     Refuse,
     /// Streams this text, and only then finds that the prompt was cut.
     SayFromCutPrompt(&'static str),
+    /// Streams this text, and then fails in words that may be about size.
+    SayAndFail(&'static str),
 }
 
 /// Plays its moves in order, and keeps what it was asked.
@@ -41,6 +43,8 @@ enum Move {
 struct ScriptedModel {
     moves: RefCell<VecDeque<Move>>,
     window: Option<u64>,
+    /// A window that is known only once a request has been sent.
+    late_window: Option<u64>,
     asked: RefCell<Vec<Asked>>,
 }
 
@@ -61,6 +65,8 @@ struct Fixture {
     model: ScriptedModel,
     config: AgentConfig,
     limits: ToolLimits,
+    /// The names under which the printer is offered.
+    tools: Vec<String>,
     printer: Rc<Printer>,
     conversation: Conversation,
     events: Events,
@@ -79,7 +85,8 @@ impl Model for ScriptedModel {
     }
 
     fn context_window(&self, configured: Option<u64>) -> Option<u64> {
-        configured.or(self.window)
+        let late = self.late_window.filter(|_| !self.asked.borrow().is_empty());
+        configured.or(self.window).or(late)
     }
 
     fn window_hint(&self) -> Option<String> {
@@ -124,6 +131,12 @@ impl ScriptedModel {
             Move::SayFromCutPrompt(text) => {
                 progress.accept(&Event::Text { text: text.into() })?;
                 return Err(too_long);
+            }
+            Move::SayAndFail(text) => {
+                progress.accept(&Event::Text { text: text.into() })?;
+                let mut error = Error::provider(ErrorKind::HttpError, "no next token");
+                error.overflow.is_suspected = true;
+                return Err(error);
             }
         }
         Ok(reply)
@@ -184,6 +197,7 @@ impl Fixture {
                 is_trusted: true,
                 ..ToolLimits::DEFAULT
             },
+            tools: vec!["t".into()],
             printer: Rc::new(Printer {
                 output: tool_output.to_owned(),
                 runs: Cell::new(0),
@@ -196,22 +210,24 @@ impl Fixture {
     fn toolbox(&self) -> Toolbox {
         let parameters = json!({ "type": "object" });
         let mut toolbox = Toolbox::new(Rc::new(SecretsBuilder::new(&BTreeMap::new()).build()));
-        toolbox.insert(Tool {
-            signature: Rc::new(Signature::of_schema(parameters.clone())),
-            definition: Definition {
-                name: "t".into(),
-                description: "A tool".into(),
-                parameters,
-                strict: None,
-            },
-            limits: self.limits,
-            kind: ToolKind::Mcp,
-            builtin: None,
-            cwd: PathBuf::new(),
-            diff: None,
-            select: None,
-            backend: self.printer.clone(),
-        });
+        for name in &self.tools {
+            toolbox.insert(Tool {
+                signature: Rc::new(Signature::of_schema(parameters.clone())),
+                definition: Definition {
+                    name: name.clone(),
+                    description: "A tool".into(),
+                    parameters: parameters.clone(),
+                    strict: None,
+                },
+                limits: self.limits,
+                kind: ToolKind::Mcp,
+                builtin: None,
+                cwd: PathBuf::new(),
+                diff: None,
+                select: None,
+                backend: self.printer.clone(),
+            });
+        }
         toolbox
     }
 
@@ -370,6 +386,29 @@ async fn text_that_cannot_be_taken_back_is_not_asked_for_again() {
     let error = fixture.ask("go").await.unwrap_err();
     assert_eq!(error.kind, ErrorKind::ContextTooLong);
     assert!(error.hints[0].contains("--context-window"), "{error:?}");
+}
+
+#[tokio::test]
+async fn final_text_is_not_asked_for_again_with_tool_search() {
+    let moves = [Move::SayFromCutPrompt("half"), Move::Say("whole")];
+    let mut fixture = Fixture::new("", moves);
+    fixture.tools = (0..30).map(|number| format!("t{number}")).collect();
+    fixture.model.late_window = Some(2048);
+    fixture.config.text_is_final = true;
+    let error = fixture.ask("go").await.unwrap_err();
+    assert_eq!(error.kind, ErrorKind::ContextTooLong);
+    assert_eq!(fixture.events.types(), "step text end");
+}
+
+#[tokio::test]
+async fn a_failure_in_the_middle_of_an_answer_is_not_taken_for_a_long_request() {
+    for text_is_final in [false, true] {
+        let moves = [Move::Call, Move::SayAndFail("half"), Move::Say("whole")];
+        let mut fixture = Fixture::new(&"line\n".repeat(5000), moves);
+        fixture.config.text_is_final = text_is_final;
+        let error = fixture.ask("go").await.unwrap_err();
+        assert_eq!(error.kind, ErrorKind::HttpError);
+    }
 }
 
 #[tokio::test]
