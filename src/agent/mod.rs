@@ -2,6 +2,7 @@
 
 mod answer;
 mod archive;
+mod ask;
 mod budget;
 mod call_history;
 mod conclude;

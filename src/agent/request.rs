@@ -1,4 +1,5 @@
-//! Gets one reply from the model, making room in the request for as long as it is too long.
+//! Gets one reply from the model or a fallback, making room in the request for as long as it is too
+//! long.
 
 use futures_util::FutureExt;
 use serde_json::Value;
@@ -9,7 +10,9 @@ use super::config::AgentConfig;
 use super::context::{Cuts, fit, message_size, overhead};
 use super::conversation::Conversation;
 use super::journal::{Journal, StreamMasker};
+use super::run::{Agent, Run};
 use super::text_calls::{CallReader, MarkupFilter, without_leading_blank_lines};
+use crate::config::tools::Builtin;
 use crate::provider::{Model, Request, has_pdf};
 use crate::tool::{Offer, Toolbox};
 use crate::types::cancel::Cancellation;
@@ -34,19 +37,19 @@ const STATE_THE_WINDOW: &str =
     "with --context-window TOKENS, requests are made to fit before they are sent";
 
 /// Builds a request from a conversation, and sends it.
-pub struct RequestBuilder<'a> {
-    pub model: &'a dyn Model,
-    pub config: &'a AgentConfig,
-    pub toolbox: &'a Toolbox,
+struct RequestBuilder<'a> {
+    model: &'a dyn Model,
+    config: &'a AgentConfig,
+    toolbox: &'a Toolbox,
     /// The system prompt, masked.
-    pub system: Option<String>,
-    pub offer: &'a Offer,
-    pub choice: &'a ToolChoice,
-    pub is_cached: Option<&'a Mutex<bool>>,
-    pub schema: Option<Value>,
+    system: Option<String>,
+    offer: &'a Offer,
+    choice: &'a ToolChoice,
+    is_cached: Option<&'a Mutex<bool>>,
+    schema: Option<Value>,
     /// `read_output`, if it may be offered.
-    pub read_output: Option<&'a Definition>,
-    pub cancellation: &'a Cancellation,
+    read_output: Option<&'a Definition>,
+    cancellation: &'a Cancellation,
 }
 
 /// A reply, and about how large its request was.
@@ -61,9 +64,88 @@ struct Refusal {
     error: Error,
 }
 
+impl Run<'_> {
+    /// Gets a reply from the model, or else from each of its fallbacks in turn.
+    pub(super) async fn request(&mut self, choice: &ToolChoice) -> Result<Exchange> {
+        self.follow_tool_changes().await?;
+        // A server's new list, or a window that is known only now, may call for it.
+        self.start_search_if_needed()?;
+        let error = loop {
+            let error = match self.send(choice).await {
+                Ok(exchange) => return Ok(exchange),
+                Err(error) => error,
+            };
+            // No other request could take back text that has reached a pipe.
+            if self.agent.config.text_is_final && self.journal.has_streamed_text {
+                break error;
+            }
+            // The refusal may reveal the window, and so that the tools take too much room.
+            if error.kind == ErrorKind::ContextTooLong && self.start_search_if_needed()? {
+                continue;
+            }
+            let Some(event) = self.agent.model.fall_back(&error) else {
+                break error;
+            };
+            self.journal.conversation.forget_window();
+            self.journal.record(event)?;
+        };
+        let is_refused = matches!(error.kind, ErrorKind::ContextTooLong | ErrorKind::NoPdf)
+            || (error.kind == ErrorKind::HttpError
+                && matches!(error.http_status, Some(400 | 413 | 422)));
+        if is_refused && self.journal.conversation.ends_in_question() {
+            // Left in, the question would have every later request refused as well.
+            self.journal.record(Event::Undo)?;
+        }
+        Err(error)
+    }
+
+    async fn send(&mut self, choice: &ToolChoice) -> Result<Exchange> {
+        let Agent {
+            model,
+            gate,
+            config,
+            is_cached,
+        } = self.agent;
+        let offer = self.offer(choice);
+        let schema = if self.sends_schema() {
+            config.schema.as_ref()
+        } else {
+            None
+        };
+        let read_output = self.toolbox.internal(Builtin::ReadOutput);
+        let builder = RequestBuilder {
+            model,
+            config,
+            toolbox: &self.toolbox,
+            system: config
+                .system
+                .as_deref()
+                .map(|text| gate.masker().masked(text)),
+            offer: &offer,
+            is_cached: is_cached.filter(|_| self.steps == 1),
+            choice,
+            schema: schema.map(|schema| gate.masker().masked_json(&schema.written)),
+            read_output: read_output
+                .filter(|_| *choice != ToolChoice::None && !self.is_narrowed && !offer.is_empty())
+                .map(|tool| &tool.definition),
+            cancellation: &self.cancellation,
+        };
+        builder.send(&mut self.journal).await
+    }
+
+    /// Returns whether the schema goes out with this request. llama.cpp and Ollama silently stop
+    /// calling tools when one is present.
+    pub(super) fn sends_schema(&self) -> bool {
+        self.journal.conversation.is_closing()
+            || self.toolbox.visible().next().is_none()
+            || self.agent.config.choice == ToolChoice::None
+            || self.agent.model.takes_schema_with_tools()
+    }
+}
+
 impl<'a> RequestBuilder<'a> {
     /// Sends what fits of the conversation.
-    pub async fn send(mut self, journal: &mut Journal<'_>) -> Result<Exchange> {
+    async fn send(mut self, journal: &mut Journal<'_>) -> Result<Exchange> {
         journal.has_streamed_text = false;
         let first = self.wait_for_cache(journal.conversation).map(Ok);
         let first = self.cancellation.unless_stopped(first).await?;

@@ -2,19 +2,16 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use tokio::sync::Mutex;
 
-use super::answer::{self, Answer};
+use super::answer::Answer;
 use super::budget::Budget;
 use super::config::AgentConfig;
-use super::context::message_size;
 use super::conversation::Conversation;
 use super::journal::Journal;
 use super::open_calls::OpenCall;
-use super::request::{Exchange, RequestBuilder};
-use super::text_calls;
 use super::waiting;
 use crate::config::ToolSearch;
 use crate::config::tools::Builtin;
@@ -27,11 +24,8 @@ use crate::trace::{RunInfo, Spans};
 use crate::types::call::CallStatus;
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result};
-use crate::types::event::{Event, Report, RequestStats, Sink};
-use crate::types::message::{CallForm, Message, Reply, ToolCall, ToolChoice};
-
-/// For a server that does not count tokens.
-const ESTIMATED_BYTES_PER_TOKEN: usize = 4;
+use crate::types::event::{Event, Report, Sink};
+use crate::types::message::{Message, ToolChoice};
 
 /// A model, the gate for its calls, and the settings of the loop.
 #[derive(Clone, Copy)]
@@ -63,7 +57,7 @@ pub(super) struct Run<'a> {
     pub(super) journal: Journal<'a>,
     pub(super) cancellation: Cancellation,
     pub(super) steps: u32,
-    budget: Budget,
+    pub(super) budget: Budget,
     /// The gate's tools, until an MCP server changes its list.
     pub(super) toolbox: Cow<'a, Toolbox>,
     toolbox_version: u64,
@@ -73,7 +67,7 @@ pub(super) struct Run<'a> {
     files: RefCell<FileGuard>,
     pub(super) choice: ToolChoice,
     /// The model has ignored `choice` once, so it is offered only what it may call.
-    is_narrowed: bool,
+    pub(super) is_narrowed: bool,
     pub(super) was_told_of_schema: bool,
     /// `verify` has passed, and no tool has run since.
     pub(super) is_verified: bool,
@@ -185,7 +179,7 @@ impl Run<'_> {
 
     /// Turns tool search on if the settings or the number of tools call for it, and returns
     /// whether it did. A conversation keeps the matches that it was first offered.
-    fn start_search_if_needed(&mut self) -> Result<bool> {
+    pub(super) fn start_search_if_needed(&mut self) -> Result<bool> {
         let config = self.agent.config;
         let conversation = &*self.journal.conversation;
         let window = conversation
@@ -218,7 +212,7 @@ impl Run<'_> {
         Ok(true)
     }
 
-    fn offer(&self, choice: &ToolChoice) -> Offer {
+    pub(super) fn offer(&self, choice: &ToolChoice) -> Offer {
         let conversation = &*self.journal.conversation;
         match (choice, &conversation.matches) {
             (ToolChoice::None, _) if self.is_narrowed || conversation.is_closing() => {
@@ -275,163 +269,7 @@ impl Run<'_> {
         Ok(calls)
     }
 
-    /// Gets a reply that can be kept, and prepares its calls.
-    async fn ask(&mut self) -> Result<Vec<PreparedCall>> {
-        let last = self.journal.conversation.messages().last();
-        let mut may_be_empty = last.is_some_and(|last| matches!(**last, Message::Tool { .. }));
-        loop {
-            self.check_limits()?;
-            self.steps += 1;
-            self.journal.record(Event::Step {
-                step: self.steps,
-                session: self.agent.gate.occasion.session.map(str::to_owned),
-            })?;
-            let started_at = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-            let began = Instant::now();
-            let is_closing = self.journal.conversation.is_closing();
-            let choice = if is_closing {
-                ToolChoice::None
-            } else {
-                self.choice.clone()
-            };
-            let Exchange {
-                mut reply,
-                request_bytes,
-            } = self.request(&choice).await?;
-            let request = RequestStats {
-                model: self.agent.model.name().to_owned(),
-                usage: reply.usage,
-                started_at: Some(started_at),
-                duration_ms: began.elapsed().as_millis() as u64,
-            };
-            self.repair_calls(&mut reply);
-
-            let tokens = match reply.usage {
-                Some(usage) if usage.total() > 0 => usage.total(),
-                _ => {
-                    let reply_bytes = message_size(&Message::Assistant(reply.message.clone()));
-                    ((request_bytes + reply_bytes) / ESTIMATED_BYTES_PER_TOKEN) as u64
-                }
-            };
-            let priced = self.budget.spend(reply.usage, tokens);
-            // The conversation gets them masked, and the tools as the model wrote them.
-            let calls = reply.message.calls.clone();
-            let unwrapped = Vec::from_iter(
-                calls
-                    .iter()
-                    .map(|call| self.toolbox.unwrap_call(call).into_owned()),
-            );
-            let unmade_call = &self.journal.conversation.text_calls.unmade_call;
-            let mut usable = answer::check_complete(&reply)
-                .and(answer::check_call_was_made(&calls, unmade_call.as_deref()));
-            let mut reminder = None;
-            if let CallForm::Unreadable(tool) = &reply.message.call_form {
-                reminder = Some(text_calls::reminder(tool, &self.toolbox));
-            } else {
-                usable = usable.and(answer::check_choice(&unwrapped, &choice));
-            }
-            let nonce = uuid::Uuid::new_v4().simple().to_string();
-            self.journal.record(Event::Reply {
-                reply,
-                kept: usable.is_ok(),
-                nonce,
-                tokens,
-                request,
-            })?;
-            priced?;
-            let Err(error) = usable else {
-                if let Some(text) = reminder {
-                    self.journal.record(Event::Reminder {
-                        text,
-                        is_closing: false,
-                    })?;
-                    continue;
-                }
-                // Reading back or searching is not the call that was required.
-                if unwrapped
-                    .iter()
-                    .any(|call| !self.toolbox.is_internal(&call.name))
-                {
-                    self.stop_forcing();
-                }
-                return self.prepare(&calls);
-            };
-            match error.kind {
-                ErrorKind::EmptyAnswer if may_be_empty => may_be_empty = false,
-                ErrorKind::ToolChoice if !self.is_narrowed => self.is_narrowed = true,
-                _ => return Err(error),
-            }
-        }
-    }
-
-    async fn request(&mut self, choice: &ToolChoice) -> Result<Exchange> {
-        self.follow_tool_changes().await?;
-        // A server's new list, or a window that is known only now, may call for it.
-        self.start_search_if_needed()?;
-        let error = loop {
-            let error = match self.send(choice).await {
-                Ok(exchange) => return Ok(exchange),
-                Err(error) => error,
-            };
-            // No other request could take back text that has reached a pipe.
-            if self.agent.config.text_is_final && self.journal.has_streamed_text {
-                break error;
-            }
-            // The refusal may reveal the window, and so that the tools take too much room.
-            if error.kind == ErrorKind::ContextTooLong && self.start_search_if_needed()? {
-                continue;
-            }
-            let Some(event) = self.agent.model.fall_back(&error) else {
-                break error;
-            };
-            self.journal.conversation.forget_window();
-            self.journal.record(event)?;
-        };
-        let is_refused = matches!(error.kind, ErrorKind::ContextTooLong | ErrorKind::NoPdf)
-            || (error.kind == ErrorKind::HttpError
-                && matches!(error.http_status, Some(400 | 413 | 422)));
-        if is_refused && self.journal.conversation.ends_in_question() {
-            // Left in, the question would have every later request refused as well.
-            self.journal.record(Event::Undo)?;
-        }
-        Err(error)
-    }
-
-    async fn send(&mut self, choice: &ToolChoice) -> Result<Exchange> {
-        let Agent {
-            model,
-            gate,
-            config,
-            is_cached,
-        } = self.agent;
-        let offer = self.offer(choice);
-        let schema = if self.sends_schema() {
-            config.schema.as_ref()
-        } else {
-            None
-        };
-        let read_output = self.toolbox.internal(Builtin::ReadOutput);
-        let builder = RequestBuilder {
-            model,
-            config,
-            toolbox: &self.toolbox,
-            system: config
-                .system
-                .as_deref()
-                .map(|text| gate.masker().masked(text)),
-            offer: &offer,
-            is_cached: is_cached.filter(|_| self.steps == 1),
-            choice,
-            schema: schema.map(|schema| gate.masker().masked_json(&schema.written)),
-            read_output: read_output
-                .filter(|_| *choice != ToolChoice::None && !self.is_narrowed && !offer.is_empty())
-                .map(|tool| &tool.definition),
-            cancellation: &self.cancellation,
-        };
-        builder.send(&mut self.journal).await
-    }
-
-    async fn follow_tool_changes(&mut self) -> Result<()> {
+    pub(super) async fn follow_tool_changes(&mut self) -> Result<()> {
         let Some(updates) = self.toolbox.updates.clone() else {
             return Ok(());
         };
@@ -442,29 +280,6 @@ impl Run<'_> {
             self.toolbox.to_mut().replace_mcp_tools(tools);
         }
         Ok(())
-    }
-
-    /// Repairs a reply's malformed calls, so that what is logged and shown is what runs.
-    fn repair_calls(&self, reply: &mut Reply) {
-        let calls = &mut reply.message.calls;
-        self.journal.conversation.make_ids_unique(calls);
-        if !self.agent.model.is_recording() {
-            for call in calls {
-                self.toolbox.repair(call);
-            }
-        }
-    }
-
-    fn prepare(&self, calls: &[ToolCall]) -> Result<Vec<PreparedCall>> {
-        let mut prepared = Vec::new();
-        for (asked, open) in calls.iter().zip(self.journal.conversation.waiting()) {
-            prepared.push(PreparedCall::new(
-                asked,
-                open.key.as_deref(),
-                &self.toolbox,
-            )?);
-        }
-        Ok(prepared)
     }
 
     /// Returns what `read_output` can read, if the model has that tool.
@@ -521,17 +336,8 @@ impl Run<'_> {
         outcome.ended
     }
 
-    /// Returns whether the schema goes out with this request. llama.cpp and Ollama silently stop
-    /// calling tools when one is present.
-    pub(super) fn sends_schema(&self) -> bool {
-        self.journal.conversation.is_closing()
-            || self.toolbox.visible().next().is_none()
-            || self.agent.config.choice == ToolChoice::None
-            || self.agent.model.takes_schema_with_tools()
-    }
-
     /// Lets the model choose again. A tool is forced only once, or the loop would never end.
-    fn stop_forcing(&mut self) {
+    pub(super) fn stop_forcing(&mut self) {
         if self.choice != ToolChoice::None {
             self.choice = ToolChoice::Auto;
             self.is_narrowed = false;
@@ -549,7 +355,7 @@ impl Run<'_> {
         Err(Error::limit(ErrorKind::MaxSteps, message).hint("raise --max-steps"))
     }
 
-    fn check_limits(&self) -> Result<()> {
+    pub(super) fn check_limits(&self) -> Result<()> {
         let Err(mut error) = self.check_steps().and(self.budget.check()) else {
             return self.cancellation.check();
         };
