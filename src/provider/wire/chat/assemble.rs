@@ -6,7 +6,7 @@ use super::calls::{Calls, Delivery};
 use super::chunk::{Choice, Chunk, Delta, text_of};
 use super::envelope::Envelope;
 use crate::provider::error::ProviderError;
-use crate::provider::wire::json::{is_string, unquoted};
+use crate::provider::wire::json::{is_string, parse_payload, unquoted};
 use crate::provider::wire::protocol::{
     Assembled, Assembler, Completeness, StreamDelta, StreamStatus,
 };
@@ -118,11 +118,7 @@ impl ChatAssembler {
         delivery: Delivery,
         shown: &mut StreamDelta,
     ) -> Result<(), ProviderError> {
-        if payload.starts_with(['[', '"']) {
-            return Err(ProviderError::in_body(payload));
-        }
-        let malformed = |cause| ProviderError::malformed(&cause, payload);
-        let chunk: Chunk = serde_json::from_str(payload).map_err(malformed)?;
+        let chunk: Chunk = parse_payload(payload)?;
         let has_message = chunk.message.is_some() || chunk.detail.is_some();
         if chunk.error.as_deref().is_some_and(is_error) || (chunk.choices.is_empty() && has_message)
         {
@@ -151,7 +147,7 @@ impl ChatAssembler {
             }
             let finish_reason = choice.finish_reason.take();
             self.add_choice(choice, delivery, shown)
-                .map_err(malformed)?;
+                .map_err(|cause| ProviderError::malformed(&cause, payload))?;
             self.add_finish_reason(finish_reason.as_deref().unwrap_or_default())?;
         }
         if let Some(usage) = chunk.usage.as_deref().and_then(usage::read) {

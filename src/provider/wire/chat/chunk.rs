@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::provider::wire::json::null_as_empty;
+use crate::provider::wire::json::{joined_parts, null_as_empty};
 
 /// An event of a stream, or a whole completion.
 #[derive(Deserialize)]
@@ -81,11 +81,6 @@ pub struct Function<'a> {
 pub fn text_of(content: &Value) -> String {
     match content {
         Value::String(text) => text.clone(),
-        Value::Array(parts) => parts
-            .iter()
-            .filter(|part| part["type"] == "text")
-            .filter_map(|part| part["text"].as_str())
-            .collect(),
-        _ => String::new(),
+        parts => joined_parts(parts, "text", "text"),
     }
 }

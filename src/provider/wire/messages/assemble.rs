@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::provider::error::ProviderError;
-use crate::provider::wire::json::{null_as_empty, unquoted};
+use crate::provider::wire::json::{null_as_empty, parse_payload, unquoted};
 use crate::provider::wire::protocol::{
     Assembled, Assembler, Completeness, StreamDelta, StreamStatus,
 };
@@ -357,11 +357,7 @@ impl PartialBlock {
 
 /// Parses an event or a body, and fails if it is an error.
 fn parse(json: &str) -> Result<Payload<'_>, ProviderError> {
-    if json.starts_with(['[', '"']) {
-        return Err(ProviderError::in_body(json));
-    }
-    let payload: Payload =
-        serde_json::from_str(json).map_err(|cause| ProviderError::malformed(&cause, json))?;
+    let payload: Payload = parse_payload(json)?;
     if payload.error.is_some()
         || payload
             .r#type

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use crate::provider::error::ProviderError;
-use crate::provider::wire::json::{is_string, unquoted};
+use crate::provider::wire::json::{is_string, joined_parts, parse_payload, unquoted};
 use crate::provider::wire::protocol::{Assembled, Assembler, StreamDelta, StreamStatus};
 use crate::provider::wire::usage;
 use crate::types::message::{Assistant, Finish, Reply, ToolCall};
@@ -45,11 +45,8 @@ impl Assembler for ResponsesAssembler {
         data: &str,
         shown: &mut StreamDelta,
     ) -> Result<StreamStatus, ProviderError> {
-        if data.starts_with(['[', '"']) {
-            return Err(ProviderError::in_body(data));
-        }
         let malformed = |cause| ProviderError::malformed(&cause, data);
-        let event: StreamEvent = serde_json::from_str(data).map_err(malformed)?;
+        let event: StreamEvent = parse_payload(data)?;
         let kind = unquoted(event.r#type).map_err(malformed)?;
         if kind == "error" || event.error.is_some() {
             return Err(ProviderError::in_body(data));
@@ -175,7 +172,7 @@ impl ResponsesAssembler {
     }
 
     fn finish_of(&self, outcome: &Value) -> Finish {
-        let refusal_in = |item| joined_parts(item, "refusal", "refusal");
+        let refusal_in = |item: &Value| joined_parts(&item["content"], "refusal", "refusal");
         let refusal: String = self.of_type("message").map(refusal_in).collect();
         if !refusal.is_empty() {
             Finish::Refused(refusal)
@@ -245,14 +242,5 @@ fn item_to_resend(item: &Value) -> Option<Value> {
 }
 
 fn output_text(item: &Value) -> String {
-    joined_parts(item, "output_text", "text")
-}
-
-/// Concatenates the `field` of each of an item's parts that is of type `kind`.
-fn joined_parts(item: &Value, kind: &str, field: &str) -> String {
-    let parts = item["content"].as_array().into_iter().flatten();
-    parts
-        .filter(|part| part["type"] == kind)
-        .filter_map(|part| part[field].as_str())
-        .collect()
+    joined_parts(&item["content"], "output_text", "text")
 }
