@@ -158,29 +158,12 @@ impl Assembler for MessagesAssembler {
 
     fn finish(mut self: Box<Self>) -> Result<Assembled, ProviderError> {
         let has_open_block = self.blocks.iter().any(|block| block.is_open);
-        let is_whole = match self.stop_reason.as_str() {
-            "end_turn" | "stop_sequence" | "tool_use" | "pause_turn" => !has_open_block,
-            "max_tokens" | "model_context_window_exceeded" => true,
-            "refusal" | "schema_enforcement_failed" => true,
-            "" => false,
-            other => {
-                let problem = format!(
-                    "the reply ended for an unknown reason, `{}`",
-                    clip(other, 100)
-                );
-                return Err(ProviderError::cut(&problem));
-            }
-        };
-        if !self.has_ended || !is_whole {
-            return Err(ProviderError::cut("the stream ended before the reply did"));
-        }
         let mut message = Assistant::default();
         for block in std::mem::take(&mut self.blocks) {
             block.add_to(&mut message);
         }
-        let is_paused = self.stop_reason == "pause_turn" && message.calls.is_empty();
-
         let finish = match self.stop_reason.as_str() {
+            "" | "end_turn" | "stop_sequence" | "tool_use" | "pause_turn" => Finish::Complete,
             "max_tokens" | "model_context_window_exceeded" => Finish::Length,
             "refusal" => match self.explanation {
                 Some(explanation) => Finish::Refused(explanation),
@@ -190,8 +173,19 @@ impl Assembler for MessagesAssembler {
             "schema_enforcement_failed" => {
                 Finish::Refused("it could not keep to the schema".into())
             }
-            _ => Finish::Complete,
+            other => {
+                let problem = format!(
+                    "the reply ended for an unknown reason, `{}`",
+                    clip(other, 100)
+                );
+                return Err(ProviderError::cut(&problem));
+            }
         };
+        let has_ended = self.has_ended && !self.stop_reason.is_empty();
+        if !has_ended || (has_open_block && finish == Finish::Complete) {
+            return Err(ProviderError::cut("the stream ended before the reply did"));
+        }
+        let is_paused = self.stop_reason == "pause_turn" && message.calls.is_empty();
         let usage = usage::read_with_cache_apart(&self.usage.into());
         Ok(Assembled {
             reply: Reply {
