@@ -68,9 +68,6 @@ struct Trigger {
     none_of: &'static [&'static str],
 }
 
-/// Phrases which mean that the user's schema is invalid, so the error must reach the user.
-const INVALID_SCHEMA_PHRASES: &[&str] = &["invalid schema for response_format", "subset"];
-
 /// In the order in which they are tried.
 const TRIGGERS: &[Trigger] = &[
     Trigger {
@@ -188,13 +185,10 @@ const TRIGGERS: &[Trigger] = &[
             "output format",
             "schema",
             "grammar",
+            "structured output",
         ],
-        none_of: INVALID_SCHEMA_PHRASES,
-    },
-    Trigger {
-        adaptation: Adaptation::SchemaInPrompt,
-        any_of: &["structured output"],
-        none_of: INVALID_SCHEMA_PHRASES,
+        // These mean that the user's schema is invalid, so the error must reach the user.
+        none_of: &["invalid schema for response_format", "subset"],
     },
     Trigger {
         adaptation: Adaptation::NoResultImages,

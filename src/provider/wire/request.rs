@@ -149,7 +149,7 @@ impl<'a> WireRequest<'a> {
     pub fn parameters(&self, tool: &'a Definition) -> Cow<'a, Value> {
         if self.options.has(Adaptation::SimplifySchemas) {
             Cow::Owned(schema::inlined(&schema::simplified_parameters(tool)))
-        } else if self.options.adaptations.has(Adaptation::InlineReferences) {
+        } else if self.options.has(Adaptation::InlineReferences) {
             Cow::Owned(schema::inlined(&schema::parameters(tool)))
         } else {
             schema::parameters(tool)

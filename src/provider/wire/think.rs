@@ -5,9 +5,6 @@ use std::borrow::Cow;
 use super::protocol::StreamDelta;
 use crate::types::message::Assistant;
 
-const OPEN: &str = "<think>";
-const CLOSE: &str = "</think>";
-
 /// The tags around one kind of block.
 #[derive(Clone, Copy, PartialEq)]
 struct Tags {
@@ -16,8 +13,8 @@ struct Tags {
 }
 
 const THINK: Tags = Tags {
-    open: OPEN,
-    close: CLOSE,
+    open: "<think>",
+    close: "</think>",
 };
 /// Bedrock puts these around each streamed piece, so one such block may follow another.
 const REASONING: Tags = Tags {
@@ -58,7 +55,7 @@ pub fn split_off(message: &mut Assistant) {
 /// Moves a block that has only its closing tag, as it has when the server's template wrote the
 /// opening one. That tag must be on a line of its own, before a blank one, outside a code fence.
 pub fn split_off_unopened_think_block(message: &mut Assistant) {
-    if !message.think_block.is_empty() || !message.text.contains(CLOSE) {
+    if !message.think_block.is_empty() || !message.text.contains(THINK.close) {
         return;
     }
     let mut is_in_fence = false;
@@ -67,14 +64,14 @@ pub fn split_off_unopened_think_block(message: &mut Assistant) {
         rest = &rest[line.len()..];
         let line = line.trim();
         is_in_fence ^= line.starts_with("```") || line.starts_with("~~~");
-        if line.contains(OPEN) {
+        if line.contains(THINK.open) {
             return;
         }
         let is_before_blank = rest
             .lines()
             .next()
             .is_some_and(|next| next.trim().is_empty());
-        if line == CLOSE && !is_in_fence && is_before_blank {
+        if line == THINK.close && !is_in_fence && is_before_blank {
             let answer = message
                 .text
                 .split_off(message.text.len() - rest.trim_start().len());

@@ -1,7 +1,5 @@
 //! Builds one reply from the events of a response.
 
-use std::borrow::Cow;
-
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -51,13 +49,8 @@ impl Assembler for ResponsesAssembler {
         if kind == "error" || event.error.is_some() {
             return Err(ProviderError::in_body(data));
         }
-        let text = || {
-            if is_string(event.delta) {
-                unquoted(event.delta).map_err(malformed)
-            } else {
-                Ok(Cow::from(""))
-            }
-        };
+        let delta = event.delta.filter(|&delta| is_string(Some(delta)));
+        let text = || unquoted(delta).map_err(malformed);
         match kind.strip_prefix("response.") {
             None | Some("queued" | "in_progress") => return Ok(StreamStatus::KeepAlive),
             Some("output_text.delta") => {
