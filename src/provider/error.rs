@@ -91,9 +91,9 @@ impl ProviderError {
     }
 
     /// Creates the error for a prompt that the server would silently truncate.
-    pub fn too_long(summary: String, overflow: Overflow) -> Self {
+    pub fn too_long(summary: String, window: Option<u64>) -> Self {
         let mut error = Self::new(ErrorKind::ContextTooLong, summary);
-        error.details.overflow = overflow;
+        error.details.overflow.window = window;
         error
     }
 

@@ -25,14 +25,6 @@ pub enum ServerKind {
     Other,
 }
 
-/// The result of asking Ollama whether a prompt fits.
-#[derive(Debug, PartialEq)]
-pub enum LengthCheck {
-    Fits,
-    TooLong,
-    Unknown,
-}
-
 fn endpoint(client: &Client, name: &str) -> Url {
     client.provider.address.endpoint(&format!("../api/{name}"))
 }
@@ -99,16 +91,17 @@ async fn loaded_models(client: &Client) -> Result<Option<Vec<Value>>, ProviderEr
     }
 }
 
-/// Checks a prompt's length by having Ollama read it without truncation and generate one token.
+/// Returns whether a prompt fits, if Ollama says. It is asked to read the prompt without truncation
+/// and to generate one token.
 ///
 /// A long prompt is rejected at once. One that fits stays in Ollama's cache, so the request
 /// that follows does not wait for it to be read again.
-pub async fn check_length(client: &Client, request: &WireRequest<'_>) -> LengthCheck {
+pub async fn prompt_fits(client: &Client, request: &WireRequest<'_>) -> Option<bool> {
     let body = check_body(request, client.provider.api);
     match client.post_json(endpoint(client, "chat"), &body).await {
-        Ok(reply) if reply["done"].is_boolean() => LengthCheck::Fits,
-        Err(error) if error.kind() == ErrorKind::ContextTooLong => LengthCheck::TooLong,
-        _ => LengthCheck::Unknown,
+        Ok(reply) if reply["done"].is_boolean() => Some(true),
+        Err(error) if error.kind() == ErrorKind::ContextTooLong => Some(false),
+        _ => None,
     }
 }
 

@@ -10,12 +10,11 @@ use super::catalog::ModelInfo;
 use super::client::{Client, Learned};
 use super::error::ProviderError;
 use super::model::Request;
-use super::ollama::{self, LengthCheck, ServerKind};
+use super::ollama::{self, ServerKind};
 use super::pdf;
 use super::size::{self, Counted};
 use super::wire::{Assembled, WireRequest};
 use crate::config::Catalog;
-use crate::types::error::Overflow;
 use crate::types::message::Definition;
 use crate::types::schema::has_references;
 
@@ -144,22 +143,15 @@ impl WindowGuard {
         if window.is_some_and(|window| upper_bound <= window) {
             return Ok(Fit::Certain);
         }
-        match ollama::check_length(client, request).await {
-            LengthCheck::Fits => Ok(Fit::Certain),
-            LengthCheck::Unknown => Ok(Fit::Unknown),
-            LengthCheck::TooLong => {
+        match ollama::prompt_fits(client, request).await {
+            Some(true) => Ok(Fit::Certain),
+            None => Ok(Fit::Unknown),
+            Some(false) => {
                 let size = window
                     .map(|tokens| format!(" of {tokens} tokens"))
                     .unwrap_or_default();
                 let summary = format!("the prompt is longer than the model's window{size}");
-                Err(ProviderError::too_long(
-                    summary,
-                    Overflow {
-                        is_suspected: false,
-                        window,
-                        tokens: None,
-                    },
-                ))
+                Err(ProviderError::too_long(summary, window))
             }
         }
     }
@@ -188,14 +180,7 @@ impl WindowGuard {
                 "the prompt is longer than the model's window: \
                  the server read only {tokens} tokens of it"
             );
-            return Err(ProviderError::too_long(
-                summary,
-                Overflow {
-                    is_suspected: false,
-                    window,
-                    tokens: None,
-                },
-            ));
+            return Err(ProviderError::too_long(summary, window));
         }
         self.last_counted
             .replace(Some(Counted::new(request, tokens)));
