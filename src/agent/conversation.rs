@@ -203,22 +203,17 @@ impl Conversation {
             self.calls.push(open.asked.clone());
             return self.answer(call_id, output.clone());
         }
-        let is_question = matches!(message, Message::User(_));
-        self.close_calls();
-        if let Message::User(content) = &message {
-            Rc::make_mut(&mut self.sources).add_question(content.given.clone());
-        }
         self.push(message);
-        if is_question {
+        let index = self.messages.len() - 1;
+        if let Message::User(content) = &*self.messages[index] {
+            Rc::make_mut(&mut self.sources).add_question(content.given.clone());
             self.question = self.messages.last().cloned();
+            self.questions.push(index);
+            self.calls.begin_turn();
         }
         self.note_last_as_source();
         self.text_calls.unmade_call = None;
         self.is_closing = false;
-        if is_question {
-            self.questions.push(self.messages.len() - 1);
-            self.calls.begin_turn();
-        }
     }
 
     fn add_result(&mut self, call: &Call) {
