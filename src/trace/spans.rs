@@ -107,6 +107,12 @@ impl<'a> Spans<'a> {
         self.request.replace(Some(span));
     }
 
+    fn add_to_request(&self, event: &'static str, attributes: Vec<KeyValue>) {
+        if let Some(span) = &mut *self.request.borrow_mut() {
+            span.add_event(event, attributes);
+        }
+    }
+
     /// Returns the span of the open request, with whom it went to. That is certain only by now.
     fn take_request(&self) -> Option<Span> {
         let mut span = self.request.take()?;
@@ -221,11 +227,7 @@ impl<'a> Spans<'a> {
         let mut run = self.run.take();
         if let Some(span) = &mut run {
             set_usage(span, &report.usage);
-            set(
-                span,
-                "atlas_tools.status",
-                json!(report.status).as_str().unwrap_or_default(),
-            );
+            set(span, "atlas_tools.status", report.status);
             span.set_attribute(KeyValue::new("atlas_tools.steps", i64::from(report.steps)));
         }
         if let Some(Failure { code, message }) = &report.error {
@@ -263,16 +265,10 @@ impl Sink for Spans<'_> {
         }
         match event {
             Event::Step { .. } => self.begin_request(),
-            Event::Retry { .. } => {
-                if let Some(span) = &mut *self.request.borrow_mut() {
-                    span.add_event("atlas_tools.retry", Vec::new());
-                }
-            }
+            Event::Retry { .. } => self.add_to_request("atlas_tools.retry", Vec::new()),
             Event::Fallback { provider, .. } => {
-                if let Some(span) = &mut *self.request.borrow_mut() {
-                    let to = KeyValue::new("gen_ai.provider.name", provider.clone());
-                    span.add_event("atlas_tools.fallback", vec![to]);
-                }
+                let to = KeyValue::new("gen_ai.provider.name", provider.clone());
+                self.add_to_request("atlas_tools.fallback", vec![to]);
             }
             Event::Reply { reply, .. } => self.end_request(reply),
             Event::Started { id, name, .. } => {
