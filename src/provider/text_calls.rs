@@ -4,7 +4,9 @@
 
 use std::borrow::Cow;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
 use crate::types::message::{Assistant, CallForm, Content, Message, Part, ToolOutput};
@@ -76,17 +78,9 @@ fn results_as_text(results: &[&ToolOutput]) -> Content {
 }
 
 /// Keeps a result from closing its own tags, in any letter case or spacing.
-fn with_tags_escaped(text: &str) -> String {
-    const TAG: &str = "tool_response";
-    let mut pieces = text.split('<');
-    let mut escaped = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let name = piece.trim_start_matches(|c: char| c == '/' || c.is_whitespace());
-        let is_tag = name
-            .get(..TAG.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(TAG));
-        escaped += if is_tag { "&lt;" } else { "<" };
-        escaped += piece;
-    }
-    escaped
+fn with_tags_escaped(text: &str) -> Cow<'_, str> {
+    static TAG: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"<([/\s]*(?i-u:tool_response))").expect("the pattern is valid")
+    });
+    TAG.replace_all(text, "&lt;$1")
 }
