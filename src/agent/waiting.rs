@@ -84,8 +84,8 @@ fn with_way_on(error: Error, id: &str, decisions: &Decisions) -> Error {
 }
 
 /// Returns the call with the secrets that the log has masked. Only the right ones give the
-/// fingerprint that was `shown`, so a log cannot ask for others. If none do, it has each secret as
-/// it is.
+/// fingerprint that was `shown`, so a log cannot ask for others. If none do, each mask is replaced
+/// by its secret in plain form, and the caller finds that the call has changed.
 fn with_secrets_restored(open: &OpenCall, shown: &Call, toolbox: &Toolbox) -> Result<PreparedCall> {
     let prepare = |arguments: &String| {
         let asked = ToolCall {

@@ -7,7 +7,6 @@ use crate::secrets::Masker;
 use crate::text::program;
 use crate::types::error::{Error, ErrorKind};
 
-/// Turns a failed request into an error for the user, with a hint where one helps.
 pub fn explain(
     failed: &ProviderError,
     provider: &Provider,

@@ -17,7 +17,7 @@ const KEEP_ALIVE_FACTOR: u32 = 6;
 /// How long the end of a stream is awaited once the reply and its usage have come.
 const END_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Why one attempt at a request failed.
+/// A failure of the server, which may be retried, or of the sink, which ends the run.
 pub enum AttemptError {
     Provider(ProviderError),
     /// The event sink failed, as when stdout is closed.

@@ -6,7 +6,8 @@ use crate::text::head;
 use crate::types::call::Call;
 use crate::types::message::{Assistant, Message};
 
-/// Of each text. It bounds the memory of spans that wait for a collector.
+/// The most that is kept of each text. It bounds the memory of spans
+/// that wait for a collector.
 const MAX_TEXT_BYTES: usize = 8 * 1024;
 
 pub fn shortened(text: &str) -> String {

@@ -19,7 +19,6 @@ pub struct SseDecoder {
     is_dispatched: bool,
 }
 
-/// One event.
 #[derive(Default)]
 pub struct SseEvent {
     pub name: Vec<u8>,

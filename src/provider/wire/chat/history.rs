@@ -266,6 +266,7 @@ pub fn mark_shared_start<'a>(
     }
 }
 
+/// Returns the line before a result's images, where they are sent apart from it.
 pub fn image_caption(call_id: &str) -> String {
     format!("From the result of the call {call_id}:")
 }
