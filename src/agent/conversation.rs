@@ -287,6 +287,7 @@ impl Conversation {
         if let Some(question) = self.questions.pop() {
             self.truncate(question);
             Rc::make_mut(&mut self.sources).undo();
+            self.question = self.questions.last().map(|&at| self.messages[at].clone());
         }
         if self.questions.is_empty() {
             self.matches = None;

@@ -436,3 +436,12 @@ async fn a_refused_question_gets_the_hint_and_leaves_the_conversation() {
     fixture.ask("hi").await.unwrap();
     assert_eq!(fixture.last_texts(), ["hi"]);
 }
+
+#[test]
+fn an_approver_is_not_told_a_question_that_was_undone() {
+    let mut conversation = Conversation::default();
+    conversation.apply(Event::Message(Message::user("first")));
+    conversation.apply(Event::Message(Message::user("second")));
+    conversation.apply(Event::Undo);
+    assert_eq!(conversation.question.unwrap().text(), "first");
+}
