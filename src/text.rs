@@ -48,9 +48,9 @@ pub struct StreamDecoder {
 }
 
 impl StreamDecoder {
-    pub fn new() -> Self {
+    pub fn new(encoding: &'static encoding_rs::Encoding) -> Self {
         Self {
-            decoder: encoding_rs::UTF_8.new_decoder(),
+            decoder: encoding.new_decoder(),
             text: String::new(),
         }
     }
@@ -65,7 +65,7 @@ impl StreamDecoder {
         self.decode(&[], true)
     }
 
-    fn decode(&mut self, bytes: &[u8], is_last: bool) -> &str {
+    pub fn decode(&mut self, bytes: &[u8], is_last: bool) -> &str {
         self.text.clear();
         self.text.reserve(
             self.decoder

@@ -98,11 +98,6 @@ fn refuse_near_columns(task: &TaskSpec, row: &Arguments, name: &str) -> Result<(
 pub fn task_prompt(task: &TaskSpec, arguments: &str) -> Result<Prompt> {
     render(task, arguments).map_err(|problem| {
         let inputs = task.signature.summary();
-        let inputs = if inputs.is_empty() {
-            "no inputs"
-        } else {
-            &inputs
-        };
         Error::usage(ErrorKind::InvalidArguments, problem)
             .hint(format!("the task `{}` takes {inputs}", task.name))
     })

@@ -308,11 +308,6 @@ impl PreparedCall {
         let mut call = Call::pending(&asked, &secrets.review_masker);
         let valid = validate(&mut call, tool, arguments, secrets).map_err(|problem| {
             let inputs = tool.signature.summary();
-            let inputs = if inputs.is_empty() {
-                "no inputs"
-            } else {
-                &inputs
-            };
             Error::usage(ErrorKind::InvalidArguments, problem)
                 .hint(format!("`{}` takes {inputs}", tool.name()))
         })?;

@@ -41,6 +41,9 @@ impl Signature {
 
     /// Returns the names of the inputs, with `?` after those that may be left out.
     pub fn summary(&self) -> String {
+        if self.inputs.is_empty() {
+            return "no inputs".to_owned();
+        }
         let mut names = Vec::new();
         for (name, input) in &self.inputs {
             names.push(if input.required {

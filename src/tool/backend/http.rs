@@ -16,7 +16,7 @@ use url::Url;
 
 use super::job::{Backend, Job, Preview, ToolExit};
 use super::multipart;
-use super::response::{self, BodyDecoder};
+use super::response;
 use super::variables::{CALL_ID, look_up};
 use crate::config::Address;
 use crate::config::tools::HttpSpec;
@@ -251,18 +251,17 @@ impl Exchange<'_> {
     }
 
     async fn copy_body(&self, response: Response) -> std::io::Result<()> {
-        let mut decoder = BodyDecoder::of(&response);
+        let mut decoder = response::decoder(&response);
         let mut body = crate::net::http::body_of(response).await?;
         let mut buffer = Vec::with_capacity(BODY_CHUNK_BYTES);
         loop {
             buffer.clear();
             let is_last = body.read_buf(&mut buffer).await? == 0;
-            if self
-                .output
-                .write(&decoder.decode(&buffer, is_last))
-                .is_err()
-                || is_last
-            {
+            let bytes = match &mut decoder {
+                Some(decoder) => decoder.decode(&buffer, is_last).as_bytes(),
+                None => &buffer,
+            };
+            if self.output.write(bytes).is_err() || is_last {
                 return Ok(());
             }
             // A small compressed body may be very long, and the timeout needs a turn.

@@ -2,32 +2,19 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Decoder, Encoding, UTF_8};
+use encoding_rs::{Encoding, UTF_8};
 use reqwest::Response;
 use reqwest::header::{CONTENT_TYPE, HeaderName, LINK, LOCATION, RETRY_AFTER};
 use url::Url;
 
+use crate::text::StreamDecoder;
+
 /// The endings of media types that are text, beside `text/*`.
 const TEXT_TYPES: [&str; 6] = ["json", "xml", "yaml", "csv", "javascript", "urlencoded"];
 
-/// Converts a body to UTF-8, if it is text in another charset.
-pub struct BodyDecoder(Option<Decoder>);
-
-impl BodyDecoder {
-    pub fn of(response: &Response) -> Self {
-        let encoding = header(response, CONTENT_TYPE).and_then(|value| charset(&value));
-        Self(encoding.map(Encoding::new_decoder))
-    }
-
-    pub fn decode<'a>(&mut self, bytes: &'a [u8], is_last: bool) -> Cow<'a, [u8]> {
-        let Some(decoder) = &mut self.0 else {
-            return bytes.into();
-        };
-        let capacity = decoder.max_utf8_buffer_length(bytes.len());
-        let mut text = String::with_capacity(capacity.unwrap_or_default());
-        let _ = decoder.decode_to_string(bytes, &mut text, is_last);
-        text.into_bytes().into()
-    }
+/// Returns what converts the body to UTF-8, if it is text in another charset.
+pub fn decoder(response: &Response) -> Option<StreamDecoder> {
+    charset(&header(response, CONTENT_TYPE)?).map(StreamDecoder::new)
 }
 
 pub fn location(response: &Response) -> Option<Url> {

@@ -35,7 +35,7 @@ impl MaskedText {
         Ok(Some(Self {
             ends_lines_in_cr: !start.contains(&b'\n') && start.contains(&b'\r'),
             file,
-            decoder: StreamDecoder::new(),
+            decoder: StreamDecoder::new(encoding_rs::UTF_8),
             stream: masker.map(|masker| MaskStream::for_tool_output(masker.clone())),
             ready: Cursor::default(),
             lines_held: 0,

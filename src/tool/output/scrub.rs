@@ -17,7 +17,7 @@ pub struct Scrubber {
 impl Scrubber {
     pub fn new(masker: &Rc<Masker>) -> Self {
         Self {
-            decoder: StreamDecoder::new(),
+            decoder: StreamDecoder::new(encoding_rs::UTF_8),
             cleaner: Some(Cleaner::default()),
             mask: MaskStream::for_tool_output(masker.clone()),
         }
