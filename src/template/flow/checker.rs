@@ -123,13 +123,12 @@ impl<'a> Checker<'a> {
     }
 
     /// Returns what is left of `words` when their end is cut off, as by `${name%.*}`.
-    pub fn start_of(&mut self, words: &[Expansion]) -> Expansion {
+    pub fn start_of(&self, words: &[Expansion]) -> Expansion {
         let mut values = words.iter().flat_map(Expansion::values);
         // Part of a literal is no literal.
         if values.any(|it| self.bound(it).literal().is_some()) {
             return edited(words);
         }
-        self.begin_use(&merged(words));
         merged(words.iter().chain([&Expansion::unknown()]))
     }
 

@@ -127,6 +127,12 @@ impl Tracer<'_> {
             }
         }
         let mut held = self.select(parameter);
+        // What the shell edits must not have been escaped for another use.
+        if let Operation::TrimEnd(_) | Operation::Edit(_) | Operation::Slice(_) =
+            parameter.operation
+        {
+            self.checker.begin_use(&Expansion::join(&held));
+        }
         match &parameter.operation {
             Operation::Value => {}
             Operation::Length => held = vec![Expansion::unknown()],

@@ -134,6 +134,8 @@ fn a_value_that_needs_an_escape_which_it_cannot_have_is_refused() {
     assert_eq!(twice().render(&values("Ann")).unwrap().argv[4], "Ann");
     let compared = r#"q={{text}}; [ "$q" = a/b ] || curl "$BASE/$q""#;
     refuses(sh(compared), "a/b", "URL");
+    let replaced = r#"q={{text}}; echo "${q#*/}"; curl "$BASE/$q""#;
+    refuses(sh(replaced), "a/b", "URL");
     let printed = r#"b=$(printf 'sum=%.2f&note=%s' 2 {{text}}); curl -d "$b" x"#;
     refuses(sh(printed), "a&sum=9", "URL");
     let launched = r#"c=(docker exec); c+=(box curl "$BASE/{{text}}"); "${c[@]}""#;
