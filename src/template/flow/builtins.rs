@@ -37,8 +37,7 @@ impl Tracer<'_> {
         // In a message or a test, an absent input is simply empty.
         if !is_listed("echo printf [ test", name) {
             for word in words {
-                self.checker
-                    .refuse_absent_part(word, self.frame.is_optional);
+                self.checker.refuse_absent_part(word);
             }
         }
         self.run_later_lists(command);

@@ -37,8 +37,8 @@ pub struct Checker<'a> {
     /// The escapes that each use asks for, by placeholder and then by the number of the use.
     uses: BTreeMap<usize, BTreeMap<usize, BTreeSet<Escape>>>,
     current_use: usize,
-    /// The inputs that the script tests, and so may know to be absent.
-    tested: BTreeSet<String>,
+    /// Placeholders whose value the script tests, and so may know to be absent.
+    tested: BTreeSet<usize>,
     /// Placeholders that are written in a path after a variable, as in `"$BASE/{{id}}"`.
     pub after_base: BTreeSet<usize>,
     /// Placeholders that some argument has after other text.
@@ -166,10 +166,8 @@ impl<'a> Checker<'a> {
 
     /// Records that the script tests whether the values in `words` are empty.
     pub fn note_tested(&mut self, words: &[Expansion]) {
-        for value in words.iter().flat_map(Expansion::values) {
-            self.tested
-                .insert(self.bound(value).placeholder.name.clone());
-        }
+        let values = words.iter().flat_map(Expansion::values);
+        self.tested.extend(values.map(|value| value.placeholder));
     }
 
     /// Checks the words of `[`, `[[` or `case`.
@@ -367,8 +365,9 @@ impl<'a> Checker<'a> {
             && !is_quoted
         {
             let problem = "may be absent, which would leave the redirection without a file";
-            self.refuse(value, problem, "give it a `default`");
+            return self.refuse(value, problem, "give it a `default`");
         }
+        self.refuse_absent_part(name)
     }
 
     /// Keeps values from making options of `operands`, unless a `--` came before them.
@@ -426,16 +425,17 @@ impl<'a> Checker<'a> {
     }
 
     /// Refuses an input whose absence would change `word`, unless the script has tested it.
-    /// A written placeholder must also be in a branch.
-    pub fn refuse_absent_part(&mut self, word: &Expansion, is_in_branch: bool) {
+    pub fn refuse_absent_part(&mut self, word: &Expansion) {
         for value in word.values().filter(|it| !it.is_partial()) {
             let placeholder = &self.bound(value).placeholder;
-            let is_tested = self.tested.contains(&placeholder.name)
-                && (is_in_branch || value.level == Level::Copy);
+            let is_tested = value.level == Level::Copy && self.tested.contains(&value.placeholder);
             if word.atoms.len() > 1 && placeholder.may_give_nothing() && !is_tested {
                 let problem = "may be absent, which would change the word that it is part of";
-                let null = "in SQL or JSON, the `sql` or `json` filter writes a null";
-                return self.refuse(value, problem, &format!("{GIVE_A_DEFAULT}; {null}"));
+                let advice = format!(
+                    "{GIVE_A_DEFAULT}; or assign it to a variable, and test that with `[ -n … ]`; \
+                     in SQL or JSON, the `sql` or `json` filter writes a null"
+                );
+                return self.refuse(value, problem, &advice);
             }
         }
     }

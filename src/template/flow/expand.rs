@@ -276,8 +276,7 @@ impl Tracer<'_> {
     pub fn assign_words(&mut self, name: &str, mut words: Vec<Expansion>) {
         for word in &mut words {
             if word.values().any(|value| value.level == Level::Written) {
-                self.checker
-                    .refuse_absent_part(word, self.frame.is_optional);
+                self.checker.refuse_absent_part(word);
             }
             self.checker.check_surroundings(word);
             *word = word.copied();

@@ -113,7 +113,7 @@ impl Tracer<'_> {
     /// variable that its own code names, as in jq's `env.NAME`, is data.
     fn check_environment(&mut self, name: &str, arguments: &[Expansion]) {
         let may_read = |it: &Program| it.is_interpreter || it.operands == Operands::Launcher;
-        if !Program::named(name).is_none_or(may_read) {
+        if is_listed(FILTERS, name) || !Program::named(name).is_none_or(may_read) {
             return;
         }
         let code = Expansion::join(arguments).text() + &self.stdin().text();

@@ -49,7 +49,7 @@ impl Tracer<'_> {
             }
             Node::Each(name, words) => {
                 for item in self.expand_words(words) {
-                    self.checker.refuse_absent_part(&item, false);
+                    self.checker.refuse_absent_part(&item);
                     self.assign_words(name, vec![item]);
                 }
             }
@@ -179,8 +179,6 @@ impl Tracer<'_> {
         let name = Expansion::join(&self.expand_words([word]));
         self.given.extend(name.values());
         self.checker.check_redirection(&name, word.quoted);
-        self.checker
-            .refuse_absent_part(&name, self.frame.is_optional);
         name
     }
 

@@ -532,7 +532,7 @@ fn a_string_in_a_phrase_is_refused_for_any_program() {
         "tool \"get $(find {{text}})\"",
         "printf '%s\\n' {{text}} | tool",
         "V=\"Hi {{text}}\" jq -n env.V",
-        "export NOTE=\"a {{text}}\"; mkdir d; echo \"$NOTE\"; NAME={{text}} sh -c 'echo \"$NAME\"'",
+        "export NOTE=\"a {{text}}\"; mkdir d; sed 1q f; echo \"$NOTE\"; NAME={{text}} sh -c 'echo \"$NAME\"'",
         "ssh host \"systemctl restart {{plain}}\"",
     ] {
         accepted(sh(script));
@@ -578,9 +578,6 @@ fn a_command_in_several_lists_may_begin_with_any_of_them() {
 
 #[test]
 fn an_optional_input_may_be_part_of_a_word_if_the_script_tests_it() {
-    let adds = r#"args+=(--data-urlencode "q={{maybe}}"); curl "${args[@]}" "$BASE""#;
-    refused(bash(adds), "may be absent");
-    accepted(bash(&format!("[[ -n \"{{{{maybe}}}}\" ]] && {adds}")));
     for test in [
         r#"[ "$d" ]"#,
         r#"[ "x$d" != x ]"#,
@@ -590,9 +587,9 @@ fn an_optional_input_may_be_part_of_a_word_if_the_script_tests_it() {
         accepted(sh(&format!("d={{{{maybe}}}}; {test} && ls \"build/$d\"")));
     }
     for script in [
-        "[ -n {{text}} ] && rm -r build/{{maybe}}",
+        "[ -d \"{{maybe}}\" ] || rm -r build/{{maybe}}",
         "[ -n \"{{maybe}}\" ] && echo set; rm -r build/{{maybe}}",
-        "if [ \"{{maybe}}\" != keep ]; then rm -r build/{{maybe}}; fi",
+        "d={{maybe}}; if [ \"$d\" != keep ]; then rm -r \"build/$d\"; fi",
         "d={{maybe}}; case $d in *..*) exit 1;; *) rm -r \"build/$d\";; esac",
         "[ -d build/{{maybe}} ] && rm -r build/{{maybe}}",
         "d={{maybe}}; [ -d \"build/$d\" ] && rm -r \"build/$d\"",
