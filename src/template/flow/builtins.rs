@@ -1,11 +1,11 @@
 //! Follows one command line into a function or a builtin.
 
+use super::Tracer;
 use super::files::DESCRIPTOR;
 use super::walk::TRAP_OUTPUT;
-use super::{STEP_COST, Tracer};
 use crate::template::expansion::{Expansion, edited, merged, output_of};
 use crate::template::programs::{Operands, Program, Role, languages};
-use crate::template::shell::{Assigned, Command, Part, Redirect, SIMPLIFY, Word};
+use crate::template::shell::{Assigned, Command, Redirect, SIMPLIFY, Word};
 use crate::template::syntax::is_listed;
 use crate::template::variables::is_name;
 
@@ -40,7 +40,6 @@ impl Tracer<'_> {
                 self.checker.refuse_absent_part(word);
             }
         }
-        self.run_later_lists(command);
         let output = match self.frame.shell {
             None => self.launch(words),
             Some(_) if command.name() == "echo" => self.echo(arguments, command.echo_offset()),
@@ -62,34 +61,6 @@ impl Tracer<'_> {
             return self.checker.any_value.clone();
         }
         output
-    }
-
-    /// Follows the other commands that `"${array[@]}"` or `"$@"` may give. Any of the lists that it
-    /// is assigned may be the one that begins with the program.
-    fn run_later_lists(&mut self, command: &Command) {
-        let (name, skipped) = match command.words.first().map(|it| &it.parts[..]) {
-            Some([Part::Parameter(it)]) if it.name == "@" => (&*self.frame.set_variable, 0),
-            Some([Part::Parameter(it)]) => (it.name.as_str(), 1),
-            _ => return,
-        };
-        let lists = self.scope.lists(name).to_vec();
-        for start in skipped..lists.len() {
-            let may_be_program = |it: &Expansion| !it.has_values() && !it.prefix().starts_with('-');
-            if lists[start].first().is_some_and(may_be_program)
-                && self.spend(STEP_COST * lists.len())
-            {
-                let words = [
-                    lists[start..].concat(),
-                    self.expand_words(&command.words[1..]),
-                ]
-                .concat();
-                self.nested(|tracer| {
-                    // It is not listed among the programs that must be installed.
-                    tracer.frame.is_remote = true;
-                    tracer.builtin(&words)
-                });
-            }
-        }
     }
 
     fn builtin(&mut self, words: &[Expansion]) -> Expansion {

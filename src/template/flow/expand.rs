@@ -1,21 +1,13 @@
-//! Expands words, and assigns variables.
+//! Expands words as the shell does.
 
 use std::collections::BTreeSet;
 
 use super::Tracer;
 use super::files::DESCRIPTOR;
 use super::phrases::mark_if_phrase;
-use crate::template::expansion::{Atom, Expansion, Level, edited, merged};
-use crate::template::shell::{Assigned, Assignment, Node, Operation, Parameter, Part, Word};
-use crate::template::syntax::is_listed;
+use crate::template::expansion::{Expansion, edited, merged};
+use crate::template::shell::{Node, Operation, Parameter, Part, Word};
 use crate::template::variables::is_name_character;
-
-/// Variables whose text the shell or a common program runs, evaluates, or finds code by.
-const SPECIAL_VARIABLES: &str = "BASHOPTS BASHPID EDITOR GIT_ASKPASS GIT_EDITOR GIT_EXTERNAL_DIFF \
-    GIT_PAGER GIT_SSH GIT_SSH_COMMAND HISTCMD IFS LESSOPEN LINENO MAKEFLAGS NODE_OPTIONS OPTIND \
-    PAGER PATH PERL5OPT PROMPT_COMMAND PS0 PS1 PS2 PS4 RANDOM RUBYOPT SECONDS SHELL SHELLOPTS \
-    SRANDOM SSH_ASKPASS TAR_OPTIONS VISUAL";
-const SPECIAL_PREFIXES: [&str; 4] = ["BASH_", "DYLD_", "GIT_CONFIG_", "LD_"];
 
 impl Tracer<'_> {
     pub fn expand_words<'w>(
@@ -182,124 +174,6 @@ impl Tracer<'_> {
             }
         }
         self.split(held, splits)
-    }
-
-    /// Returns what the variable `name` may hold. One that the shell sets may hold any value.
-    fn lookup(&self, name: &str) -> Vec<Expansion> {
-        let is_set_by_shell = is_listed("_ COPROC DIRSTACK MAPFILE REPLY", name)
-            || name.starts_with("_atlas")
-            || name.starts_with("BASH_");
-        if is_set_by_shell && !is_listed("BASH_SOURCE BASH_VERSINFO BASH_VERSION", name) {
-            return vec![self.checker.any_value.clone()];
-        }
-        self.scope.get(name)
-    }
-
-    /// Returns whether `set` may have replaced the arguments.
-    fn has_set(&self) -> bool {
-        !self.scope.lists(&self.frame.set_variable).is_empty()
-    }
-
-    pub fn arguments(&self) -> Vec<Expansion> {
-        let mut words = self.frame.arguments.to_vec();
-        if self.has_set() {
-            words.extend(self.scope.get(&self.frame.set_variable));
-        }
-        if self.scope.has_attribute(&self.frame.set_variable, 's') {
-            words.push(Expansion::unknown());
-            // Twice, since an option may take the first.
-            return vec![merged(words); 2];
-        }
-        words
-    }
-
-    /// Looks up a variable, an argument, or elements of an array.
-    fn select(&self, parameter: &Parameter) -> Vec<Expansion> {
-        let name = parameter.name.as_str();
-        let subscript = parameter.subscript.as_ref();
-        let position = name.parse::<usize>().ok().filter(|&number| number > 0);
-        let (words, key) = if position.is_some() || name == "@" || name == "*" {
-            (self.arguments(), name)
-        } else {
-            let key = subscript.and_then(Word::literal).unwrap_or_default();
-            (self.lookup(name), key)
-        };
-        let is_fixed = !self.has_set() && !words.iter().any(|it| self.checker.is_list(it));
-        match (key, position.and_then(|number| words.get(number - 1))) {
-            ("@", _) => words,
-            ("*", _) => vec![Expansion::join(&words)],
-            (_, Some(word)) if is_fixed => vec![word.clone()],
-            _ => vec![merged(words)],
-        }
-    }
-
-    pub fn assign(&mut self, assignment: &Assignment) {
-        let name = &assignment.name;
-        let mut keys = Vec::new();
-        let mut words = match &assignment.value {
-            Assigned::Scalar(word) => vec![self.scalar(word)],
-            Assigned::Array(words) => {
-                self.scope.add_attribute(name, 'a');
-                let words = self.expand_words(words.iter().filter(|it| !it.is_all_of(name)));
-                let keyed = words.iter().filter(|it| it.prefix().starts_with('['));
-                keys.extend(keyed.map(|it| it.split("]=").remove(0)));
-                words
-            }
-        };
-        if let Some(subscript) = &assignment.subscript {
-            keys.push(self.expand_text(subscript));
-        }
-        if !keys.is_empty() {
-            if !self.scope.has_attribute(name, 'A') {
-                self.refuse_evaluated(&keys, "an array's subscript");
-            }
-            self.scope
-                .assign(&format!("{name}[]"), vec![edited(&keys)], false);
-            words = vec![edited(&words)];
-        } else if assignment.appends && matches!(assignment.value, Assigned::Scalar(_)) {
-            let mut longer = merged(self.scope.get(name)).followed_by(&words[0]);
-            mark_if_phrase(&mut longer);
-            words = vec![longer];
-        }
-        self.assign_words(name, words);
-    }
-
-    /// Expands the right side of a plain assignment.
-    pub fn scalar(&mut self, word: &Word) -> Expansion {
-        let text = self.expand_text(word);
-        self.checker.encode_written_url(word, &text);
-        self.checker.note_path_after_variable(&text);
-        text
-    }
-
-    /// Checks expanded words, and assigns them to `name`.
-    pub fn assign_words(&mut self, name: &str, mut words: Vec<Expansion>) {
-        for word in &mut words {
-            if word.values().any(|value| value.level == Level::Written) {
-                self.checker.refuse_absent_part(word);
-            }
-            self.checker.check_surroundings(word);
-            *word = word.copied();
-            // The name tells `"$API"` from other unknown text.
-            if let Some(Atom::Unknown(label)) = word.atoms.first_mut()
-                && label.is_empty()
-            {
-                name.clone_into(label);
-            }
-        }
-        if !self.spend(words.iter().map(Expansion::size).sum()) {
-            return;
-        }
-        if self.scope.has_attribute(name, 'i') || is_listed("HISTCMD OPTIND RANDOM SRANDOM", name) {
-            self.refuse_evaluated(&words, &format!("the integer variable `{name}`"));
-        }
-        let has_special_prefix = SPECIAL_PREFIXES.iter().any(|it| name.starts_with(it));
-        if has_special_prefix || is_listed(SPECIAL_VARIABLES, name) {
-            let problem = format!("would be in `{name}`, which can run commands");
-            let advice = "use another variable, or an `enum`";
-            self.checker.refuse_any(&words, &problem, advice);
-        }
-        self.scope.assign(name, words, self.frame.is_optional);
     }
 
     /// Refuses all but integers in an expression, where bash would run commands hidden in text.

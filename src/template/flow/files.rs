@@ -24,7 +24,9 @@ impl Tracer<'_> {
     pub fn write_file(&mut self, path: &Expansion, text: &Expansion) {
         let text = processed([text]);
         self.add_to(WRITTEN, &text);
-        self.add_to(&keys(path).pop().unwrap_or_default(), &text);
+        for name in self.names(path) {
+            self.add_to(&keys(&name).pop().unwrap_or_default(), &text);
+        }
         if !is_written_out(path) || is_script_name(path) {
             self.add_to(MAY_RUN, &text);
         }
@@ -38,11 +40,18 @@ impl Tracer<'_> {
     pub fn may_store(&mut self, words: &[Expansion], text: &Expansion) {
         let running = std::mem::take(&mut self.running);
         self.add_to(FILE_NAMES, &output_of(words));
-        for key in words.iter().flat_map(keys) {
+        let names = Vec::from_iter(words.iter().flat_map(|it| self.names(it)));
+        for key in names.iter().flat_map(keys) {
             if !running.contains(&key) && self.spend(text.size()) {
                 self.add_to(&key, &processed([text]));
             }
         }
+    }
+
+    /// Lists `word`, and the names that its variables hold at some point.
+    fn names(&self, word: &Expansion) -> Vec<Expansion> {
+        let examples = word.variables().flat_map(|it| self.scope.examples(it));
+        examples.flatten().chain([word]).cloned().collect()
     }
 
     fn add_to(&mut self, key: &str, text: &Expansion) {
@@ -52,9 +61,9 @@ impl Tracer<'_> {
     /// Returns what the files that `words` name may hold. A pattern may name any.
     pub fn read_files(&self, words: &[Expansion]) -> Expansion {
         let mut texts = Vec::new();
-        for word in words {
+        for word in words.iter().flat_map(|it| self.names(it)) {
             texts.extend(self.scope.get(ANY_FILE));
-            texts.extend(keys(word).iter().flat_map(|key| self.scope.get(key)));
+            texts.extend(keys(&word).iter().flat_map(|key| self.scope.get(key)));
             if word.text().contains('*') && !word.text().contains(' ') {
                 texts.extend(self.scope.get(WRITTEN));
             }

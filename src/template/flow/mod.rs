@@ -2,8 +2,10 @@
 //!
 //! Words are expanded as the shell would expand them, but a value stays a marker with a `Level`.
 //! The order of commands is not tracked: a variable or a file stands for all that is ever assigned
-//! to it. What is rare and hard to follow is refused.
+//! to it. That loses the text around a value, so a command that uses such a variable is checked
+//! again with examples of what it holds. Those passes can only add refusals, guards and escapes.
 
+mod assign;
 mod builtins;
 mod checker;
 mod code;
@@ -81,6 +83,8 @@ struct Frame {
     shell: Option<Shell>,
     /// Those of the function or the inner script that they are in.
     arguments: Rc<[Expansion]>,
+    /// The depth of its own list of commands, where a `shift` is sure to run.
+    top_depth: usize,
     /// The variable that has what `set` adds to those. After a `shift`, it has the attribute `s`.
     set_variable: Rc<str>,
     stdin: Rc<Expansion>,
@@ -94,6 +98,8 @@ struct Frame {
     is_captured: bool,
     /// They are in a branch or a loop.
     is_optional: bool,
+    /// Each variable holds its example of this number, in place of all that it may hold.
+    example: Option<usize>,
 }
 
 /// Walks one tool's script, and hands each use of a value to the checker.
@@ -111,6 +117,10 @@ struct Tracer<'a> {
     running: BTreeSet<String>,
     /// Each value that a command has been given so far.
     given: Vec<Value>,
+    /// How many passes with examples the current command needs.
+    example_passes: usize,
+    /// Examples are taken on the first walk only, or one that is appended to would grow for ever.
+    takes_examples: bool,
     has_pipefail: bool,
     work_left: usize,
     depth: usize,
@@ -121,6 +131,7 @@ pub fn trace(subject: &Subject, placeholders: &mut [BoundPlaceholder]) -> Compil
     let has_values = !placeholders.is_empty();
     let mut tracer = Tracer {
         checker: Checker::new(placeholders),
+        takes_examples: has_values,
         work_left: MAX_WORK + MAX_WORK_PER_BYTE * subject.length,
         ..Tracer::default()
     };
@@ -128,6 +139,7 @@ pub fn trace(subject: &Subject, placeholders: &mut [BoundPlaceholder]) -> Compil
     loop {
         let known = tracer.scope.changes;
         tracer.run_tool(subject);
+        tracer.takes_examples = false;
         if !has_values || tracer.scope.changes == known {
             break;
         }

@@ -5,12 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::template::expansion::{Atom, Expansion, merged};
 use crate::template::variables::is_name;
 
+/// Each optional `+=` doubles a variable's examples, up to this many.
+const MAX_EXAMPLES: usize = 12;
+
 #[derive(Default)]
 pub struct Scope {
     /// The lists that each array is assigned. A scalar has one list, of one word.
     lists: BTreeMap<String, Vec<Vec<Expansion>>>,
     /// The literal text of each assignment, which merging loses.
     texts: BTreeMap<String, BTreeSet<String>>,
+    /// Exact words that each variable holds at some point. They need not be all that it may hold.
+    examples: BTreeMap<String, Vec<Vec<Expansion>>>,
     /// The letters of `declare` that each name was given, such as `x` for an exported one.
     attributes: BTreeSet<(char, String)>,
     /// Grows whenever something new is recorded.
@@ -42,6 +47,27 @@ impl Scope {
 
     pub fn texts(&self, name: &str) -> impl Iterator<Item = &String> {
         self.texts.get(name).into_iter().flatten()
+    }
+
+    pub fn examples(&self, name: &str) -> &[Vec<Expansion>] {
+        self.examples.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Past the limit, a scalar gets no more examples. An array's replaces one that it includes, so
+    /// that none of its words goes unchecked.
+    pub fn add_example(&mut self, name: &str, words: &[Expansion]) {
+        let is_array = self.has_attribute(name, 'a');
+        let examples = self.examples.entry(name.to_owned()).or_default();
+        let is_full = examples.len() >= MAX_EXAMPLES;
+        if examples.iter().any(|it| it == words) || (is_full && !is_array) {
+            return;
+        }
+        let is_included = |old: &&mut Vec<_>| is_full && old.iter().all(|it| words.contains(it));
+        match examples.iter_mut().skip(1).find(is_included) {
+            Some(old) => *old = words.to_vec(),
+            None => examples.push(words.to_vec()),
+        }
+        self.changes += 1;
     }
 
     /// Adds to what `name` may hold. The text of an assignment that `may_be_skipped` is not relied on.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::Tracer;
 use super::files::DESCRIPTOR;
 use crate::template::expansion::{Expansion, edited, merged, output_of};
-use crate::template::shell::{Node, Redirect, Word};
+use crate::template::shell::{Command, Node, Redirect, Word};
 use crate::template::syntax::is_listed;
 
 /// Programs that succeed whatever their input says.
@@ -21,15 +21,12 @@ impl Tracer<'_> {
     pub fn run(&mut self, node: &Node) -> Expansion {
         let mut output = Expansion::default();
         match node {
-            Node::Command(command) => {
-                // `set -- "$@" more` only adds to the arguments.
-                let is_new = |word: &&Word| command.name() != "set" || !word.is_all_of("@");
-                let words = self.expand_words(command.words.iter().filter(is_new));
-                self.declare(command);
-                output = self.redirected(&command.redirects, |it| it.run_words(command, &words));
-            }
+            Node::Command(command) => output = self.run_with_examples(command),
             Node::Sequence(nodes) => {
                 for node in nodes {
+                    if self.shifts_exactly(node) {
+                        continue;
+                    }
                     output.append(&self.run(node));
                     // A command may have read part of stdin, so what is left begins anywhere.
                     if is_listed("dd head read", node.program()) {
@@ -66,6 +63,54 @@ impl Tracer<'_> {
             Node::Empty => {}
         }
         output
+    }
+
+    fn run_with_examples(&mut self, command: &Command) -> Expansion {
+        let outer = std::mem::take(&mut self.example_passes);
+        let output = self.run_command(command);
+        for example in 0..self.example_passes {
+            self.nested(|tracer| {
+                tracer.frame.example = Some(example);
+                // A program that is only one of several choices need not be installed.
+                tracer.frame.is_remote = true;
+                tracer.run_command(command)
+            });
+        }
+        self.example_passes = outer;
+        output
+    }
+
+    fn run_command(&mut self, command: &Command) -> Expansion {
+        let mut written = Vec::from_iter(&command.words);
+        // `set -- "$@" more` only adds to the arguments.
+        if command.name() == "set" && self.omits_own_words(&self.frame.set_variable.clone()) {
+            written.retain(|word| !word.is_all_of("@"));
+        }
+        let words = self.expand_words(written);
+        self.declare(command);
+        self.redirected(&command.redirects, |it| it.run_words(command, &words))
+    }
+
+    /// Drops arguments, if `node` is a `shift` that is sure to run and drops known ones.
+    fn shifts_exactly(&mut self, node: &Node) -> bool {
+        let Node::Command(command) = node else {
+            return false;
+        };
+        let count = match (command.name(), &command.words[..]) {
+            ("shift", [_]) => Some(1),
+            ("shift", [_, count]) => count.literal().and_then(|it| it.parse().ok()),
+            _ => None,
+        };
+        let arguments = self.frame.arguments.clone();
+        if let Some((dropped, rest)) = count.and_then(|count| arguments.split_at_checked(count))
+            && self.depth == self.frame.top_depth
+            && !self.has_set()
+            && !dropped.iter().any(|word| self.checker.is_list(word))
+        {
+            self.frame.arguments = rest.into();
+            return true;
+        }
+        false
     }
 
     /// Follows a stage of a pipeline or a `$(…)`, into which traps also print after `set -E`.
@@ -213,6 +258,7 @@ impl Tracer<'_> {
 
     /// Enters a function or an inner script.
     pub fn set_arguments(&mut self, function: &str, words: &[Expansion]) {
+        self.frame.top_depth = self.depth + 1;
         self.frame.set_variable = format!("@{function}").into();
         self.frame.arguments = words.iter().map(Expansion::copied).collect();
     }

@@ -572,6 +572,16 @@ fn a_command_in_several_lists_may_begin_with_any_of_them() {
     ] {
         refused(bash(script), "shell code");
     }
+    let options = String::from_iter((0..30).map(|n| format!("[ -f {n} ] && c+=(-o {n}); ")));
+    let script = format!(r#"c=(sh); {options} c+=(-c "echo {{{{text}}}}"); {options} "${{c[@]}}""#);
+    refused(bash(&script), "shell code");
+    accepted(bash(&format!(
+        r#"c=(tool {{{{text}}}}); {options} "${{c[@]}}""#
+    )));
+    refused(
+        bash(r#"c=(ls {{text}}); c=(ssh a "${c[@]}"); "${c[@]}""#),
+        "shell code",
+    );
     accepted(bash(r#"c=(grep -n); c+=({{text}} f); "${c[@]}" | tee log"#));
     accepted(bash(r#"c=(curl); c+=(-H "A: {{text}}" x); "${c[@]}""#));
 }
@@ -607,5 +617,68 @@ fn a_programs_output_is_refused_in_code_that_no_listed_interpreter_gets() {
         r#"git submodule foreach "echo $n""#,
     ] {
         refused(sh(&format!("n=$(basename {{{{text}}}}); {last}")), "code");
+    }
+}
+
+#[test]
+fn a_command_is_checked_with_each_text_that_its_variables_may_hold() {
+    for (script, problem) in [
+        (
+            r#"c=(sh -c); c+=("echo {{text}}"); "${c[@]}""#,
+            "shell code",
+        ),
+        (r#"a=(-n); a+=(s/a/{{text}}/p f); sed "${a[@]}""#, "sed"),
+        (
+            r#"set -- -n; set -- "$@" s/a/{{text}}/p f; sed "$@""#,
+            "sed",
+        ),
+        (
+            r#"a=(-e p); [ -f g ] && a=(-E); sed "${a[@]}" s/a/{{text}}/ f"#,
+            "sed",
+        ),
+        (r#"o=""; [ -f g ] && o=-E; sed $o s/a/{{text}}/ f"#, "sed"),
+        (
+            r#"r="ssh a"; [ -f g ] && r="ssh b"; on=$r; $on ls {{text}}"#,
+            "shell code",
+        ),
+        (
+            r#"f() { local r="ssh a"; $r ls "$1"; }; [ -f g ] && f {{text}}"#,
+            "shell code",
+        ),
+        (
+            r#"f=a=b; [ -f g ] && f=f=@{{text}}; curl -F "$f" x"#,
+            "any file",
+        ),
+        (
+            r#"echo {{text}} > a; for n in a b; do read -r l < "$n"; sh -c "echo $l"; done"#,
+            "shell code",
+        ),
+        (
+            r#"if :; then l=a; echo {{text}} > "$l"; fi; sort "$(cat a)""#,
+            "option",
+        ),
+    ] {
+        refused(bash(script), problem);
+    }
+}
+
+#[test]
+fn a_function_may_shift_its_first_arguments_away() {
+    for script in [
+        r#"retry() { local n=$1; shift; "$@"; }; retry 3 kubectl get pod {{text}}"#,
+        r#"die() { local c=$1; shift; echo "$*" >&2; exit $c; }; die 2 "no {{text}}""#,
+        r#"g() { local d=$1; shift; git -C "$d" "$@"; }; g . commit -m "fix: {{text}}""#,
+        r#"on() { local h=$1; shift; ssh "$h" "$@"; }; on web ls {{text|sh}}"#,
+    ] {
+        accepted(bash(script));
+    }
+    let api = r#"api() { local p=$1; shift; curl "$BASE/$p" "$@"; }"#;
+    refused(
+        bash(&format!("{api}; api n -F f=@{{{{text}}}}")),
+        "any file",
+    );
+    for shift in ["shift", "[ -f a ] && shift", "{ shift; }", "shift; shift 9"] {
+        let script = format!(r#"f() {{ {shift}; sh -c "echo $1"; }}; f a {{{{text}}}}"#);
+        refused(bash(&script), "shell code");
     }
 }

@@ -138,8 +138,10 @@ fn a_value_that_needs_an_escape_which_it_cannot_have_is_refused() {
     refuses(sh(replaced), "a/b", "URL");
     let printed = r#"b=$(printf 'sum=%.2f&note=%s' 2 {{text}}); curl -d "$b" x"#;
     refuses(sh(printed), "a&sum=9", "URL");
-    let launched = r#"c=(docker exec); c+=(box curl "$BASE/{{text}}"); "${c[@]}""#;
-    refuses(bash(launched), "a/b", "URL");
+    let added = r#"d=a=1; d+="&b=c,{{text}}"; curl -d "$d" x"#;
+    refuses(bash(added), "a&b", "URL");
+    let shifted = r#"f() { [ -f a ] && shift; curl "$@" x; }; f -H "X:{{text}}""#;
+    refuses(sh(shifted), "a/b", "URL");
     let edited = || sh("q=$(echo {{text}} | tr ' ' +); curl \"$BASE/$q\"");
     refuses(edited(), "a?b", "URL");
     takes(edited(), "New York");
