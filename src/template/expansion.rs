@@ -30,10 +30,14 @@ pub struct Value {
     pub is_processed: bool,
     /// An inner shell has read it, and taken off the quotes of the `sh` filter.
     pub unquoted: bool,
+    /// `echo -e` or printf's format has read it, and taken off any escapes.
+    pub is_interpreted: bool,
     pub is_in_phrase: bool,
     /// It is a copy in one of several texts. Of what came before it there, only `lead` is known.
     pub is_merged: bool,
     pub lead: Option<char>,
+    /// Numbers each expansion of a written placeholder, which is one use however often it is checked.
+    pub written_use: Option<usize>,
 }
 
 impl Value {
@@ -239,7 +243,7 @@ impl Expansion {
         self.atoms.iter().filter_map(Atom::value)
     }
 
-    fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.atoms.iter_mut().filter_map(|atom| match atom {
             Atom::Value(value) => Some(value),
             _ => None,
@@ -298,6 +302,7 @@ impl Expansion {
         let mut copied = self.clone();
         for value in copied.values_mut() {
             value.level = value.level.max(Level::Copy);
+            value.written_use = None;
         }
         copied
     }
@@ -382,8 +387,10 @@ fn parts_of(
     for text in texts {
         for mut value in text.borrow().values().filter(|it| it.is_text()) {
             value.unquoted = false;
+            value.is_interpreted = false;
             value.is_merged = false;
             value.lead = None;
+            value.written_use = None;
             change(&mut value);
             parts.push(value);
         }

@@ -1,10 +1,13 @@
 //! Assigns variables, and looks them up.
 
+use std::rc::Rc;
+
 use super::Tracer;
 use super::phrases::mark_if_phrase;
 use crate::template::expansion::{Atom, Expansion, Level, edited, merged};
 use crate::template::shell::{Assigned, Assignment, Parameter, Word};
 use crate::template::syntax::is_listed;
+use crate::text::digest;
 
 /// Variables whose text the shell or a common program runs, evaluates, or finds code by.
 const SPECIAL_VARIABLES: &str = "BASHOPTS BASHPID EDITOR GIT_ASKPASS GIT_EDITOR GIT_EXTERNAL_DIFF \
@@ -22,33 +25,30 @@ impl Tracer<'_> {
         if is_set_by_shell && !is_listed("BASH_SOURCE BASH_VERSINFO BASH_VERSION", name) {
             return vec![self.checker.any_value.clone()];
         }
+        let name = &self.kept_as(name);
         self.example_of(name)
             .unwrap_or_else(|| self.scope.get(name))
     }
 
-    /// Returns the example that `name` holds in this pass, or else asks for the passes that it needs.
-    fn example_of(&mut self, name: &str) -> Option<Vec<Expansion>> {
-        let examples = self.scope.examples(name);
-        if let Some(number) = self.frame.example {
-            return examples.get(number.checked_rem(examples.len())?).cloned();
+    /// Keeps these variables of this call apart from those of calls with other arguments.
+    pub fn make_local(&mut self, names: &[&str]) {
+        let call = digest(format!(
+            "{} {:?}",
+            self.frame.set_variable, self.frame.arguments
+        ));
+        for &name in names {
+            Rc::make_mut(&mut self.frame.locals).insert(name.to_owned(), format!("{name} {call}"));
         }
-        if examples.len() > 1 || examples != self.scope.lists(name) {
-            self.example_passes = self.example_passes.max(examples.len());
-        }
-        None
     }
 
-    /// Returns whether an assignment to the array `name` is to leave out the array's own words. Only
-    /// an example needs them, and so this asks for at least one pass with examples.
-    pub fn omits_own_words(&mut self, name: &str) -> bool {
-        let is_summary = self.frame.example.is_none();
-        if is_summary && self.takes_examples {
-            self.example_passes = self
-                .example_passes
-                .max(self.scope.examples(name).len())
-                .max(1);
-        }
-        is_summary
+    /// Returns the name under which the scope has the variable `name`.
+    fn kept_as(&self, name: &str) -> String {
+        let local = self
+            .frame
+            .locals
+            .get(name)
+            .filter(|it| !self.scope.lists(it).is_empty());
+        local.map_or(name, String::as_str).to_owned()
     }
 
     /// Returns whether `set` may have replaced the arguments.
@@ -94,18 +94,22 @@ impl Tracer<'_> {
         }
     }
 
-    pub fn assign(&mut self, assignment: &Assignment) {
+    /// Expands the right side of an assignment.
+    pub fn assigned_words(&mut self, assignment: &Assignment) -> Vec<Expansion> {
         let name = &assignment.name;
         let mut keys = Vec::new();
         let mut words = match &assignment.value {
             Assigned::Scalar(word) => vec![self.scalar(word)],
             Assigned::Array(words) => {
                 self.scope.add_attribute(name, 'a');
-                let omits_own = self.omits_own_words(name);
+                let omits_own = self.omits_own_words(&self.kept_as(name));
                 let mut words =
                     self.expand_words(words.iter().filter(|it| !(omits_own && it.is_all_of(name))));
                 if assignment.appends && !omits_own {
-                    words.splice(..0, self.example_of(name).unwrap_or_default());
+                    words.splice(
+                        ..0,
+                        self.example_of(&self.kept_as(name)).unwrap_or_default(),
+                    );
                 }
                 let keyed = words.iter().filter(|it| it.prefix().starts_with('['));
                 keys.extend(keyed.map(|it| it.split("]=").remove(0)));
@@ -127,13 +131,15 @@ impl Tracer<'_> {
             mark_if_phrase(&mut longer);
             words = vec![longer];
         }
-        self.assign_words(name, words);
+        words
     }
 
     /// Expands the right side of a plain assignment.
     pub fn scalar(&mut self, word: &Word) -> Expansion {
         let text = self.expand_text(word);
-        self.checker.encode_written_url(word, &text);
+        if self.frame.example.is_none() {
+            self.checker.encode_written_url(word, &text);
+        }
         self.checker.note_path_after_variable(&text);
         text
     }
@@ -166,12 +172,26 @@ impl Tracer<'_> {
             self.checker.refuse_any(&words, &problem, advice);
         }
         let is_example = self.frame.example.is_some();
-        // Outside a pass with examples, an array gets only the words that are added to it.
-        if self.takes_examples && (is_example || !self.scope.has_attribute(name, 'a')) {
-            self.scope.add_example(name, &words);
-        }
-        if !is_example {
-            self.scope.assign(name, words, self.frame.is_optional);
+        let is_array = self.scope.has_attribute(name, 'a');
+        // A trap may read a local variable, and knows only its own name.
+        let locals = self.frame.locals.clone();
+        for name in locals
+            .get(name)
+            .map(String::as_str)
+            .into_iter()
+            .chain([name])
+        {
+            if is_array {
+                self.scope.add_attribute(name, 'a');
+            }
+            // Outside a pass with examples, an array gets only the words that are added to it.
+            if self.takes_examples && (is_example || !is_array) {
+                self.scope.add_example(name, &words);
+            }
+            if !is_example {
+                self.scope
+                    .assign(name, words.clone(), self.frame.is_optional);
+            }
         }
     }
 }

@@ -133,6 +133,9 @@ impl Tracer<'_> {
                 return Expansion::default();
             }
             self.frame.is_optional = true;
+            // It may run after any `shift`, and in any function.
+            self.frame.locals = Default::default();
+            self.frame.arguments = vec![merged(&*self.frame.arguments); 2].into();
             let output = edited([self.eval(code)]);
             self.scope.assign(TRAP_OUTPUT, vec![output], false);
         }
@@ -154,11 +157,13 @@ impl Tracer<'_> {
                 }
             }
         }
-        for name in names {
+        for name in &names {
             for letter in letters.chars() {
                 self.scope.add_attribute(name, letter);
             }
         }
+        let is_local = command.name() == "local" && self.depth == self.frame.top_depth;
+        let mut locals = Vec::new();
         for assignment in &command.assignments {
             let has = |letter| self.scope.has_attribute(&assignment.name, letter);
             // `declare name=text` reads the text as a list if the variable is an array.
@@ -169,7 +174,19 @@ impl Tracer<'_> {
                 let text = self.expand_text(word);
                 self.refuse_evaluated(text.as_ref(), &format!("`{}`", command.name()));
             }
-            self.assign(assignment);
+            let words = self.assigned_words(assignment);
+            if is_local {
+                locals.push((&assignment.name, words));
+            } else {
+                self.assign_words(&assignment.name, words);
+            }
+        }
+        // In `local a=$a`, the right side is still the caller's variable.
+        if is_local {
+            self.make_local(&names);
+        }
+        for (name, words) in locals {
+            self.assign_words(name, words);
         }
     }
 

@@ -37,6 +37,8 @@ pub struct Checker<'a> {
     /// The escapes that each use asks for, by placeholder and then by the number of the use.
     uses: BTreeMap<usize, BTreeMap<usize, BTreeSet<Escape>>>,
     current_use: usize,
+    /// How many numbers have been given to uses.
+    use_count: usize,
     /// Placeholders whose value the script tests, and so may know to be absent.
     tested: BTreeSet<usize>,
     /// Placeholders that are written in a path after a variable, as in `"$BASE/{{id}}"`.
@@ -73,7 +75,7 @@ impl<'a> Checker<'a> {
         self.uses.clear();
     }
 
-    /// Gives each placeholder the escapes that all uses of its copies agree on, and returns the
+    /// Gives each placeholder the escapes that all its uses agree on, and returns the
     /// findings. Where they disagree, values that need the escape are refused.
     pub fn finish(mut self) -> Compiled<Findings> {
         let mut refusals = std::mem::take(&mut self.refusals).into_values();
@@ -111,11 +113,14 @@ impl<'a> Checker<'a> {
     }
 
     /// Returns the word that a placeholder gives, in the tool's own script or in an inner one.
-    pub fn placeholder(&self, index: usize, is_inner: bool) -> Expansion {
+    pub fn placeholder(&mut self, index: usize, is_inner: bool) -> Expansion {
         let mut value = self.values[index];
         if is_inner {
             value.level = Level::Copy;
             value.unquoted = true;
+        } else {
+            self.use_count += 1;
+            value.written_use = Some(self.use_count);
         }
         let mut word = Expansion::from(Atom::Value(value));
         word.flag = self.bound(value).flag().map(str::to_owned);
@@ -157,11 +162,21 @@ impl<'a> Checker<'a> {
 
     /// Records that a program gets the values in `text`. The escapes that follow are for this use.
     pub fn begin_use(&mut self, text: &Expansion) {
-        self.current_use += 1;
-        for value in text.values().filter(|it| !it.is_partial()) {
-            let uses = self.uses.entry(value.placeholder).or_default();
-            uses.entry(self.current_use).or_default();
+        self.use_count += 1;
+        self.current_use = self.use_count;
+        for value in text
+            .values()
+            .filter(|it| !it.is_partial() && !it.is_interpreted)
+        {
+            self.escapes_for(value);
         }
+    }
+
+    /// Returns the escapes that this use of `value` has asked for.
+    fn escapes_for(&mut self, value: Value) -> &mut BTreeSet<Escape> {
+        let uses = self.uses.entry(value.placeholder).or_default();
+        uses.entry(value.written_use.unwrap_or(self.current_use))
+            .or_default()
     }
 
     /// Records that the script tests whether the values in `words` are empty.
@@ -197,11 +212,8 @@ impl<'a> Checker<'a> {
         if value.is_processed || (!value.is_text() && escape != Escape::AfterMinus) {
             return;
         }
-        if value.level == Level::Written {
-            self.placeholders[value.placeholder].escapes.insert(escape);
-        } else if value.is_intact() {
-            let uses = self.uses.entry(value.placeholder).or_default();
-            uses.entry(self.current_use).or_default().insert(escape);
+        if value.is_intact() && !value.is_interpreted {
+            self.escapes_for(value).insert(escape);
         } else {
             self.require_unescaped(value, escape);
         }

@@ -123,13 +123,14 @@ impl Checker<'_> {
             let is_json_value = grammar == Grammar::Json
                 && value.is_processed
                 && open_quote(before, None).is_none();
-            // The inner script's scanner cannot see the text around a merged value.
+            // The inner script's scanner cannot see the text around a merged value. A literal that
+            // brings its own quotes is left to the passes with examples.
             let is_hidden = grammar == Grammar::Shell && value.is_merged;
             if !self.is_free(value) || (is_safe_word && !is_hidden) || is_json_value {
                 continue;
             }
             match bound.literal() {
-                Some(filter) if value.is_intact() && !is_hidden && language.takes(filter) => {
+                Some(filter) if value.is_intact() && language.takes(filter) => {
                     self.refuse_more_quotes(&occurrence, filter, Some(grammar));
                 }
                 _ => self.refuse_as_code(value, language),

@@ -7,6 +7,7 @@ use super::files::DESCRIPTOR;
 use super::phrases::mark_if_phrase;
 use crate::template::expansion::{Expansion, edited, merged};
 use crate::template::shell::{Node, Operation, Parameter, Part, Word};
+use crate::template::url::HOLE;
 use crate::template::variables::is_name_character;
 
 impl Tracer<'_> {
@@ -17,7 +18,9 @@ impl Tracer<'_> {
         let mut expanded = Vec::new();
         for word in words {
             for field in self.expand(word, true) {
-                self.checker.encode_written_url(word, &field);
+                if self.frame.example.is_none() {
+                    self.checker.encode_written_url(word, &field);
+                }
                 if word.quoted || self.frame.shell.is_none() {
                     expanded.push(field);
                 } else {
@@ -125,11 +128,24 @@ impl Tracer<'_> {
         {
             self.checker.begin_use(&Expansion::join(&held));
         }
+        let is_example = self.frame.example.is_some();
+        let is_known = held
+            .iter()
+            .any(|it| it.has_values() || it.text().contains(|c| c != HOLE));
         match &parameter.operation {
             Operation::Value => {}
             Operation::Length => held = vec![Expansion::unknown()],
             Operation::Keys => held = self.scope.get(&format!("{name}[]")),
+            // A pass with examples takes the written word where it could be used.
+            Operation::Default { word, .. } if is_example && !is_known => {
+                return self.operand(word, splits);
+            }
+            Operation::Default { .. } if is_example => {}
+            Operation::Alternative(_)
+                if is_example && held.iter().all(|it| it.atoms.is_empty()) => {}
+            Operation::Alternative(word) if is_example => return self.operand(word, splits),
             Operation::Default { word, assigns } => {
+                self.needs_passes(1);
                 self.checker.note_tested(&held);
                 let default = self.scalar(word);
                 if *assigns {
@@ -141,15 +157,13 @@ impl Tracer<'_> {
                 }
             }
             Operation::Alternative(word) => {
+                self.needs_passes(1);
                 self.checker.note_tested(&held);
-                let mut words = self.expand(word, splits);
-                if !words.iter().any(Expansion::has_values) {
-                    words = vec![Expansion::unknown()];
-                } else if splits {
-                    words = words.iter().flat_map(Expansion::fields).collect();
-                    words.iter_mut().for_each(|it| it.set_in_phrase(false));
+                let words = self.operand(word, splits);
+                if words.iter().any(Expansion::has_values) {
+                    return words;
                 }
-                return words;
+                return vec![Expansion::unknown()];
             }
             Operation::TrimEnd(pattern) => {
                 self.expand_text(pattern);
@@ -174,6 +188,16 @@ impl Tracer<'_> {
             }
         }
         self.split(held, splits)
+    }
+
+    /// Expands the `word` in `${name:+word}` or `${name:-word}`.
+    fn operand(&mut self, word: &Word, splits: bool) -> Vec<Expansion> {
+        let mut words = self.expand(word, splits);
+        if splits {
+            words = words.iter().flat_map(Expansion::fields).collect();
+            words.iter_mut().for_each(|it| it.set_in_phrase(false));
+        }
+        words
     }
 
     /// Refuses all but integers in an expression, where bash would run commands hidden in text.

@@ -2,14 +2,14 @@
 //!
 //! Words are expanded as the shell would expand them, but a value stays a marker with a `Level`.
 //! The order of commands is not tracked: a variable or a file stands for all that is ever assigned
-//! to it. That loses the text around a value, so a command that uses such a variable is checked
-//! again with examples of what it holds. Those passes can only add refusals, guards and escapes.
+//! to it. A variable that is assigned once keeps its exact text, and `examples` covers the others.
 
 mod assign;
 mod builtins;
 mod checker;
 mod code;
 mod embedded;
+mod examples;
 mod expand;
 mod files;
 mod launch;
@@ -37,6 +37,8 @@ const MAX_WORK: usize = 16 * MIB;
 const MAX_WORK_PER_BYTE: usize = 2000;
 /// The work that visiting one command counts as.
 const STEP_COST: usize = 500;
+/// A command may need many passes with examples, and that alone does not make a script complex.
+const EXAMPLE_DISCOUNT: usize = 16;
 const MAX_DEPTH: usize = 100;
 
 /// The parts of a tool that can hold values.
@@ -83,7 +85,9 @@ struct Frame {
     shell: Option<Shell>,
     /// Those of the function or the inner script that they are in.
     arguments: Rc<[Expansion]>,
-    /// The depth of its own list of commands, where a `shift` is sure to run.
+    /// The names under which this call's `local` variables are kept apart from other calls'.
+    locals: Rc<BTreeMap<String, String>>,
+    /// The depth of its own list of commands, where a `shift` or a `local` is sure to run.
     top_depth: usize,
     /// The variable that has what `set` adds to those. After a `shift`, it has the attribute `s`.
     set_variable: Rc<str>,
@@ -186,7 +190,12 @@ impl Tracer<'_> {
 
     /// Counts `work` towards the limit, and returns whether any is left.
     fn spend(&mut self, work: usize) -> bool {
-        self.work_left = self.work_left.saturating_sub(work);
+        let share = if self.frame.example.is_some() {
+            EXAMPLE_DISCOUNT
+        } else {
+            1
+        };
+        self.work_left = self.work_left.saturating_sub(work / share);
         self.work_left > 0
     }
 

@@ -20,9 +20,6 @@ impl Tracer<'_> {
         let words = &arguments[options.len()..];
         let text = Expansion::join(words);
         let in_sh = self.frame.shell == Some(Shell::Sh);
-        for word in words {
-            self.checker.check_word(word);
-        }
         if in_sh
             && letters.contains(['e', 'E'])
             && let Some(value) = self.checker.free_in(&text.unprocessed())
@@ -53,10 +50,14 @@ impl Tracer<'_> {
                 self.checker.guard_text(value, NO_BACKSLASH);
             }
         }
-        if interprets {
-            self.escape_all(&text, Escape::Backslashes);
+        let mut printed = words.to_vec();
+        for word in &mut printed {
+            self.checker.check_word(word);
+            if interprets {
+                *word = self.escape_all(word, Escape::Backslashes);
+            }
         }
-        let mut output = text.followed_by(&Expansion::of_text(ending));
+        let mut output = Expansion::join(&printed).followed_by(&Expansion::of_text(ending));
         mark_if_phrase(&mut output);
         output.copied()
     }
@@ -81,8 +82,8 @@ impl Tracer<'_> {
             return Expansion::default();
         };
         self.checker.check_word(format);
-        self.escape_all(format, Escape::PrintfFormat);
-        let output = self.formatted(format, operands).copied();
+        let format = self.escape_all(format, Escape::PrintfFormat);
+        let output = self.formatted(&format, operands).copied();
         let Some(target) = target else {
             return output;
         };
@@ -139,8 +140,9 @@ impl Tracer<'_> {
         }
     }
 
-    /// Escapes each value in text whose backslashes, and perhaps `%`, are interpreted.
-    fn escape_all(&mut self, text: &Expansion, escape: Escape) {
+    /// Escapes each value in text whose backslashes, and perhaps `%`, are interpreted, and returns
+    /// what is printed of it.
+    fn escape_all(&mut self, text: &Expansion, escape: Escape) -> Expansion {
         for occurrence in text.unprocessed().occurrences() {
             let value = occurrence.value;
             let before = occurrence.before.replace("\\\\", "").replace("%%", "");
@@ -153,6 +155,11 @@ impl Tracer<'_> {
             }
             self.checker.escape(value, escape);
         }
+        let mut printed = text.clone();
+        for value in printed.values_mut() {
+            value.is_interpreted = true;
+        }
+        printed
     }
 }
 

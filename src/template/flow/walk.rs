@@ -34,7 +34,7 @@ impl Tracer<'_> {
                     }
                 }
             }
-            Node::Pipeline(stages) => output = self.pipeline(stages),
+            Node::Pipeline(stages) => output = self.with_examples(|it| it.pipeline(stages)),
             Node::Optional(body) => {
                 output = self.nested(|tracer| {
                     tracer.frame.is_optional = true;
@@ -65,28 +65,14 @@ impl Tracer<'_> {
         output
     }
 
-    fn run_with_examples(&mut self, command: &Command) -> Expansion {
-        let outer = std::mem::take(&mut self.example_passes);
-        let output = self.run_command(command);
-        for example in 0..self.example_passes {
-            self.nested(|tracer| {
-                tracer.frame.example = Some(example);
-                // A program that is only one of several choices need not be installed.
-                tracer.frame.is_remote = true;
-                tracer.run_command(command)
-            });
-        }
-        self.example_passes = outer;
-        output
-    }
-
-    fn run_command(&mut self, command: &Command) -> Expansion {
-        let mut written = Vec::from_iter(&command.words);
+    /// Follows a command whose first word has expanded to `words`.
+    pub fn run_command(&mut self, command: &Command, mut words: Vec<Expansion>) -> Expansion {
+        let mut written = Vec::from_iter(command.words.iter().skip(1));
         // `set -- "$@" more` only adds to the arguments.
         if command.name() == "set" && self.omits_own_words(&self.frame.set_variable.clone()) {
             written.retain(|word| !word.is_all_of("@"));
         }
-        let words = self.expand_words(written);
+        words.extend(self.expand_words(written));
         self.declare(command);
         self.redirected(&command.redirects, |it| it.run_words(command, &words))
     }

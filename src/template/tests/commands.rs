@@ -110,6 +110,8 @@ fn echo_and_printf_print_a_value_exactly() {
     prints(sh(r#"printf "Note: {{text}}\n""#), "Note: @\n");
     prints(sh("printf '%s %b' {{text}} {{text}}"), "@ @");
     prints(bash("printf '%*s %b' 1 {{text}} OK"), "@ OK");
+    prints(sh(r#"printf "<{{text}}>" | cat"#), "<@>");
+    prints(bash(r#"m={{text}}; echo -e "$m" a"#), "@ a\n");
     prints(array(&["printf", "<{{text}}>"]), "<@>");
     prints(sh("awk -v s={{text}} 'BEGIN { print s }'"), "@\n");
     prints(sh("x=$(cat); echo \"$x\"").stdin("{{text}}"), "@\n");
@@ -127,8 +129,7 @@ fn a_value_is_encoded_wherever_it_becomes_part_of_a_url_or_a_form() {
         sh("curl -sS -o out -m 5 localhost:1/users?q={{text}}"),
         sh(r#"id={{text}}; sudo -u me curl "$BASE/$id""#),
         sh(r#"u="$BASE/a/{{text}}"; echo "$u"; wget -qO- "$u""#),
-        sh(r#"b=https://a.test; [ -f a ] && b=https://b.test; show "$b/{{text}}""#),
-        sh(r#"if :; then c="curl -s"; $c "$BASE/{{text}}"; fi"#),
+        sh(r#"b=${HOST:-https://a.test}; curl "$b/{{text}}""#),
         sh(r#"B=https://a.test; show "${B:?}/{{text}}""#),
         bash(r#"c=(docker exec); c+=(box curl "https://a.test/{{text}}"); "${c[@]}""#),
         sh(r#"u="$BASE/a"; u="$u?q={{text}}"; curl "$u""#),

@@ -627,6 +627,22 @@ fn a_command_is_checked_with_each_text_that_its_variables_may_hold() {
             r#"c=(sh -c); c+=("echo {{text}}"); "${c[@]}""#,
             "shell code",
         ),
+        (r#""${EDIT:-sed}" s/a/{{text}}/ f"#, "sed"),
+        (r#"r="ssh a"; ${r:-} ls {{text}}"#, "shell code"),
+        (r#"h=a; ${h:+ssh $h} ls {{text}}"#, "shell code"),
+        (
+            r#"p=(); [ -f f ] && p=(ssh a); ${p[@]+"${p[@]}"} ls {{text}}"#,
+            "shell code",
+        ),
+        (
+            r#"r=(echo); r=(ssh a); c=(ls {{text}}); c=(id); "${r[@]}" "${c[@]}""#,
+            "shell code",
+        ),
+        (
+            r#"f() { d=a=b; d=f=@{{text}}; echo "$d"; }; curl -F "$(f)" x"#,
+            "any file",
+        ),
+        (r#"c=a; c="echo 'a {{text|sh}} b'"; ssh a "$c""#, "unquoted"),
         (r#"a=(-n); a+=(s/a/{{text}}/p f); sed "${a[@]}""#, "sed"),
         (
             r#"set -- -n; set -- "$@" s/a/{{text}}/p f; sed "$@""#,
@@ -681,4 +697,30 @@ fn a_function_may_shift_its_first_arguments_away() {
         let script = format!(r#"f() {{ {shift}; sh -c "echo $1"; }}; f a {{{{text}}}}"#);
         refused(bash(&script), "shell code");
     }
+}
+
+#[test]
+fn the_calls_of_a_function_are_kept_apart() {
+    for script in [
+        r#"run() { local c=$1; shift; "$c" "$@"; }; run ssh a id; run kubectl get {{text}}"#,
+        r#"on() { local h=$1 c=$2; ssh "$h" "$c"; }; on a "ls {{text|sh}}"; on a "wc {{text|sh}}""#,
+        r#"c="ls {{text|sh}}"; [ -f g ] && c+=" -r"; ssh a "$c""#,
+    ] {
+        accepted(bash(script));
+    }
+    for script in [
+        r#"g() { sh -c "echo $c"; }; f() { local c=$1; g; }; f a; f {{text}}"#,
+        r#"g() { c={{text}}; }; f() { local c=a; g; sh -c "echo $c"; }; f"#,
+        r#"trap 'sh -c "echo $c"' EXIT; f() { local c=$1; exit; }; f {{text}}"#,
+        r#"f() { local c=$c; sh -c "echo $c"; }; f; c={{text}}; f"#,
+        r#"f() { local c=$1 d=$c; sh -c "echo $d"; }; c=a; f {{text}}; c={{text}}; f a"#,
+        r#"f() { sh -c "echo $c"; local c=a; }; c={{text}}; f"#,
+    ] {
+        refused(bash(script), "shell code");
+    }
+    let options = String::from_iter((0..4).map(|n| format!("[ -f {n} ] && a+=(-{n}); ")));
+    let calls = String::from_iter((0..30).map(|n| format!("k {n} {{{{text}}}}; ")));
+    accepted(bash(&format!(
+        r#"k() {{ local a=(get); {options} kubectl "${{a[@]}}" "$@"; }}; {calls}"#
+    )));
 }

@@ -46,6 +46,7 @@ fn a_dash_is_refused_wherever_the_value_could_become_an_option() {
         sh("sort \"$(printf %s {{text}})\""),
         sh("f={{text}}; x=`sort \"$f\"`"),
         sh("f={{text}}; cat <<END\n$(sort \"$f\")\nEND"),
+        bash("f() { trap 'sort \"$1\"' RETURN; shift; }; f a {{text}}"),
         sh("trap 'sort \"$f\"' EXIT; f={{text}}"),
         sh("env -- sort {{text}}"),
         sh("timeout -- 5 sort {{text}}"),
@@ -140,6 +141,19 @@ fn a_value_that_needs_an_escape_which_it_cannot_have_is_refused() {
     refuses(sh(printed), "a&sum=9", "URL");
     let added = r#"d=a=1; d+="&b=c,{{text}}"; curl -d "$d" x"#;
     refuses(bash(added), "a&b", "URL");
+    let either = r#"o=-d; [ -f f ] && o=--data-urlencode; curl "$o" t={{text}} x"#;
+    refuses(sh(either), "a&b", "URL");
+    let piped = r#"d=a=1; d="$d&t=v{{text}}"; printf %s "$d" | curl -d @- x"#;
+    refuses(sh(piped), "a&b", "URL");
+    for script in [
+        r#"${GET:-curl -s} "$BASE/{{text}}""#,
+        r#"if :; then c="curl -s"; $c "$BASE/{{text}}"; fi"#,
+        r#"b=https://a.test; [ -f a ] && b=https://b.test; show "$b/{{text}}""#,
+        r#"p() { curl "$1" t={{text}} x; }; p -d; p -F"#,
+    ] {
+        refuses(sh(script), "a&b", "URL");
+    }
+    refuses(sh(r#"m=$(printf "{{text}}"); printf "$m""#), "a%sb", "`%`");
     let shifted = r#"f() { [ -f a ] && shift; curl "$@" x; }; f -H "X:{{text}}""#;
     refuses(sh(shifted), "a/b", "URL");
     let edited = || sh("q=$(echo {{text}} | tr ' ' +); curl \"$BASE/$q\"");
