@@ -245,5 +245,5 @@ pub fn unused<'a, 'b>(
 
 /// Returns whether `word` is in a table's list of words, which white space separates.
 pub fn is_listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
+    list.split_ascii_whitespace().any(|listed| listed == word)
 }

@@ -104,12 +104,12 @@ impl Scope {
 
     /// Lists the words of the exported variables whose names are `wanted`. `*` stands for `set -a`.
     pub fn exported(&self, wanted: impl Fn(&str) -> bool) -> Vec<Expansion> {
-        let is_exported =
-            |name: &str| self.has_attribute("*", 'x') || self.has_attribute(name, 'x');
-        let names = self
-            .lists
-            .keys()
-            .filter(|it| is_name(it) && is_exported(it) && wanted(it));
-        names.flat_map(|name| self.get(name)).collect()
+        let exported = self.attributes.iter().filter(|(letter, _)| *letter == 'x');
+        let mut names = Vec::from_iter(exported.map(|(_, name)| name));
+        if self.has_attribute("*", 'x') {
+            names = Vec::from_iter(self.lists.keys().filter(|name| is_name(name)));
+        }
+        names.retain(|name| wanted(name));
+        names.into_iter().flat_map(|name| self.get(name)).collect()
     }
 }

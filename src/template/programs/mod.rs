@@ -4,6 +4,9 @@ mod arguments;
 pub mod languages;
 mod table;
 
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
 pub use self::arguments::{Argument, CommandLine};
 pub use self::languages::{Grammar, Language};
 use crate::template::syntax::is_listed;
@@ -184,10 +187,19 @@ impl Program {
     }
 }
 
+static ROWS_BY_NAME: LazyLock<HashMap<&str, Vec<&Program>>> = LazyLock::new(|| {
+    let mut index = HashMap::<_, Vec<_>>::new();
+    for row in table::PROGRAMS {
+        for name in row.split_names().0.split_ascii_whitespace() {
+            index.entry(name).or_default().push(row);
+        }
+    }
+    index
+});
+
 /// Lists the rows for `name`, ignoring a version such as that of `python3.12`.
 fn rows(name: &str) -> impl Iterator<Item = &'static Program> {
     let stem = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let is_named = move |names| is_listed(names, name) || is_listed(names, stem);
-    let all = table::PROGRAMS.iter();
-    all.filter(move |row| is_named(row.split_names().0))
+    let rows = ROWS_BY_NAME.get(name).or_else(|| ROWS_BY_NAME.get(stem));
+    rows.into_iter().flatten().copied()
 }
