@@ -185,7 +185,7 @@ impl Tracer<'_> {
                 self.scope.add_attribute(name, 'a');
             }
             // Outside a pass with examples, an array gets only the words that are added to it.
-            if self.takes_examples && (is_example || !is_array) {
+            if self.takes_examples(is_array) && (is_example || !is_array) {
                 self.scope.add_example(name, &words);
             }
             if !is_example {

@@ -22,7 +22,7 @@ impl Tracer<'_> {
         let assigns = !command.assignments.is_empty() || command.name() == "set";
         let has_values = self.given.len() > first_given || self.frame.stdin.has_values();
         let is_needed = program_passes + other_passes > 0
-            && ((assigns && self.takes_examples)
+            && ((assigns && self.takes_examples(false))
                 || has_values
                 || self
                     .scope
@@ -68,6 +68,12 @@ impl Tracer<'_> {
         });
     }
 
+    /// Returns whether an assignment gives an example. After the first walk, one that is appended to
+    /// would only repeat itself. A scalar in a loop gets a second, since it may use a later line's.
+    pub fn takes_examples(&self, is_array: bool) -> bool {
+        self.walk == 1 || (self.walk == 2 && self.frame.is_optional && !is_array)
+    }
+
     /// Asks for the current command to be followed again, with this many examples.
     pub fn needs_passes(&mut self, count: usize) {
         if self.frame.example.is_none() {
@@ -90,7 +96,7 @@ impl Tracer<'_> {
     /// Returns whether an assignment to the array `name` is to leave out the array's own words. Only
     /// an example needs them, and so this asks for at least one pass.
     pub fn omits_own_words(&mut self, name: &str) -> bool {
-        if self.takes_examples {
+        if self.takes_examples(true) {
             self.needs_passes(self.scope.examples(name).len().max(1));
         }
         self.frame.example.is_none()

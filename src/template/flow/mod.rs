@@ -123,8 +123,8 @@ struct Tracer<'a> {
     given: Vec<Value>,
     /// How many passes with examples the current command needs.
     example_passes: usize,
-    /// Examples are taken on the first walk only, or one that is appended to would grow for ever.
-    takes_examples: bool,
+    /// The number of this walk, from 1. It stays 0 for a script with no values.
+    walk: usize,
     has_pipefail: bool,
     work_left: usize,
     depth: usize,
@@ -135,15 +135,14 @@ pub fn trace(subject: &Subject, placeholders: &mut [BoundPlaceholder]) -> Compil
     let has_values = !placeholders.is_empty();
     let mut tracer = Tracer {
         checker: Checker::new(placeholders),
-        takes_examples: has_values,
         work_left: MAX_WORK + MAX_WORK_PER_BYTE * subject.length,
         ..Tracer::default()
     };
     // A use may come before an assignment, so the walk is repeated until it learns nothing new.
     loop {
         let known = tracer.scope.changes;
+        tracer.walk += usize::from(has_values);
         tracer.run_tool(subject);
-        tracer.takes_examples = false;
         if !has_values || tracer.scope.changes == known {
             break;
         }

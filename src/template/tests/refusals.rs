@@ -627,6 +627,10 @@ fn a_command_is_checked_with_each_text_that_its_variables_may_hold() {
             r#"c=(sh -c); c+=("echo {{text}}"); "${c[@]}""#,
             "shell code",
         ),
+        (
+            r#"c=:; for i in 1 2; do d="$c a"; $d ls {{text}}; c=ssh; done"#,
+            "shell code",
+        ),
         (r#""${EDIT:-sed}" s/a/{{text}}/ f"#, "sed"),
         (r#"r="ssh a"; ${r:-} ls {{text}}"#, "shell code"),
         (r#"h=a; ${h:+ssh $h} ls {{text}}"#, "shell code"),
