@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Tracer;
 use super::phrases::mark_if_phrase;
+use super::scope::keys_of;
 use crate::template::expansion::{Atom, Expansion, Level, edited, merged};
 use crate::template::shell::{Assigned, Assignment, Parameter, Word};
 use crate::template::syntax::is_listed;
@@ -124,7 +125,7 @@ impl Tracer<'_> {
                 self.refuse_evaluated(&keys, "an array's subscript");
             }
             self.scope
-                .assign(&format!("{name}[]"), vec![edited(&keys)], false);
+                .assign(&keys_of(name), vec![edited(&keys)], false);
             words = vec![edited(&words)];
         } else if assignment.appends && matches!(assignment.value, Assigned::Scalar(_)) {
             let mut longer = merged(self.lookup(name)).followed_by(&words[0]);
@@ -137,9 +138,7 @@ impl Tracer<'_> {
     /// Expands the right side of a plain assignment.
     pub fn scalar(&mut self, word: &Word) -> Expansion {
         let text = self.expand_text(word);
-        if self.frame.example.is_none() {
-            self.checker.encode_written_url(word, &text);
-        }
+        self.encode_written_url(word, &text);
         self.checker.note_path_after_variable(&text);
         text
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::Tracer;
 use super::files::DESCRIPTOR;
 use super::phrases::mark_if_phrase;
+use super::scope::keys_of;
 use crate::template::expansion::{Expansion, edited, merged};
 use crate::template::shell::{Node, Operation, Parameter, Part, Word};
 use crate::template::url::HOLE;
@@ -18,9 +19,7 @@ impl Tracer<'_> {
         let mut expanded = Vec::new();
         for word in words {
             for field in self.expand(word, true) {
-                if self.frame.example.is_none() {
-                    self.checker.encode_written_url(word, &field);
-                }
+                self.encode_written_url(word, &field);
                 if word.quoted || self.frame.shell.is_none() {
                     expanded.push(field);
                 } else {
@@ -29,6 +28,14 @@ impl Tracer<'_> {
             }
         }
         expanded
+    }
+
+    /// Encodes the values in a word that looks like a URL. An example is only one of the texts that
+    /// the word may have, and so decides nothing.
+    pub fn encode_written_url(&mut self, word: &Word, expanded: &Expansion) {
+        if self.frame.example.is_none() {
+            self.checker.encode_written_url(word, expanded);
+        }
     }
 
     /// Expands a word that is not split.
@@ -129,21 +136,24 @@ impl Tracer<'_> {
             self.checker.begin_use(&Expansion::join(&held));
         }
         let is_example = self.frame.example.is_some();
-        let is_known = held
-            .iter()
-            .any(|it| it.has_values() || it.text().contains(|c| c != HOLE));
         match &parameter.operation {
             Operation::Value => {}
             Operation::Length => held = vec![Expansion::unknown()],
-            Operation::Keys => held = self.scope.get(&format!("{name}[]")),
+            Operation::Keys => held = self.scope.get(&keys_of(name)),
             // A pass with examples takes the written word where it could be used.
-            Operation::Default { word, .. } if is_example && !is_known => {
-                return self.operand(word, splits);
+            Operation::Default { word, .. } if is_example => {
+                let is_known =
+                    |it: &Expansion| it.has_values() || it.text().contains(|c| c != HOLE);
+                if !held.iter().any(is_known) {
+                    return self.operand(word, splits);
+                }
             }
-            Operation::Default { .. } if is_example => {}
-            Operation::Alternative(_)
-                if is_example && held.iter().all(|it| it.atoms.is_empty()) => {}
-            Operation::Alternative(word) if is_example => return self.operand(word, splits),
+            Operation::Alternative(word) if is_example => {
+                let is_empty = held.iter().all(|it| it.atoms.is_empty());
+                if !is_empty {
+                    return self.operand(word, splits);
+                }
+            }
             Operation::Default { word, assigns } => {
                 self.needs_passes(1);
                 self.checker.note_tested(&held);

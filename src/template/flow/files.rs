@@ -41,9 +41,10 @@ impl Tracer<'_> {
         let running = std::mem::take(&mut self.running);
         self.add_to(FILE_NAMES, &output_of(words));
         let names = Vec::from_iter(words.iter().flat_map(|it| self.names(it)));
+        let stored = processed([text]);
         for key in names.iter().flat_map(keys) {
             if !running.contains(&key) && self.spend(text.size()) {
-                self.add_to(&key, &processed([text]));
+                self.add_to(&key, &stored);
             }
         }
     }

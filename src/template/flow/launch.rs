@@ -34,7 +34,7 @@ impl Tracer<'_> {
     pub fn launch(&mut self, words: &[Expansion]) -> Expansion {
         let Some((first, arguments)) = words.split_first() else {
             // A wrapper with no command, such as `env`, may print the environment.
-            return self.output("", &[]);
+            return self.output("", None, &[]);
         };
         let name = program_name(first);
         let arguments = &without_text_options(arguments);
@@ -56,7 +56,7 @@ impl Tracer<'_> {
                     None
                 }
             };
-            output.unwrap_or_else(|| tracer.output(&name, arguments))
+            output.unwrap_or_else(|| tracer.output(&name, program, arguments))
         })
     }
 
@@ -75,8 +75,13 @@ impl Tracer<'_> {
 
     /// Returns what a program may print, and records what it may store. Unless more is known of it,
     /// that is any part of its arguments, its stdin, its environment and the files that it is given.
-    fn output(&mut self, name: &str, arguments: &[Expansion]) -> Expansion {
-        let program = Program::named(name).unwrap_or(&Program::PLAIN);
+    fn output(
+        &mut self,
+        name: &str,
+        known: Option<&Program>,
+        arguments: &[Expansion],
+    ) -> Expansion {
+        let program = known.unwrap_or(&Program::PLAIN);
         let line = program.read(arguments);
         let stdin = self.stdin();
         if name == "tee" || (name == "cat" && arguments.iter().all(is_stdin)) {
@@ -96,7 +101,7 @@ impl Tracer<'_> {
         }
         if name != "cat" && !shell::is_builtin(name) && !self.frame.is_guessed {
             self.checker.check_phrase(&stdin);
-            self.check_environment(name, arguments);
+            self.check_environment(name, known, arguments);
         }
         let input = if is_filter { stdin } else { processed([stdin]) };
         let output = edited([input, output_of(given), self.read_files(arguments)]);
@@ -111,16 +116,20 @@ impl Tracer<'_> {
 
     /// Refuses a phrase in the environment of a program that may read options or code there. A
     /// variable that its own code names, as in jq's `env.NAME`, is data.
-    fn check_environment(&mut self, name: &str, arguments: &[Expansion]) {
+    fn check_environment(
+        &mut self,
+        name: &str,
+        program: Option<&Program>,
+        arguments: &[Expansion],
+    ) {
         let may_read = |it: &Program| it.is_interpreter || it.operands == Operands::Launcher;
-        if is_listed(FILTERS, name) || !Program::named(name).is_none_or(may_read) {
+        if is_listed(FILTERS, name) || !program.is_none_or(may_read) {
             return;
         }
         let code = Expansion::join(arguments).text() + &self.stdin().text();
         let is_data = |variable: &str| {
             let mut names = code.split(|c| !is_name_character(c));
-            Program::named(name).is_some_and(|it| it.is_interpreter)
-                && names.any(|it| it == variable)
+            program.is_some_and(|it| it.is_interpreter) && names.any(|it| it == variable)
         };
         let exported = self.scope.exported(|variable| !is_data(variable));
         self.checker.check_phrase(&Expansion::join(&exported));

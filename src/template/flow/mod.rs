@@ -89,7 +89,7 @@ struct Frame {
     locals: Rc<BTreeMap<String, String>>,
     /// The depth of its own list of commands, where a `shift` or a `local` is sure to run.
     top_depth: usize,
-    /// The variable that has what `set` adds to those. After a `shift`, it has the attribute `s`.
+    /// The variable that has what `set` adds to `arguments`. A `shift` gives it the attribute `s`.
     set_variable: Rc<str>,
     stdin: Rc<Expansion>,
     /// They are in a script that another script hands to a shell.
@@ -119,7 +119,7 @@ struct Tracer<'a> {
     in_progress: BTreeSet<String>,
     /// The files that the current command runs as code.
     running: BTreeSet<String>,
-    /// Each value that a command has been given so far.
+    /// Each value that a command has been given so far in this walk.
     given: Vec<Value>,
     /// How many passes with examples the current command needs.
     example_passes: usize,
@@ -162,6 +162,7 @@ pub fn trace(subject: &Subject, placeholders: &mut [BoundPlaceholder]) -> Compil
 impl Tracer<'_> {
     fn run_tool(&mut self, subject: &Subject) {
         self.checker.forget_uses();
+        self.given.clear();
         self.frame = Frame {
             shell: subject.shell,
             stdin: Expansion::unknown().into(),

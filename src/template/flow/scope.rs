@@ -113,3 +113,13 @@ impl Scope {
         names.into_iter().flat_map(|name| self.get(name)).collect()
     }
 }
+
+/// Returns the name under which the scope has the keys of an array.
+pub fn keys_of(array: &str) -> String {
+    format!("{array}[]")
+}
+
+/// Returns the name under which the scope has what `set` adds to the arguments of a function.
+pub fn arguments_of(function: &str) -> String {
+    format!("@{function}")
+}

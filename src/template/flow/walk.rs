@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Tracer;
 use super::files::DESCRIPTOR;
+use super::scope::arguments_of;
 use crate::template::expansion::{Expansion, edited, merged, output_of};
 use crate::template::shell::{Command, Node, Redirect, Word};
 use crate::template::syntax::is_listed;
@@ -225,9 +226,9 @@ impl Tracer<'_> {
         self.called.insert(name.to_owned());
         if !self.in_progress.insert(name.to_owned()) {
             // The call in progress stands for this one too, as if it had set and shifted these.
-            self.scope
-                .assign(&format!("@{name}"), vec![merged(arguments)], false);
-            self.scope.add_attribute(&format!("@{name}"), 's');
+            let variable = arguments_of(name);
+            self.scope.assign(&variable, vec![merged(arguments)], false);
+            self.scope.add_attribute(&variable, 's');
             return edited(arguments);
         }
         let mut outputs = Vec::new();
@@ -245,7 +246,7 @@ impl Tracer<'_> {
     /// Enters a function or an inner script.
     pub fn set_arguments(&mut self, function: &str, words: &[Expansion]) {
         self.frame.top_depth = self.depth + 1;
-        self.frame.set_variable = format!("@{function}").into();
+        self.frame.set_variable = arguments_of(function).into();
         self.frame.arguments = words.iter().map(Expansion::copied).collect();
     }
 }
