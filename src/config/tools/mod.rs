@@ -17,6 +17,8 @@ mod resolve_task;
 mod resolve_test;
 mod signature;
 mod spec;
+mod spec_rule;
+mod spec_test;
 pub mod trust;
 
 pub use self::builtin::Builtin;
@@ -28,7 +30,8 @@ pub use self::name_filter::NameFilter;
 pub use self::path_pattern::PathMatcher;
 pub use self::signature::{DiffInputs, Signature};
 pub use self::spec::{
-    CommandSpec, Condition, HttpSpec, McpSpec, McpTransport, ModelTest, Origin, ProcessSpec, Rule,
-    TaskSpec, TestKind, TestPrompt, TestSpec, ToolAction, ToolLimits, ToolSpec, ToolTest,
-    ValuePattern, ValueSource,
+    CommandSpec, HttpSpec, McpSpec, McpTransport, Origin, ProcessSpec, TaskSpec, ToolAction,
+    ToolLimits, ToolSpec,
 };
+pub use self::spec_rule::{Condition, Rule, ValuePattern, ValueSource};
+pub use self::spec_test::{ModelTest, TestKind, TestPrompt, TestSpec, ToolTest};

@@ -7,7 +7,7 @@ use super::format::{self, Action, At, Strings};
 use super::glob::{LazyGlob, NameGlobs};
 use super::path_pattern::PathPattern;
 use super::resolve::Resolver;
-use super::spec::{Condition, Rule, ValuePattern, ValueSource};
+use super::spec_rule::{Condition, Rule, ValuePattern, ValueSource};
 use crate::config::source::Location;
 use crate::template::{Token, is_variable_name, tokens};
 use crate::text::suggest;

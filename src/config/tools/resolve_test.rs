@@ -9,7 +9,7 @@ use super::format::{self, At, MockEntry, MockOutputs};
 use super::include::check_inside;
 use super::jq;
 use super::resolve::Resolver;
-use super::spec::{ModelTest, TestKind, TestPrompt, TestSpec, ToolTest};
+use super::spec_test::{ModelTest, TestKind, TestPrompt, TestSpec, ToolTest};
 use crate::config::source::Location;
 use crate::template::{fill_prompt, prompt_fields};
 use crate::text::clip;

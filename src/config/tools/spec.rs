@@ -1,20 +1,15 @@
-//! What a tools file declares, once it has been checked.
+//! The tools, servers and tasks of a tools file, once they have been checked.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
-use globset::{Glob, GlobMatcher, GlobSet};
+use globset::GlobSet;
 use indexmap::IndexMap;
-use regex::Regex;
 use serde::Serialize;
-use serde_json::{Map, Value};
 
 use super::builtin::Builtin;
-use super::format::{Action, EarlierCall, ExpectedCall, MockEntry, OAuth};
-use super::glob::{LazyGlob, NameGlobs};
-use super::path_pattern::PathPattern;
+use super::format::OAuth;
 use super::signature::{DiffInputs, Signature};
 use crate::config::providers::Address;
 use crate::config::run::RunConfig;
@@ -22,10 +17,8 @@ use crate::config::source::Location;
 use crate::process::Sandbox;
 use crate::secrets::Confinement;
 use crate::template::{HttpTemplate, PromptTemplate, Template, shell_variables, variables_in};
-use crate::text::{count, shell_word, shell_words};
-use crate::types::error::Error;
-use crate::types::message::{Definition, Given};
-use crate::types::schema::Schema;
+use crate::text::{shell_word, shell_words};
+use crate::types::message::Definition;
 
 /// How a tools file came to be loaded, which decides how far it is trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -250,146 +243,6 @@ impl McpSpec {
     }
 }
 
-/// A rule for calls, from a tools file or from `--deny`.
-pub struct Rule {
-    pub tool: NameGlobs,
-    /// What each named input must be.
-    pub args: Vec<Condition>,
-    pub after: Option<NameGlobs>,
-    pub after_calls: Option<u32>,
-    pub action: Action,
-    pub reason: Option<String>,
-    /// None for `--deny`.
-    pub location: Option<Location>,
-    pub origin: Origin,
-}
-
-/// What one input must be, for a rule to hold.
-pub struct Condition {
-    pub input: String,
-    /// One of them must match.
-    pub patterns: Vec<ValuePattern>,
-    pub written: Value,
-}
-
-/// One thing that a value may be, for a rule to hold.
-pub enum ValuePattern {
-    Glob {
-        /// For a plain string, in which `*` crosses `/`.
-        text: LazyGlob,
-        /// For a path. The error counts only if the input turns out to be one.
-        path: Result<Box<PathPattern>, Box<Error>>,
-    },
-    /// A number or a boolean.
-    Equal(Value),
-    Schema(Box<Schema>),
-    /// A table with `from` in an `allow` rule, or with `not_from` in any other.
-    Sourced {
-        sources: Vec<ValueSource>,
-        is_negated: bool,
-        /// The table's other keywords.
-        schema: Box<Schema>,
-    },
-}
-
-/// Where a value may come from.
-pub enum ValueSource {
-    Prompt,
-    Input(String),
-    /// The results of the tools that match.
-    Tools(GlobMatcher),
-}
-
-impl fmt::Display for ValueSource {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Prompt => write!(formatter, "prompt"),
-            Self::Input(name) => write!(formatter, "inputs.{name}"),
-            Self::Tools(tools) => write!(formatter, "tools.{}", tools.glob()),
-        }
-    }
-}
-
-impl Condition {
-    pub fn sources(&self) -> Vec<&ValueSource> {
-        let mut all = Vec::new();
-        for pattern in &self.patterns {
-            if let ValuePattern::Sourced { sources, .. } = pattern {
-                all.extend(sources);
-            }
-        }
-        all
-    }
-
-    fn describe(&self) -> String {
-        let [
-            ValuePattern::Sourced {
-                sources,
-                is_negated,
-                schema,
-            },
-        ] = &self.patterns[..]
-        else {
-            return format!("when {} is {}", self.input, self.written);
-        };
-        let sources = Vec::from_iter(sources.iter().map(ValueSource::to_string)).join(" or ");
-        let verb = if *is_negated {
-            "does not come"
-        } else {
-            "comes"
-        };
-        let mut text = format!("when {} {verb} from {sources}", self.input);
-        if schema.written.as_object().is_some_and(|it| !it.is_empty()) {
-            text += &format!(" and is {}", schema.written);
-        }
-        text
-    }
-}
-
-impl Rule {
-    /// Returns the rule for one glob of `--deny`.
-    pub fn denying(glob: &str) -> Result<Self, globset::Error> {
-        Ok(Self {
-            tool: NameGlobs(vec![Glob::new(glob.trim())?.compile_matcher()]),
-            args: Vec::new(),
-            after: None,
-            after_calls: None,
-            action: Action::Deny,
-            reason: None,
-            location: None,
-            origin: Origin::Named,
-        })
-    }
-
-    /// Returns where the rule was written.
-    pub fn name(&self) -> String {
-        match &self.location {
-            Some(location) => location.to_string(),
-            None => format!("--deny {}", self.tool),
-        }
-    }
-
-    /// Returns whether the rule applies to every call of its tools.
-    pub fn is_unconditional(&self) -> bool {
-        self.args.is_empty() && self.after.is_none() && self.after_calls.is_none()
-    }
-
-    /// Describes the rule's conditions. Returns an empty string if it has none.
-    pub fn conditions(&self) -> String {
-        let mut conditions = Vec::new();
-        for condition in &self.args {
-            conditions.push(condition.describe());
-        }
-        if let Some(after) = &self.after {
-            conditions.push(format!("after {after}"));
-        }
-        if let Some(calls) = self.after_calls {
-            conditions.push(format!("after {}", count(calls as usize, "call")));
-        }
-        conditions.join(" and ")
-    }
-}
-
 /// A prompt with its settings.
 pub struct TaskSpec {
     pub name: String,
@@ -408,105 +261,4 @@ impl RunConfig {
         let task = task.map(|task| task.config.clone()).unwrap_or_default();
         self.or(task).or(earlier)
     }
-}
-
-/// One of the `[[tests]]`.
-pub struct TestSpec {
-    pub name: String,
-    pub location: Location,
-    pub kind: TestKind,
-    /// The share of its runs that must pass.
-    pub min_pass: f64,
-}
-
-impl TestSpec {
-    /// Returns whether the test asks a live model. While `is_recording`, one with `replay` does too.
-    pub fn needs_a_model(&self, is_recording: bool) -> bool {
-        matches!(&self.kind, TestKind::Model(test) if is_recording || test.replay.is_none())
-    }
-
-    pub fn has_cases(&self) -> bool {
-        matches!(&self.kind, TestKind::Model(test) if test.cases.is_some())
-    }
-
-    /// Returns the path of the recording. For a test with `cases`, it is a folder of recordings.
-    pub fn replay(&self) -> Option<&PathBuf> {
-        match &self.kind {
-            TestKind::Model(test) => test.replay.as_ref(),
-            TestKind::Tool(_) => None,
-        }
-    }
-
-    /// Returns the tools that the test refers to, without those that its cases name.
-    pub fn tools_named(&self) -> Vec<&str> {
-        let mut names = Vec::new();
-        match &self.kind {
-            TestKind::Tool(test) => {
-                names.push(test.tool.as_str());
-                names.extend(test.earlier.iter().map(|call| call.tool.as_str()));
-            }
-            TestKind::Model(test) => {
-                names.extend(test.calls.iter().flatten().map(|call| call.tool.as_str()));
-                names.retain(|name| !(self.has_cases() && name.contains("{{")));
-                let mocked = test.mock.keys().map(String::as_str);
-                names.extend(mocked.filter(|name| *name != ModelTest::OTHER_TOOLS));
-            }
-        }
-        names
-    }
-}
-
-pub enum TestKind {
-    Tool(ToolTest),
-    Model(ModelTest),
-}
-
-/// A test that needs no model.
-pub struct ToolTest {
-    pub tool: String,
-    pub args: Map<String, Value>,
-    pub output: Option<Regex>,
-    pub exit_code: Option<i32>,
-    /// The verdict to expect. With one, nothing runs.
-    pub action: Option<Action>,
-    /// The calls that the rules count as having run.
-    pub earlier: Vec<EarlierCall>,
-    /// What the rules take the user to have written and given.
-    pub given: Given,
-}
-
-/// A test that runs the loop, with a live model or a recording.
-pub struct ModelTest {
-    pub prompt: TestPrompt,
-    /// The data set. With one, the test's texts may hold placeholders for a row's fields.
-    pub cases: Option<PathBuf>,
-    pub mock: IndexMap<String, Vec<MockEntry>>,
-    /// A tool's `select` applies to its mock too.
-    pub filters_mocks: bool,
-    /// A recording, or with `cases` a folder of them.
-    pub replay: Option<PathBuf>,
-    pub calls: Option<Vec<ExpectedCall>>,
-    /// A regular expression, once its placeholders are filled.
-    pub answer: Option<String>,
-    pub data: Map<String, Value>,
-    /// jq expressions, in which nothing is a placeholder.
-    pub assertions: Vec<String>,
-}
-
-impl ModelTest {
-    /// The key of the mock for every tool that has none of its own.
-    pub const OTHER_TOOLS: &str = "*";
-
-    pub fn mock_of(&self, tool: &str) -> Option<&Vec<MockEntry>> {
-        self.mock.get(tool).or(self.mock.get(Self::OTHER_TOOLS))
-    }
-}
-
-pub enum TestPrompt {
-    Text(String),
-    Task {
-        name: String,
-        args: Map<String, Value>,
-    },
-    Recorded,
 }

@@ -1,4 +1,4 @@
-//! Decides what each use of a value needs: a refusal, an escape, a guard, or nothing.
+//! Collects the refusals, escapes and guards that the uses of each value need.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,22 +6,12 @@ use super::Findings;
 use crate::template::binding::BoundPlaceholder;
 use crate::template::error::{Compiled, TemplateError};
 use crate::template::escape::Escape;
-use crate::template::expansion::{
-    Atom, Expansion, Level, Occurrence, Value, edited, merged, processed,
-};
+use crate::template::expansion::{Atom, Expansion, Level, Value, edited, merged, processed};
 use crate::template::filter::Filter;
-use crate::template::guard::{Guard, is_option};
+use crate::template::guard::Guard;
 use crate::template::input::{Input, Kind};
-use crate::template::programs::{Argument, Program, Role, languages};
-use crate::template::syntax::{Placeholder, is_listed};
-use crate::template::url::HOLE;
-use crate::template::variables::{is_name, push_new};
-
-const GIVE_A_DEFAULT: &str = "give it a `default`, or a `flag` and a word of its own";
-
-/// How the names of settings begin, in git, ssh and wget, whose values are never run.
-const INERT_SETTINGS: &str = "author. color. committer. connecttimeout http.extraheader \
-    identityfile init.defaultbranch port serveralive user";
+use crate::template::syntax::Placeholder;
+use crate::template::variables::push_new;
 
 /// Checks the uses of one tool's values, and collects what they need.
 #[derive(Default)]
@@ -40,11 +30,11 @@ pub struct Checker<'a> {
     /// How many numbers have been given to uses.
     use_count: usize,
     /// Placeholders whose value the script tests, and so may know to be absent.
-    tested: BTreeSet<usize>,
+    pub tested: BTreeSet<usize>,
     /// Placeholders that are written in a path after a variable, as in `"$BASE/{{id}}"`.
     pub after_base: BTreeSet<usize>,
     /// Placeholders that some argument has after other text.
-    inside_words: BTreeSet<usize>,
+    pub inside_words: BTreeSet<usize>,
 }
 
 impl<'a> Checker<'a> {
@@ -149,7 +139,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Returns the input that is all of `word`, if it may give any number of words there.
-    fn spread_input(&self, word: &Expansion) -> Option<&Input> {
+    pub fn spread_input(&self, word: &Expansion) -> Option<&Input> {
         let value = word.only_value().filter(|&it| self.bound(it).spreads)?;
         Some(self.input(value))
     }
@@ -177,33 +167,6 @@ impl<'a> Checker<'a> {
         let uses = self.uses.entry(value.placeholder).or_default();
         uses.entry(value.written_use.unwrap_or(self.current_use))
             .or_default()
-    }
-
-    /// Records that the script tests whether the values in `words` are empty.
-    pub fn note_tested(&mut self, words: &[Expansion]) {
-        let values = words.iter().flat_map(Expansion::values);
-        self.tested.extend(values.map(|value| value.placeholder));
-    }
-
-    /// Checks the words of `[`, `[[` or `case`.
-    pub fn check_test(&mut self, words: &[Expansion]) {
-        let literals = Vec::from_iter(words.iter().filter_map(Expansion::literal));
-        let would_be_encoded = |c: char| " /@:&,'".contains(c) || !c.is_ascii();
-        for (position, word) in words.iter().enumerate() {
-            // As in `-n "$a"`, `"$a" = ""` or `"x$a" = x`. `-d "build/$a"` says nothing of `a`.
-            let when_empty = word.text().replace(HOLE, "");
-            let previous = words[..position].last().map_or("", Expansion::prefix);
-            let is_alone =
-                literals.iter().all(|it| is_listed("! ]", it)) && words.len() == literals.len() + 1;
-            let is_unary = is_alone || (previous.len() == 2 && previous.starts_with('-'));
-            if (is_unary && when_empty.is_empty()) || literals.contains(&when_empty.as_str()) {
-                self.note_tested(word.as_ref());
-            }
-            // An encoded copy would not match such text.
-            if literals.iter().any(|it| it.contains(would_be_encoded)) {
-                self.begin_use(word);
-            }
-        }
     }
 
     /// Asks for an escape, unless the author chose the value. If none can reach this use, values
@@ -307,173 +270,4 @@ impl<'a> Checker<'a> {
             }
         }
     }
-
-    /// Checks one argument of `program`, by its role.
-    pub fn check_argument(&mut self, argument: &Argument, program: &Program) {
-        let Argument { word, role, .. } = argument;
-        // An option takes the first item of an array, and the others stand alone.
-        let is_array = word.is_whole_value() && self.spread_input(word).is_some_and(|it| it.array);
-        let is_operand = argument.option.is_empty();
-        if argument.may_be_option || (is_array && !is_operand && word.flag.is_none()) {
-            self.guard_option(word);
-        }
-        if *role == Role::Code {
-            return;
-        }
-        self.check_word(word);
-        self.guard_inner_words(word);
-        for Occurrence { value, before, .. } in word.occurrences() {
-            if !before.is_empty() {
-                self.inside_words.insert(value.placeholder);
-            }
-            let is_bare = matches!(self.filter(value), None | Some(Filter::Sh))
-                && (self.bound(value).literal().is_none() || value.unquoted);
-            let is_path = self.input(value).is_path && is_bare && !value.is_partial();
-            match role {
-                Role::Other if is_path && before.is_empty() => {
-                    self.escape(value, Escape::LocalPath)
-                }
-                // tar reads `--file=host:name` as an archive on another machine.
-                Role::Other if is_path && program.names == "tar" && before == "--file=" => {
-                    self.guard(value, Guard::Unescaped(Escape::LocalPath));
-                }
-                Role::Setting if self.is_free(value) && !is_inert_setting(word) => {
-                    return self.refuse_as_code(value, &languages::SETTING);
-                }
-                Role::AwkAssignment if before.split_once('=').is_some_and(|it| is_name(it.0)) => {
-                    self.escape(value, Escape::Backslashes);
-                }
-                Role::AwkAssignment if is_operand && before.chars().all(|c| c == HOLE) => {
-                    self.escape(value, Escape::LocalPath);
-                }
-                Role::MakeArgument if value.is_processed && value.level == Level::Edited => {
-                    return self.refuse_as_code(value, &languages::OTHER);
-                }
-                Role::MakeArgument => self.guard_text(value, Guard::SafeForMake),
-                _ => {}
-            }
-        }
-        self.check_request_part(&word.unprocessed(), *role);
-    }
-
-    /// Checks a word that a program gets, which may look like a URL.
-    pub fn check_word(&mut self, word: &Expansion) {
-        self.check_text(word);
-        self.check_if_url(word)
-    }
-
-    /// Checks text that a program gets, whatever it does with it.
-    pub fn check_text(&mut self, text: &Expansion) {
-        self.begin_use(text);
-        self.check_surroundings(text)
-    }
-
-    /// Checks the file of a redirection.
-    pub fn check_redirection(&mut self, name: &Expansion, is_quoted: bool) {
-        self.begin_use(name);
-        if let [Atom::Value(value)] = name.atoms[..]
-            && value.level == Level::Written
-            && self.input(value).may_be_absent()
-            && !is_quoted
-        {
-            let problem = "may be absent, which would leave the redirection without a file";
-            return self.refuse(value, problem, "give it a `default`");
-        }
-        self.refuse_absent_part(name)
-    }
-
-    /// Keeps values from making options of `operands`, unless a `--` came before them.
-    pub fn guard_operands(&mut self, operands: &[Argument]) {
-        for operand in operands.iter().filter(|it| it.may_be_option) {
-            self.guard_option(&operand.word);
-        }
-    }
-
-    /// Keeps the values that could begin `word` from making it an option. No guard can tell what
-    /// an edit leaves of a value, so edited text is refused.
-    pub fn guard_option(&mut self, word: &Expansion) {
-        for occurrence in word.occurrences() {
-            let (value, before) = (occurrence.value, &occurrence.before);
-            // bash makes a word of each choice in `{a,b}`.
-            let is_choice = before.starts_with('{')
-                && before.trim_end_matches(HOLE).ends_with(['{', ','])
-                && !before.contains('"');
-            if !is_choice && !occurrence.may_begin_word() {
-                continue;
-            }
-            let is_exempt = self.bound(value).is_word() || self.input(value).allow_dash;
-            if value.level == Level::Output {
-                self.guard(value, Guard::NoInnerOption);
-                continue;
-            }
-            if value.is_partial() && !is_exempt {
-                let advice = "write `--` before the word, or begin it with `./` or `--option=`; \
-                    keep any `$…` in double quotes; before a git revision, write `--end-of-options`";
-                self.refuse(value, "could begin an option", advice);
-            }
-            let earlier = occurrence.earlier.iter().filter_map(Atom::value);
-            let earlier = earlier.filter(|it| !is_choice && !it.is_partial() && !it.is_merged);
-            let after: Vec<_> = earlier.map(|it| it.placeholder).collect();
-            if is_option(&occurrence.after) && !value.is_partial() {
-                let after = after.clone();
-                self.guard(value, Guard::NotEmpty { after });
-            }
-            self.guard(value, Guard::NoOption { after });
-        }
-    }
-
-    /// Guards each value that is quoted for some unknown shell, and may begin one of its words.
-    pub fn guard_inner_words(&mut self, text: &Expansion) {
-        for Occurrence { value, before, .. } in text.occurrences() {
-            let command = before.rsplit([';', '|', '&', '\n']).next();
-            if self.filter(value) == Some(Filter::Sh)
-                && !value.unquoted
-                && before.ends_with(char::is_whitespace)
-                && !command.is_some_and(|command| command.contains(" -- "))
-            {
-                self.guard(value, Guard::NoOption { after: Vec::new() });
-            }
-        }
-    }
-
-    /// Refuses an input whose absence would change `word`, unless the script has tested it.
-    pub fn refuse_absent_part(&mut self, word: &Expansion) {
-        for value in word.values().filter(|it| !it.is_partial()) {
-            let placeholder = &self.bound(value).placeholder;
-            let is_tested = value.level == Level::Copy && self.tested.contains(&value.placeholder);
-            if word.atoms.len() > 1 && placeholder.may_give_nothing() && !is_tested {
-                let problem = "may be absent, which would change the word that it is part of";
-                let advice = format!(
-                    "{GIVE_A_DEFAULT}; or assign it to a variable, and test that with `[ -n … ]`; \
-                     in SQL or JSON, the `sql` or `json` filter writes a null"
-                );
-                return self.refuse(value, problem, &advice);
-            }
-        }
-    }
-
-    /// Refuses an input whose absence would give its place, as the program or as an option's
-    /// value, to the next word.
-    pub fn refuse_absent_words(&mut self, words: &[Expansion]) {
-        let may_take_value = |text: String| {
-            text.starts_with('-') && !text.trim_matches('-').is_empty() && !text.contains('=')
-        };
-        for (position, word) in words.iter().enumerate() {
-            if let Some(value) = word.only_value().filter(|it| it.level == Level::Written)
-                && self.spread_input(word).is_some_and(Input::may_be_absent)
-                && word.flag.is_none()
-                && (position == 0
-                    || (may_take_value(words[position - 1].text()) && position + 1 < words.len()))
-            {
-                let problem = "may be absent, and the next word would then take its place";
-                return self.refuse(value, problem, GIVE_A_DEFAULT);
-            }
-        }
-    }
-}
-
-fn is_inert_setting(word: &Expansion) -> bool {
-    let name = word.prefix().to_lowercase();
-    let mut inert = INERT_SETTINGS.split_whitespace();
-    name.contains('=') && inert.any(|it| name.starts_with(it))
 }

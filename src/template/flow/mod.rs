@@ -4,6 +4,8 @@
 //! The order of commands is not tracked: a variable or a file stands for all that is ever assigned
 //! to it. A variable that is assigned once keeps its exact text, and `examples` covers the others.
 
+mod absence;
+mod arguments;
 mod assign;
 mod builtins;
 mod checker;

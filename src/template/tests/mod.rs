@@ -7,3 +7,4 @@ mod properties;
 mod refusals;
 mod support;
 mod values;
+mod variables;

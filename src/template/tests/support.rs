@@ -136,3 +136,14 @@ pub fn try_run(invocation: &Invocation) -> (String, bool) {
     let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     (printed, folder.path().join("made").exists())
 }
+
+#[track_caller]
+pub fn refused(tool: Tool, words: &str) {
+    let refusal = tool.compile().err().unwrap_or_default();
+    assert!(refusal.contains(words), "{tool:?}: {refusal:?}");
+}
+
+#[track_caller]
+pub fn accepted(tool: Tool) {
+    assert_eq!(tool.compile().err(), None, "{tool:?}");
+}
