@@ -28,7 +28,7 @@ use crate::types::call::{Call, CallStatus};
 use crate::types::cancel::Cancellation;
 use crate::types::error::{Error, ErrorKind, Result, Status};
 use crate::types::event::Sink;
-use crate::types::message::ToolCall;
+use crate::types::message::{ToolCall, split_data_url};
 
 /// How long calls in flight get to finish after the host disconnects.
 const DISCONNECT_GRACE: Duration = Duration::from_secs(1);
@@ -209,11 +209,7 @@ impl Worker<'_> {
 fn content(call: Call) -> Vec<ContentBlock> {
     let mut blocks = vec![ContentBlock::text(call.result.output.unwrap_or_default())];
     for image in &call.result.images {
-        let data = image
-            .url
-            .strip_prefix("data:")
-            .and_then(|rest| rest.split_once(";base64,"));
-        if let Some((media_type, base64)) = data {
+        if let Some((media_type, base64)) = split_data_url(&image.url) {
             blocks.push(ContentBlock::image(base64, media_type));
         }
     }

@@ -379,6 +379,11 @@ impl Image {
     }
 }
 
+/// Splits a `data:` URL into its media type and its base64 text.
+pub fn split_data_url(url: &str) -> Option<(&str, &str)> {
+    url.strip_prefix("data:")?.split_once(";base64,")
+}
+
 impl From<String> for ToolOutput {
     fn from(text: String) -> Self {
         Self {

@@ -15,7 +15,7 @@ use crate::provider::wire::request::EncodeOptions;
 use crate::provider::wire::think;
 use crate::text::digest;
 use crate::types::arguments::Json;
-use crate::types::message::{Assistant, Content, Message, Part, ToolOutput};
+use crate::types::message::{Assistant, Content, Message, Part, ToolOutput, split_data_url};
 
 /// How many blocks before a cache mark the server searches for an earlier entry.
 const MAX_CACHE_LOOKBACK: usize = 20;
@@ -177,10 +177,7 @@ impl<'a> Block<'a> {
 
 impl<'a> Source<'a> {
     fn new(url: &'a str) -> Self {
-        match url
-            .strip_prefix("data:")
-            .and_then(|rest| rest.split_once(";base64,"))
-        {
+        match split_data_url(url) {
             Some((media_type, data)) => Self::Base64 { media_type, data },
             None => Self::Url { url },
         }
